@@ -1,0 +1,22 @@
+//! The engine of Skein MPI: everything that is the same under every ABI.
+//!
+//! Each layer uses only those listed after it.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `tool` | The MPI_T variables |
+//! | `io` | Files |
+//! | `rma` | Windows and one-sided operations |
+//! | `construct` | Start and end; making communicators, topologies, sessions and processes |
+//! | `coll` | Collectives and the schedules that run them |
+//! | `pt2pt` | The standard's point-to-point calls |
+//! | `progress` | Matching, protocols, requests and waiting |
+//! | `object` | Groups, teams and communicators |
+//! | `transport` | Peers, and moving packets between them |
+//! | `op` | Reduction operations |
+//! | `datatype` | Datatypes and buffers |
+//! | `runtime` | Who this process is, and its launcher |
+//! | `base` | Errors, handles, attributes and info objects |
+//! | `sys` | The kernel and the processor |
+
+pub mod base;
