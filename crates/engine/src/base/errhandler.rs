@@ -1,0 +1,81 @@
+//! Error handlers (MPI 4.1 §9.3). The engine only keeps them; the shell calls them, holding nothing.
+
+use std::sync::{LazyLock, Mutex};
+
+use super::handle::{Kind, Object, Ref, Table};
+
+/// What happens when a call fails.
+pub enum Errhandler {
+    /// `MPI_ERRORS_ARE_FATAL`
+    Fatal,
+    /// `MPI_ERRORS_ABORT`
+    Abort,
+    /// `MPI_ERRORS_RETURN`
+    Return,
+    /// The user's function, for objects of one kind. It takes the object's handle and the error code, which mean
+    /// nothing to the engine.
+    User { kind: Kind, function: Box<dyn Fn(usize, i32) + Send + Sync> },
+}
+
+impl Errhandler {
+    /// `MPI_ERRORS_ARE_FATAL`
+    pub fn fatal() -> &'static Ref<Self> {
+        static FATAL: LazyLock<Ref<Errhandler>> = LazyLock::new(|| Ref::predefined(Errhandler::Fatal));
+        &FATAL
+    }
+
+    /// `MPI_ERRORS_ABORT`
+    pub fn abort() -> &'static Ref<Self> {
+        static ABORT: LazyLock<Ref<Errhandler>> = LazyLock::new(|| Ref::predefined(Errhandler::Abort));
+        &ABORT
+    }
+
+    /// `MPI_ERRORS_RETURN`
+    pub fn returning() -> &'static Ref<Self> {
+        static RETURN: LazyLock<Ref<Errhandler>> = LazyLock::new(|| Ref::predefined(Errhandler::Return));
+        &RETURN
+    }
+
+    /// Whether objects of this kind may have this handler.
+    pub fn suits(&self, object: Kind) -> bool {
+        !matches!(self, Self::User { kind, .. } if *kind != object)
+    }
+}
+
+impl Object for Errhandler {
+    const KIND: Kind = Kind::Errhandler;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Errhandler> = Table::new();
+        &TABLE
+    }
+}
+
+/// Holds an object's current handler. The default is fatal, and a clone is what a new object inherits.
+pub struct ErrhandlerCell(Mutex<Ref<Errhandler>>);
+
+impl ErrhandlerCell {
+    pub fn new(handler: &Ref<Errhandler>) -> Self {
+        Self(Mutex::new(handler.clone()))
+    }
+
+    pub fn get(&self) -> Ref<Errhandler> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn set(&self, handler: &Ref<Errhandler>) {
+        *self.0.lock().unwrap() = handler.clone();
+    }
+}
+
+impl Default for ErrhandlerCell {
+    fn default() -> Self {
+        Self::new(Errhandler::fatal())
+    }
+}
+
+impl Clone for ErrhandlerCell {
+    fn clone(&self) -> Self {
+        Self::new(&self.get())
+    }
+}
