@@ -1,0 +1,9 @@
+//! The declarations, a file for each subject. A subject's doc comment is its heading in the manual.
+
+mod launcher;
+mod wrappers;
+
+crate::declare::subjects! {
+    launcher: Launcher,
+    wrappers: Wrappers,
+}
