@@ -1,0 +1,307 @@
+//! A process's end of the protocol. Every method may be called from any thread.
+
+use std::env;
+use std::io;
+use std::net::TcpStream;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::socket::{SockType, getsockopt, sockopt};
+
+use crate::channel::{Channel, Idle};
+use crate::spawn::{Part, Program};
+use crate::wire::{Message, escape, unescape};
+use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE};
+
+/// The bytes of a value that go under one key. Slurm takes lines of 1024 bytes; escaping may triple these.
+const PIECE: usize = 200;
+
+/// Starts the text of each piece of a value but the last.
+const MORE: char = '+';
+
+/// Starts the text of a value's last piece, which is therefore never empty.
+const LAST: char = '.';
+
+/// What our own launcher tells its ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launcher {
+    /// Its process id. Every rank is its descendant.
+    pub pid: u32,
+    /// How many CPUs the node's ranks share, counting the cgroup's quota.
+    pub cpus: usize,
+    /// How many ranks it ran on the node when this one joined, counting parent and spawned jobs.
+    pub ranks: usize,
+}
+
+/// An initialised connection to the launcher.
+pub struct Client {
+    channel: Channel,
+    rank: usize,
+    size: usize,
+    appnum: Option<usize>,
+    universe_size: Option<usize>,
+    kvsname: String,
+    launcher: Option<Launcher>,
+    /// Counts the calls of `allgather`, to give each fresh keys.
+    gathers: AtomicUsize,
+}
+
+impl Client {
+    /// Connects to the launcher that the environment names. Call it once in a process, and keep the client.
+    ///
+    /// Gives `None` if no launcher started this process, and also in a program that an initialised rank started: that
+    /// inherits the rank's variables but not its socket.
+    pub fn from_environment() -> io::Result<Option<Self>> {
+        let channel = if env::var_os("PMI_FD").is_some() {
+            match inherited_socket(number_variable("PMI_FD")?).map(Channel::new).or_else(attach) {
+                Some(channel) => channel,
+                None => return Ok(None),
+            }
+        } else if let Ok(address) = env::var("PMI_PORT") {
+            return Self::through_port(&address).map(Some);
+        } else {
+            return Ok(None);
+        };
+        Self::start(channel, number_variable("PMI_RANK")?, number_variable("PMI_SIZE")?).map(Some)
+    }
+
+    /// Initialises over a socket to a launcher that this process started for itself, as the only rank of a job.
+    pub fn as_singleton(socket: OwnedFd) -> io::Result<Self> {
+        Self::start(Channel::new(socket), 0, 1)
+    }
+
+    fn through_port(address: &str) -> io::Result<Self> {
+        let id: usize = number_variable("PMI_ID")?;
+        let stream = TcpStream::connect(address)
+            .map_err(|error| io::Error::other(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
+        stream.set_nodelay(true)?;
+        let channel = Channel::new(stream.into());
+        channel.call(Message::new("initack").with("pmiid", id), "initack", None)?;
+        let facts = (0..3).map(|_| channel.call("", "set", None)).collect::<io::Result<Vec<_>>>()?;
+        let fact = |key| facts.iter().find_map(|message| message.number(key)).ok_or_else(|| lacking(key));
+        Self::start(channel, fact("rank")?, fact("size")?)
+    }
+
+    fn start(channel: Channel, rank: usize, size: usize) -> io::Result<Self> {
+        if rank >= size {
+            return Err(io::Error::other(format!("the launcher gave this process rank {rank} in a job of {size}")));
+        }
+        let greeting = init(&channel)?;
+        let launcher = || {
+            let (pid, cpus) = (greeting.number("skein_pid")?, greeting.number("skein_cpus")?);
+            Some(Launcher { pid, cpus, ranks: greeting.number("skein_ranks")? })
+        };
+        let launcher = launcher();
+        // Our launcher's greeting holds all the answers, which saves three round trips.
+        let ask = |request, reply| match launcher {
+            Some(_) => Ok(greeting.clone()),
+            None => channel.call(Message::new(request), reply, None),
+        };
+        Ok(Self {
+            appnum: ask("get_appnum", "appnum")?.number("appnum"),
+            universe_size: ask("get_universe_size", "universe_size")?.number("size"),
+            kvsname: ask("get_my_kvsname", "my_kvsname")?.get("kvsname").ok_or_else(|| lacking("kvsname"))?.into(),
+            gathers: AtomicUsize::new(0),
+            channel,
+            rank,
+            size,
+            launcher,
+        })
+    }
+
+    /// This process's rank in its job.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Which of the job's programs this process runs, if the launcher says.
+    pub fn appnum(&self) -> Option<usize> {
+        self.appnum
+    }
+
+    /// How many processes can usefully run, if the launcher says.
+    pub fn universe_size(&self) -> Option<usize> {
+        self.universe_size
+    }
+
+    /// The name of the job's key-value space.
+    pub fn kvsname(&self) -> &str {
+        &self.kvsname
+    }
+
+    /// `None` unless the launcher is ours.
+    pub fn launcher(&self) -> Option<Launcher> {
+        self.launcher
+    }
+
+    /// Whether another job started this one with [`Client::spawn`].
+    pub fn is_spawned(&self) -> bool {
+        env::var_os("PMI_SPAWNED").is_some_and(|value| value == "1")
+    }
+
+    /// Stores a value, which the job's ranks can get after the next barrier. A key is a word of at most 50 bytes.
+    pub fn put(&self, key: &str, value: &[u8]) -> io::Result<()> {
+        for (key, text) in pieces(key, value) {
+            let request = Message::new("put").with("kvsname", &self.kvsname).with("key", &key).with("value", text);
+            if !self.channel.call(request, "put_result", None)?.is_success() {
+                return Err(io::Error::other(format!("the launcher refused to store the key {key}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The value that was put before the last barrier, if there is one.
+    pub fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
+        let mut value = Vec::new();
+        for index in 0.. {
+            let request = Message::new("get").with("kvsname", &self.kvsname).with("key", piece_key(key, index));
+            let reply = self.channel.call(request, "get_result", None)?;
+            let text = reply.get("value").filter(|_| reply.is_success());
+            let Some(piece) = text.and_then(|text| text.strip_prefix([MORE, LAST])) else { return Ok(None) };
+            value.extend(unescape(piece));
+            if text.is_some_and(|text| text.starts_with(LAST)) {
+                break;
+            }
+        }
+        Ok(Some(value))
+    }
+
+    /// Waits for every rank of the job to call this.
+    pub fn barrier(&self, idle: Idle) -> io::Result<()> {
+        self.channel.call(Message::new("barrier_in"), "barrier_out", idle).map(drop)
+    }
+
+    /// A barrier that also gives every rank's `value`, in rank order. Under our launcher it is one round trip.
+    pub fn allgather(&self, value: &[u8], idle: Idle) -> io::Result<Vec<Vec<u8>>> {
+        if self.launcher.is_some() {
+            let request = Message::new("barrier_in").with("skein_value", escape(value));
+            let reply = self.channel.call(request, "barrier_out", idle)?;
+            return Ok(reply.get("skein_values").ok_or_else(|| lacking("values"))?.split(',').map(unescape).collect());
+        }
+        let round = self.gathers.fetch_add(1, Relaxed);
+        let key = |rank| format!("skein-{round}-{rank}");
+        self.put(&key(self.rank), value)?;
+        self.barrier(idle)?;
+        let absent = |rank| io::Error::other(format!("rank {rank} gave no address; does it run another MPI library?"));
+        (0..self.size).map(|rank| self.get(&key(rank))?.ok_or_else(|| absent(rank))).collect()
+    }
+
+    /// Starts a job whose ranks can at once [`Client::get`] `value` under `key`.
+    pub fn spawn(&self, programs: &[Program], key: &str, value: &[u8], idle: Idle) -> io::Result<()> {
+        let preput: Vec<_> = pieces(key, value).map(|(key, text)| (key.into(), text.into())).collect();
+        let mut request = String::new();
+        for (program, number) in programs.iter().zip(1..) {
+            let part = Part { program: program.clone(), number, total: programs.len(), preput: preput.clone() };
+            request += &part.encode(self.launcher.is_some())?.to_string();
+        }
+        let reply = self.channel.call(request, "spawn_result", idle)?;
+        match reply.get("skein_reason") {
+            _ if reply.is_success() => Ok(()),
+            Some(reason) => Err(io::Error::other(String::from_utf8_lossy(&unescape(reason)))),
+            None => Err(io::Error::other("the launcher refused")),
+        }
+    }
+
+    /// Gives `false` if the launcher refuses, as it does when `service` is published already.
+    pub fn publish(&self, service: &[u8], port: &[u8]) -> io::Result<bool> {
+        let request = Message::new("publish_name").with("service", escape(service)).with("port", escape(port));
+        Ok(self.channel.call(request, "publish_result", None)?.is_success())
+    }
+
+    /// The port that is published as `service`.
+    pub fn lookup(&self, service: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        let reply =
+            self.channel.call(Message::new("lookup_name").with("service", escape(service)), "lookup_result", None)?;
+        Ok(reply.get("port").filter(|port| reply.is_success() && !port.is_empty()).map(unescape))
+    }
+
+    /// Gives `false` if `service` was not published.
+    pub fn unpublish(&self, service: &[u8]) -> io::Result<bool> {
+        let request = Message::new("unpublish_name").with("service", escape(service));
+        Ok(self.channel.call(request, "unpublish_result", None)?.is_success())
+    }
+
+    /// Tells the launcher that this process may now exit without harm to the others.
+    pub fn finalize(&self) -> io::Result<()> {
+        self.channel.call(Message::new("finalize"), "finalize_ack", None).map(drop)
+    }
+
+    /// Initialises again after [`Client::finalize`]. Only our launcher allows that.
+    pub fn resume(&self) -> io::Result<()> {
+        match self.launcher {
+            Some(_) => init(&self.channel).map(drop),
+            None => Err(io::Error::other("this launcher does not let a process initialise again")),
+        }
+    }
+
+    /// Asks the launcher to end the job with `code`. The caller should flush its output before, and exit after.
+    pub fn abort(&self, code: i32) {
+        // If the launcher is gone, there is nothing left to ask.
+        let _ = self.channel.send(&Message::new("abort").with("exitcode", code).to_string());
+    }
+}
+
+fn init(channel: &Channel) -> io::Result<Message> {
+    let request = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
+    let reply = channel.call(request, "response_to_init", None)?;
+    if reply.is_success() { Ok(reply) } else { Err(io::Error::other("the launcher does not speak PMI-1")) }
+}
+
+/// Takes the launcher's socket, and hides it from programs that this process starts.
+fn inherited_socket(number: RawFd) -> Option<OwnedFd> {
+    if number < 0 {
+        return None;
+    }
+    // SAFETY: the descriptor is only asked about, which fails harmlessly if it is not open.
+    let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
+    // One that closes on exec was not inherited: the program has reused the number.
+    let is_inherited = fcntl(descriptor, FcntlArg::F_GETFD) == Ok(0);
+    if !is_inherited || getsockopt(&descriptor, sockopt::SockType) != Ok(SockType::Stream) {
+        return None;
+    }
+    fcntl(descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).ok()?;
+    // SAFETY: the launcher passed the socket for this use, and the flag just set stops it from being taken twice.
+    Some(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Asks our launcher for the rank's place. It agrees if the socket was lost on the way here, as Python's `subprocess`
+/// loses it, and refuses if another process holds the place.
+fn attach() -> Option<Channel> {
+    let address = SocketAddr::from_abstract_name(env::var(ADDRESS_VARIABLE).ok()?).ok()?;
+    let process: usize = number_variable(PROCESS_VARIABLE).ok()?;
+    let channel = Channel::new(UnixStream::connect_addr(&address).ok()?.into());
+    let reply = channel.call(Message::new("skein_attach").with("process", process), "skein_attached", None).ok()?;
+    reply.is_success().then_some(channel)
+}
+
+fn number_variable<T: std::str::FromStr>(name: &str) -> io::Result<T> {
+    let text = env::var(name).unwrap_or_default();
+    text.trim()
+        .parse()
+        .map_err(|_| io::Error::other(format!("the launcher's variable {name} is {text:?}, not a number")))
+}
+
+fn lacking(what: &str) -> io::Error {
+    io::Error::other(format!("the launcher's reply lacks the {what}"))
+}
+
+fn piece_key(key: &str, index: usize) -> String {
+    if index == 0 { key.into() } else { format!("{key}.{index}") }
+}
+
+/// The keys and texts under which a value is stored.
+fn pieces<'a>(key: &'a str, value: &'a [u8]) -> impl Iterator<Item = (String, String)> + 'a {
+    let count = value.len().div_ceil(PIECE).max(1);
+    (0..count).map(move |index| {
+        let piece = &value[index * PIECE..value.len().min((index + 1) * PIECE)];
+        (piece_key(key, index), format!("{}{}", if index + 1 < count { MORE } else { LAST }, escape(piece)))
+    })
+}
