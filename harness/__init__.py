@@ -1,0 +1,1 @@
+"""What the three test runners (c-tests, mpich-testsuite, client-tests) have in common."""

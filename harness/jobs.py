@@ -1,0 +1,127 @@
+"""Runs one command under a time limit, and proves which MPI library it used."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+# How long a launcher gets to end its ranks before it is killed.
+GRACE_SECONDS = 5
+
+# A line of the dynamic loader's LD_DEBUG=bindings log: who asked, and who answered.
+_BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: normal symbol `P?MPI_[A-Z]_?[a-z]")
+_MPI_LIBRARY = re.compile(r"libmpi(ch)?\.so")
+
+
+class Failure(Exception):
+    """A test failed. The first line says why, and the rest is the evidence."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a command ended, with its standard output and error in one text."""
+
+    command: Command
+    status: int
+    output: str
+
+    def require(self, condition: object, reason: str) -> None:
+        """Fails the test, showing the command and its output, unless the condition holds."""
+        if not condition:
+            raise Failure(f"{reason}\n$ {shlex.join(map(str, self.command))}\n{self.output}")
+
+    def succeeded(self) -> "Outcome":
+        """Fails the test unless the exit status is 0."""
+        self.require(self.status == 0, f"exit status {self.status}")
+        return self
+
+
+def run(command: Command, folder: Path, limit: float, environment: Mapping[str, str] = {}) -> Outcome:
+    """Runs a command in a process group of its own, and fails the test if it takes too long."""
+    # A file, unlike a pipe, does not make us wait for a stray process that inherited it.
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**os.environ, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        in_time = _ends_within(process, limit)
+        if not in_time:
+            _end_group(process)
+        output.seek(0)
+        outcome = Outcome(command, process.returncode, output.read())
+    outcome.require(in_time, f"no end after {limit:.0f} s")
+    return outcome
+
+
+def _ends_within(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
+def _end_group(process: "subprocess.Popen[bytes]") -> None:
+    os.killpg(process.pid, signal.SIGTERM)
+    _ends_within(process, GRACE_SECONDS)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The Skein under test, and the settings that every job on it gets."""
+
+    prefix: Path
+    settings: Mapping[str, str]
+
+    @property
+    def mpicc(self) -> Path:
+        return self.prefix / "bin/mpicc"
+
+    @property
+    def mpiexec(self) -> Path:
+        return self.prefix / "bin/mpiexec"
+
+    @property
+    def library(self) -> Path:
+        return self.prefix / "lib/libmpi.so.12"
+
+    @property
+    def swap(self) -> dict[str, str]:
+        """The environment that puts this library under a program that was linked to another."""
+        return {"LD_LIBRARY_PATH": str(self.library.parent)}
+
+    def launch(
+        self, ranks: int, program: Command, folder: Path, limit: float, environment: Mapping[str, str]
+    ) -> Outcome:
+        """Runs a job, and fails the test unless this library, and no other, served its MPI calls."""
+        with tempfile.TemporaryDirectory(prefix="skein-loader-") as logs:
+            tracing = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": f"{logs}/process"}
+            command = [self.mpiexec, "-n", str(ranks), *program]
+            outcome = run(command, folder, limit, {**self.settings, **environment, **tracing})
+            used = _libraries_that_served(Path(logs))
+        names = ", ".join(map(str, used)) or "no library"
+        outcome.require(used == {self.library.resolve()}, f"MPI calls went to {names}")
+        return outcome
+
+
+def _libraries_that_served(logs: Path) -> set[Path]:
+    bindings = {pair for log in logs.iterdir() for pair in _BINDING.findall(log.read_text(errors="replace"))}
+    return {
+        Path(provider).resolve()
+        for user, provider in bindings
+        if user != provider and _MPI_LIBRARY.match(Path(provider).name)
+    }

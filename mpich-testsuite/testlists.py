@@ -1,0 +1,90 @@
+"""Obtains the suite, and reads the lines of its test lists that apply to any MPI library."""
+
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cache import cached
+
+HERE = Path(__file__).resolve().parent
+
+# Pinned, so that no folder or line can drop out unnoticed. They add up to 1,171.
+LINES_PER_FOLDER = {
+    "attr": 24, "coll": 200, "comm": 45, "datatype": 67, "errhan": 8, "errors": 72, "group": 5, "info": 12,
+    "init": 13, "io": 29, "mpi_t": 8, "part": 59, "pt2pt": 130, "rma": 379, "spawn": 30, "threads": 72, "topo": 18,
+}  # fmt: skip
+
+# What the suite's `configure` writes into `testlist.in` by default. Any other name becomes a comment.
+_SUBSTITUTIONS = {
+    "iodir": "io", "partdir": "part", "rmadir": "rma", "spawndir": "spawn", "comm_overlap": "", "namepub_tests": "",
+}  # fmt: skip
+_DTPOOLS_TYPES = "MPI_INT,MPI_INT:4+MPI_DOUBLE:8"
+_DEFAULT_LIMIT = 180
+
+# Lines that need MPICH's own launcher flags or settings, or that MPICH itself fails.
+_FOR_MPICH_ALONE = re.compile(r"\s(mpiexecarg=|env=MPIR_CVAR|xfail=)")
+
+
+@dataclass(frozen=True)
+class Line:
+    """One job of the suite."""
+
+    program: str  # with its folder, as in `errors/rma/winerr`
+    ranks: int
+    arguments: list[str]
+    limit: int
+    gigabytes: float
+    must_fail: bool
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.program, str(self.ranks), *self.arguments])
+
+
+def sources() -> Path:
+    """The suite's folder, with the lists of datatype tests that its own script generates."""
+
+    def obtain(folder: Path) -> None:
+        print("obtaining MPICH's test suite", flush=True)
+        if subprocess.run([HERE / "obtain", folder], check=False).returncode:
+            raise SystemExit(1)
+        generate = ["maint/gentests_dtp.sh", f"--with-dtpools-datatypes={_DTPOOLS_TYPES}"]
+        subprocess.run(generate, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    return cached("suite-4.0.2/source", obtain)
+
+
+def read(root: Path) -> list[Line]:
+    """All lines of the suite."""
+    lines = [line for folder in LINES_PER_FOLDER for line in _read_folder(root, folder)]
+    found = dict(Counter(line.program.split("/")[0] for line in lines))
+    if found != LINES_PER_FOLDER:
+        raise SystemExit(f"the suite in {root} has {found} lines, not {LINES_PER_FOLDER}")
+    return lines
+
+
+def _read_folder(root: Path, folder: str) -> Iterator[Line]:
+    lists = [root / folder / name for name in ("testlist", "testlist.in", "testlist.dtp")]
+    text = "\n".join(path.read_text() for path in lists if path.exists())
+    text = re.sub(r"@(\w+)@", lambda name: _SUBSTITUTIONS.get(name[1], "#"), text)
+    for entry in re.sub(r"#.*", "", text).splitlines():
+        words = entry.split()
+        if not words or _FOR_MPICH_ALONE.search(entry):
+            continue
+        path = f"{folder}/{words[0]}"
+        if (root / path).is_dir():
+            yield from _read_folder(root, path)
+            continue
+        pairs = [word.partition("=")[::2] for word in words[2:]]
+        options = dict(pairs)
+        yield Line(
+            program=path,
+            ranks=int(words[1]),
+            arguments=[value for key, value in pairs if key == "arg"],
+            limit=int(options.get("timeLimit", _DEFAULT_LIMIT)),
+            gigabytes=float(options.get("mem", 0)),
+            must_fail="resultTest" in options,
+        )
