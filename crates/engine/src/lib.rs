@@ -20,3 +20,4 @@
 //! | `sys` | The kernel and the processor |
 
 pub mod base;
+pub mod datatype;

@@ -1,0 +1,172 @@
+//! A user's buffer: an address, a count and a datatype, seen as a packed stream of bytes.
+//!
+//! The address may be null (`MPI_BOTTOM`), unaligned or uninitialised, so it is never made into a reference.
+
+use std::mem::MaybeUninit;
+
+use super::copy::Copier;
+use super::cursor::{Elements, Runs};
+use super::{Datatype, Predefined};
+use crate::base::handle::Ref;
+
+/// Bytes staged at a time between two buffers that are both scattered; it stays in the first-level cache.
+const STAGE: usize = 8 << 10;
+
+/// `count` elements of `datatype`, the first of which has its displacements from `address`.
+#[derive(Clone, Copy)]
+pub struct Buffer<'a> {
+    pub address: *mut u8,
+    pub count: usize,
+    pub datatype: &'a Ref<Datatype>,
+}
+
+impl Buffer<'static> {
+    /// `len` elements of `MPI_BYTE`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline]
+    pub unsafe fn bytes_at(address: *mut u8, len: usize) -> Self {
+        Self { address, count: len, datatype: Datatype::predefined(Predefined::Byte) }
+    }
+
+    /// A buffer of no bytes.
+    #[inline]
+    pub fn empty() -> Self {
+        // SAFETY: it names no memory.
+        unsafe { Self::bytes_at(std::ptr::dangling_mut(), 0) }
+    }
+}
+
+impl<'a> Buffer<'a> {
+    /// The count must have passed [`Datatype::bytes`].
+    ///
+    /// # Safety
+    /// The memory must stay valid for as long as any operation that is given the buffer uses it.
+    #[inline]
+    pub unsafe fn new(address: *mut u8, count: usize, datatype: &'a Ref<Datatype>) -> Self {
+        Self { address, count, datatype }
+    }
+
+    /// The length of the packed stream.
+    #[inline]
+    pub fn bytes(self) -> usize {
+        self.count.wrapping_mul(self.datatype.size())
+    }
+
+    /// Where the packed stream is, if it lies in memory as it is.
+    #[inline]
+    pub fn contiguous(self) -> Option<*mut u8> {
+        let datatype: &Datatype = self.datatype;
+        (self.count <= datatype.contiguous_up_to).then(|| self.address.wrapping_offset(datatype.layout.offset))
+    }
+
+    /// `count` elements from the one at index `first` on.
+    #[inline]
+    pub fn slice(self, first: isize, count: usize) -> Self {
+        Self { address: self.address.wrapping_offset(first.wrapping_mul(self.datatype.extent())), count, ..self }
+    }
+
+    #[inline]
+    fn elements(self) -> Elements<'a> {
+        Elements { layout: &self.datatype.layout, base: self.address, extent: self.datatype.extent() }
+    }
+
+    /// Copies `len` bytes of the packed stream, from `offset` on, to `into`.
+    ///
+    /// # Safety
+    /// The range must lie within [`Buffer::bytes`], and `into` must have room for it.
+    #[inline]
+    pub unsafe fn pack(self, offset: usize, into: *mut u8, len: usize) {
+        // SAFETY: the caller's promise, and the one made to `new`.
+        unsafe {
+            match self.contiguous() {
+                Some(start) => into.copy_from(start.wrapping_add(offset), len),
+                None => self.copy_scattered::<true>(offset, into, len),
+            }
+        }
+    }
+
+    /// Fills `len` bytes of the packed stream, from `offset` on, with those at `from`.
+    ///
+    /// # Safety
+    /// The range must lie within [`Buffer::bytes`], `from` must hold as much, and the buffer must be writable.
+    #[inline]
+    pub unsafe fn unpack(self, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise, and the one made to `new`.
+        unsafe {
+            match self.contiguous() {
+                Some(start) => from.copy_to(start.wrapping_add(offset), len),
+                None => self.copy_scattered::<false>(offset, from.cast_mut(), len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn copy_scattered<const PACK: bool>(self, offset: usize, packed: *mut u8, len: usize) {
+        debug_assert!(offset + len <= self.bytes());
+        // SAFETY: passed on from `pack` and `unpack`.
+        self.elements().visit(offset, len, &mut unsafe { Copier::<PACK>::new(packed) });
+    }
+
+    /// The pieces of memory that hold `len` bytes of the packed stream, from `offset` on. It touches none of them.
+    pub fn runs(self, offset: usize, len: usize) -> Runs<'a> {
+        Runs::new(self.elements(), offset, len)
+    }
+
+    /// Fills the packed stream with that of `source`, as far as the shorter of the two goes.
+    ///
+    /// # Safety
+    /// This buffer must be writable.
+    #[inline]
+    pub unsafe fn copy_from(self, source: Buffer) {
+        let len = self.bytes().min(source.bytes());
+        // SAFETY: `len` is within both streams.
+        unsafe {
+            match (self.contiguous(), source.contiguous()) {
+                (Some(into), _) => source.pack(0, into, len),
+                (None, Some(from)) => self.unpack(0, from, len),
+                (None, None) => self.copy_staged(source, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn copy_staged(self, source: Buffer, len: usize) {
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        for offset in (0..len).step_by(STAGE) {
+            let piece = STAGE.min(len - offset);
+            // SAFETY: the piece is within both streams and fits the stage.
+            unsafe {
+                source.pack(offset, stage.as_mut_ptr().cast(), piece);
+                self.unpack(offset, stage.as_ptr().cast(), piece);
+            }
+        }
+    }
+
+    /// The same buffer for an operation that outlives the call: the user may free the datatype meanwhile.
+    #[inline]
+    pub fn hold(self) -> HeldBuffer {
+        HeldBuffer { address: self.address, count: self.count, datatype: self.datatype.clone() }
+    }
+}
+
+/// A [`Buffer`] that keeps its datatype alive.
+#[derive(Clone)]
+pub struct HeldBuffer {
+    address: *mut u8,
+    count: usize,
+    datatype: Ref<Datatype>,
+}
+
+// SAFETY: the user hands the memory to MPI, not to a thread, until the operation completes.
+unsafe impl Send for HeldBuffer {}
+// SAFETY: sharing it shares only the address; touching the memory is unsafe in itself.
+unsafe impl Sync for HeldBuffer {}
+
+impl HeldBuffer {
+    #[inline]
+    pub fn get(&self) -> Buffer<'_> {
+        Buffer { address: self.address, count: self.count, datatype: &self.datatype }
+    }
+}
