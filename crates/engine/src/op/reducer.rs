@@ -1,0 +1,132 @@
+//! An operation bound to a datatype: it combines arrays that are laid out as the user's are.
+
+use std::mem::MaybeUninit;
+
+use super::{Action, Kernel, Op};
+use crate::base::handle::Ref;
+use crate::datatype::{Buffer, Datatype};
+
+/// Bytes of scattered elements that are packed at a time: a multiple of every predefined size, the pairs' 6, 12 and 20
+/// included, and small enough that two stages stay in the first-level cache.
+const STAGE: usize = 7680;
+
+/// Combines arrays of one datatype. It keeps the operation and the type alive.
+///
+/// Addresses are those that a user would pass: the type's displacements count from them. `left` is the operand from the
+/// lower ranks. A user's function runs inside these calls, so never make them inside the lane.
+#[derive(Clone)]
+pub struct Reducer {
+    kernel: Option<Kernel>,
+    op: Ref<Op>,
+    datatype: Ref<Datatype>,
+}
+
+impl Reducer {
+    #[inline]
+    pub(super) fn new(kernel: Option<Kernel>, op: &Ref<Op>, datatype: &Ref<Datatype>) -> Self {
+        Self { kernel, op: op.clone(), datatype: datatype.clone() }
+    }
+
+    /// Whether the operands may be swapped.
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        self.op.is_commutative()
+    }
+
+    #[inline]
+    pub fn datatype(&self) -> &Ref<Datatype> {
+        &self.datatype
+    }
+
+    /// For a predefined operation, the code that combines packed data. That may be cut at any multiple of the size of
+    /// the datatype's [element](Datatype::element).
+    #[inline]
+    pub fn kernel(&self) -> Option<Kernel> {
+        self.kernel
+    }
+
+    /// Sets `inout` to `input` op `inout`.
+    ///
+    /// # Safety
+    /// Each must hold `count` elements, and they must not overlap.
+    #[inline]
+    pub unsafe fn apply(&self, input: *const u8, inout: *mut u8, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.combine(input, inout, inout, count) }
+    }
+
+    /// Sets `out` to `left` op `right`.
+    ///
+    /// # Safety
+    /// Each must hold `count` elements. `out` may be the same as either of the others, but must not overlap them
+    /// otherwise.
+    #[inline]
+    pub unsafe fn combine(&self, left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let target = Buffer::new(out, count, &self.datatype);
+            match (self.kernel, target.contiguous()) {
+                (Some(kernel), Some(start)) => {
+                    let offset = start.addr().wrapping_sub(out.addr());
+                    kernel.combine(left.wrapping_add(offset), right.wrapping_add(offset), start, target.bytes());
+                }
+                _ => self.combine_slowly(left.cast_mut(), right.cast_mut(), target),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn combine_slowly(&self, left: *mut u8, right: *mut u8, out: Buffer) {
+        let (left, right) = (Buffer { address: left, ..out }, Buffer { address: right, ..out });
+        // SAFETY: the promise made to `combine`.
+        unsafe {
+            match (&self.op.action, self.kernel) {
+                (_, Some(kernel)) => staged(kernel, left, right, out),
+                (Action::User { function, .. }, _) if out.count > 0 => {
+                    in_two_addresses(left, right, out, |input, inout| function(input, inout, out.count, out.datatype))
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+unsafe fn staged(kernel: Kernel, left: Buffer, right: Buffer, out: Buffer) {
+    let mut stages = [MaybeUninit::<[u8; STAGE]>::uninit(); 2];
+    let [first, second] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());
+    for offset in (0..out.bytes()).step_by(STAGE) {
+        let len = STAGE.min(out.bytes() - offset);
+        // SAFETY: the piece is whole elements within all three buffers, and fits a stage.
+        unsafe {
+            left.pack(offset, first, len);
+            right.pack(offset, second, len);
+            kernel.combine(first, second, second, len);
+            out.unpack(offset, second, len);
+        }
+    }
+}
+
+/// Computes three addresses with a function that overwrites its right operand.
+unsafe fn in_two_addresses(left: Buffer, right: Buffer, out: Buffer, function: impl Fn(*const u8, *mut u8)) {
+    // SAFETY: the promise made to `combine`; the spare memory covers all that the elements do.
+    unsafe {
+        if out.address == right.address {
+            function(left.address, out.address);
+        } else if out.address != left.address {
+            out.copy_from(right);
+            function(left.address, out.address);
+        } else {
+            // The function may assign whole structs, padding and all, and may need the alignment that the user's has.
+            const ALIGNMENT: usize = 64;
+            let span = out.datatype.span(out.count).expect("the elements are in memory");
+            let margin = out.datatype.extent().unsigned_abs().min(span.len()) + ALIGNMENT;
+            let mut spare = Vec::<u8>::with_capacity(span.len() + 2 * margin + ALIGNMENT);
+            let address = spare.as_mut_ptr().add(margin).wrapping_offset(-span.start);
+            let address = address.wrapping_add(out.address.addr().wrapping_sub(address.addr()) % ALIGNMENT);
+            let copy = Buffer { address, ..out };
+            copy.copy_from(right);
+            function(left.address, copy.address);
+            out.copy_from(copy);
+        }
+    }
+}
