@@ -20,5 +20,6 @@
 //! | `sys` | The kernel and the processor |
 
 pub mod base;
+pub mod coll;
 pub mod datatype;
 pub mod op;

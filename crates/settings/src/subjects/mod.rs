@@ -1,10 +1,12 @@
 //! The declarations, a file for each subject. A subject's doc comment is its heading in the manual.
 
+mod coll;
 mod launcher;
 mod op;
 mod wrappers;
 
 crate::declare::subjects! {
+    coll: Coll,
     launcher: Launcher,
     op: Op,
     wrappers: Wrappers,

@@ -1,0 +1,141 @@
+//! Reductions of whole vectors, and scans (MPI 4.1 §6.9 to §6.11). In each, `input` may be `output`.
+//!
+//! All combine by the tree of [`super::tree`], lower ranks on the left. They differ in who computes what, never in
+//! the order, so they serve non-commutative operations and give the same bits.
+
+use std::ops::Range;
+
+use super::tree::{Node, halves, levels};
+use super::{WINDOW, alltoall};
+use crate::coll::schedule::{Builder, Span};
+
+/// Receives the value of `partner`'s block, sends `reply` to it if there is one, and sets `out` to that value joined
+/// with `mine`.
+pub fn join(plan: &mut Builder, partner: usize, reply: Option<Span>, mine: Span, out: Span) {
+    let theirs = if mine == out { plan.spare(out.len) } else { out };
+    plan.receive(partner, theirs);
+    if let Some(reply) = reply {
+        plan.send(partner, reply);
+    }
+    plan.await_all();
+    combine_with(plan, partner, theirs, mine, out);
+}
+
+fn combine_with(plan: &mut Builder, partner: usize, theirs: Span, mine: Span, out: Span) {
+    if partner < plan.place.rank { plan.combine(theirs, mine, out) } else { plan.combine(mine, theirs, out) }
+}
+
+/// Up the tree. A rank other than the root may lend its `output` as working space.
+pub fn tree(plan: &mut Builder, input: Span, output: Option<Span>, root: usize) {
+    let node = Node::new(plan.rank_and_size(), root);
+    let mut value = input;
+    if !node.children.is_empty() {
+        let out = output.unwrap_or_else(|| plan.scratch(input.len));
+        for child in node.children {
+            join(plan, child.rank, None, value, out);
+            value = out;
+        }
+    }
+    match (node.parent, output) {
+        (Some(parent), _) => plan.send(parent, value),
+        (None, Some(output)) => plan.copy(value, output),
+        (None, None) => unreachable!("the root of a reduction has an output"),
+    }
+}
+
+/// Recursive doubling: sibling blocks swap their values, rank by rank. Where the upper block is short, the ranks of the
+/// lower one that had a partner pass the result on to the rest, doubling their number in each round.
+pub fn doubling(plan: &mut Builder, input: Span, output: Span) {
+    let (rank, size) = plan.rank_and_size();
+    let mut value = input;
+    for width in levels(size) {
+        let start = rank & !(2 * width - 1);
+        let paired = width.min(size.saturating_sub(start + width));
+        if paired == 0 {
+            continue;
+        }
+        let index = rank - start;
+        if index % width < paired {
+            join(plan, rank ^ width, Some(value), value, output);
+        }
+        value = output;
+        let mut informed = paired;
+        while index < width && informed < width {
+            if index < informed && index + informed < width {
+                plan.send(rank + informed, output);
+            } else if (informed..2 * informed).contains(&index) {
+                plan.await_all();
+                plan.receive(rank - informed, output);
+                plan.await_receives();
+            }
+            informed *= 2;
+        }
+    }
+    plan.copy(value, output);
+}
+
+/// Reduce-scatter in which each rank receives everybody's copy of its block and combines them all itself.
+/// `output` must not overlap `input`.
+pub fn scatter_direct(plan: &mut Builder, input: Span, output: Span, offsets: &[usize]) {
+    let (rank, size) = plan.rank_and_size();
+    let block = |rank: usize| input.part(offsets[rank]..offsets[rank + 1]);
+    // A neighbor's copy lands in `output`, which saves a pair of ranks all scratch.
+    let mut place = |from| match from {
+        _ if from == rank => block(rank),
+        _ if from == (rank + 1) % size => output,
+        _ => plan.scratch(output.len),
+    };
+    let copies: Vec<Span> = (0..size).map(&mut place).collect();
+    alltoall::exchange(plan, WINDOW, |to| Some(block(to)), |from| Some(copies[from]));
+    plan.await_receives();
+    let value = fold(plan, &copies, 0..size, (block(rank), output));
+    plan.copy(value, output);
+}
+
+/// Combines the `copies` of a block of ranks into one of them: never `own`, and `output` if that is among them.
+fn fold(plan: &mut Builder, copies: &[Span], ranks: Range<usize>, (own, output): (Span, Span)) -> Span {
+    if ranks.len() == 1 {
+        return copies[ranks.start];
+    }
+    let (lower, upper) = halves(ranks);
+    let (left, right) = (fold(plan, copies, lower, (own, output)), fold(plan, copies, upper, (own, output)));
+    let out = if right == own || left == output { left } else { right };
+    plan.combine(left, right, out);
+    out
+}
+
+/// A scan by recursive doubling. The prefix over k ranks has the bits of a reduction over k ranks.
+pub fn scan(plan: &mut Builder, input: Span, output: Span, inclusive: bool) {
+    let (rank, size) = plan.rank_and_size();
+    let (mut block_value, mut prefix) = (input, inclusive.then_some(input));
+    for width in levels(size).filter(|width| rank ^ width < size) {
+        let partner = rank ^ width;
+        // Only the ranks above a block need its value.
+        let needed = (rank | (2 * width - 1)) + 1 < size;
+        if partner > rank && !needed {
+            plan.send(partner, block_value);
+            continue;
+        }
+        let theirs = plan.spare(input.len);
+        plan.receive(partner, theirs);
+        if needed {
+            plan.send(partner, block_value);
+        }
+        plan.await_all();
+        if needed {
+            let out = if block_value == input { plan.scratch(input.len) } else { block_value };
+            combine_with(plan, partner, theirs, block_value, out);
+            block_value = out;
+        }
+        if partner < rank {
+            match prefix {
+                Some(prefix) => plan.combine(theirs, prefix, output),
+                None => plan.copy(theirs, output),
+            }
+            prefix = Some(output);
+        }
+    }
+    if let Some(prefix) = prefix {
+        plan.copy(prefix, output);
+    }
+}

@@ -1,0 +1,199 @@
+//! Chooses each call's algorithm, from facts that are equal on all ranks: the collective, bytes and the number of ranks.
+//!
+//! Ranks that chose differently would hang, so start-up compares every rank's [`fingerprint`].
+
+mod builtin;
+mod names;
+mod table;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use names::{Algorithm, Collective};
+use skein_settings::Coll;
+pub use table::Table;
+
+use crate::base::error::Result;
+use crate::error;
+
+/// An algorithm for calls up to a size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Rule {
+    pub max_ranks: usize,
+    /// The bytes of one rank's block, or of the vector of a reduction or broadcast.
+    pub max_bytes: usize,
+    pub algorithm: Algorithm,
+}
+
+impl Rule {
+    fn always(algorithm: Algorithm) -> Self {
+        Self { max_ranks: usize::MAX, max_bytes: usize::MAX, algorithm }
+    }
+}
+
+/// The rules in force: what is forced, then the tuned table, then the built-in one.
+#[derive(Debug)]
+pub struct Selection {
+    /// Each collective's last rule takes every call and needs no shared memory.
+    rules: Table,
+    /// The tuned table's file, if one is in use.
+    pub file: Option<PathBuf>,
+}
+
+impl Selection {
+    /// The selection that `settings` ask for, or what is wrong with them.
+    pub fn of(settings: &Coll) -> std::result::Result<Self, String> {
+        let file = settings.coll_table.clone().or_else(|| Table::default_path().filter(|path| path.exists()));
+        let file = file.filter(|_| settings.coll_selection);
+        let tuned = file.as_deref().map(Table::load).transpose()?.unwrap_or_default();
+
+        let mut rules = Table::default();
+        for item in settings.coll_force.rsplit(',').filter(|item| !item.trim().is_empty()) {
+            let (collective, algorithm) = forced(item).map_err(|what| format!("SKEIN_COLL_FORCE: {what}"))?;
+            rules.push(collective, Rule::always(algorithm));
+        }
+        for collective in Collective::ALL {
+            let plain = || vec![Rule::always(collective.algorithms()[0])];
+            let rest = if settings.coll_selection { builtin::rules(collective) } else { plain() };
+            tuned.rules(collective).iter().chain(&rest).for_each(|&rule| rules.push(collective, rule));
+        }
+        Ok(Self { rules, file })
+    }
+
+    #[inline]
+    fn fitting(&self, collective: Collective, ranks: usize, bytes: usize) -> impl Iterator<Item = Algorithm> {
+        let rules = self.rules.rules(collective).iter();
+        rules.filter(move |rule| ranks <= rule.max_ranks && bytes <= rule.max_bytes).map(|rule| rule.algorithm)
+    }
+
+    /// The algorithm for a call that can use shared memory.
+    #[inline]
+    pub fn best(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
+        self.fitting(collective, ranks, bytes).next().expect("the last rule takes every call")
+    }
+
+    /// The algorithm for a call that cannot.
+    pub fn by_messages(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
+        let mut fitting = self.fitting(collective, ranks, bytes);
+        fitting.find(|algorithm| !algorithm.is_shared()).expect("the last rule needs no shared memory")
+    }
+
+    /// Whether `ranks` ranks run the collective in shared memory at any size.
+    pub fn ever_shares(&self, collective: Collective, ranks: usize) -> bool {
+        self.choices(collective, ranks).iter().any(|rule| rule.algorithm.is_shared())
+    }
+
+    /// What [`Selection::best`] gives on `ranks` ranks, by rising size.
+    pub fn choices(&self, collective: Collective, ranks: usize) -> Vec<Rule> {
+        let mut choices: Vec<Rule> = Vec::new();
+        for &rule in self.rules.rules(collective).iter().filter(|rule| ranks <= rule.max_ranks) {
+            match choices.last_mut() {
+                Some(last) if last.max_bytes >= rule.max_bytes => {}
+                Some(last) if last.algorithm == rule.algorithm => *last = rule,
+                _ => choices.push(rule),
+            }
+        }
+        choices
+    }
+}
+
+fn forced(item: &str) -> std::result::Result<(Collective, Algorithm), String> {
+    let (collective, algorithm) =
+        item.split_once('=').ok_or_else(|| format!("{:?} is not of the form collective=algorithm", item.trim()))?;
+    let collective = Collective::named(collective)?;
+    Ok((collective, collective.algorithm_named(algorithm)?))
+}
+
+static SELECTION: LazyLock<std::result::Result<Selection, String>> =
+    LazyLock::new(|| Selection::of(&skein_settings::get().coll));
+
+/// Loads this process's selection and digests its rules. Start-up calls this before any collective, and stops the job
+/// if it fails or if two ranks' digests differ.
+pub fn fingerprint() -> Result<u64> {
+    let selection = SELECTION.as_ref().map_err(|what| error!(Other, "{what}"))?;
+    let mut hasher = DefaultHasher::new();
+    selection.rules.hash(&mut hasher);
+    Ok(hasher.finish())
+}
+
+/// This process's selection.
+#[inline]
+pub fn current() -> &'static Selection {
+    SELECTION.as_ref().expect("start-up has loaded the selection")
+}
+
+static USES: [[AtomicU64; Algorithm::COUNT]; Collective::COUNT] =
+    [const { [const { AtomicU64::new(0) }; Algorithm::COUNT] }; Collective::COUNT];
+
+/// Counts a call. It takes no locked instruction, so threads that count at the same moment may lose a call.
+#[inline]
+pub fn count_use(collective: Collective, algorithm: Algorithm) {
+    let uses = &USES[collective as usize][algorithm as usize];
+    uses.store(uses.load(Relaxed) + 1, Relaxed);
+}
+
+/// How often this process has run `collective` by `algorithm` on intracommunicators, its own use included.
+pub fn uses(collective: Collective, algorithm: Algorithm) -> u64 {
+    USES[collective as usize][algorithm as usize].load(Relaxed)
+}
+
+#[cfg(test)]
+mod tests {
+    use skein_settings::Reading;
+
+    use super::*;
+    use {Algorithm::*, Collective::*};
+
+    fn selection(variables: &[(&str, &str)]) -> std::result::Result<Selection, String> {
+        Selection::of(&Reading::of(variables.iter().copied()).settings.coll)
+    }
+
+    #[test]
+    fn built_in_rules_name_real_algorithms_and_take_every_call() {
+        for collective in Collective::ALL {
+            let rules = builtin::rules(collective);
+            assert!(rules.iter().all(|rule| collective.algorithms().contains(&rule.algorithm)), "{collective:?}");
+            let last = rules[rules.len() - 1];
+            assert!(last == Rule::always(last.algorithm) && !last.algorithm.is_shared(), "{collective:?}");
+        }
+    }
+
+    #[test]
+    fn selection_off_is_plain_unless_forced() {
+        let forced = "barrier=tree, Allreduce = HALVING,,barrier=sense";
+        let off = selection(&[("SKEIN_COLL_SELECTION", "off"), ("SKEIN_COLL_FORCE", forced)]).unwrap();
+        assert_eq!(off.best(Alltoall, 2, 8), Pairwise);
+        assert!(!off.ever_shares(Alltoall, 2));
+        assert_eq!(off.best(Allreduce, 2, 8), Halving);
+        assert_eq!((off.best(Barrier, 9, 0), off.by_messages(Barrier, 9, 0)), (Sense, Tree));
+    }
+
+    #[test]
+    fn a_tuned_table_comes_before_the_built_in_one() {
+        let path = std::env::temp_dir().join(format!("skein-table-{}.toml", std::process::id()));
+        std::fs::write(&path, "version = 1\nrules.scatter = [{ max_ranks = 4, max_bytes = 99, algorithm = 'tree' }]")
+            .unwrap();
+        let tuned = selection(&[("SKEIN_COLL_TABLE", path.to_str().unwrap())]).unwrap();
+        std::fs::remove_file(&path).unwrap();
+        assert_eq!(
+            [(4, 99), (5, 99), (4, 100)].map(|(ranks, bytes)| tuned.best(Scatter, ranks, bytes)),
+            [Tree, Direct, Direct]
+        );
+        assert_eq!(tuned.choices(Scatter, 4).iter().map(|rule| rule.max_bytes).collect::<Vec<_>>(), [99, usize::MAX]);
+    }
+
+    #[test]
+    fn mistakes_name_their_cause() {
+        for (variable, value, cause) in [
+            ("SKEIN_COLL_FORCE", "ring", "collective=algorithm"),
+            ("SKEIN_COLL_FORCE", "bcats=tree", "\"bcats\" is not a collective"),
+            ("SKEIN_COLL_FORCE", "bcast=ring", "tree, direct, scatter_allgather, shared"),
+            ("SKEIN_COLL_TABLE", "/no/such/table", "cannot read the tuning table /no/such/table"),
+        ] {
+            let what = selection(&[(variable, value)]).unwrap_err();
+            assert!(what.contains(cause), "{what}");
+        }
+    }
+}

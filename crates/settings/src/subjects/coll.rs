@@ -1,0 +1,22 @@
+//! The settings of collectives.
+
+use std::path::PathBuf;
+
+use crate::declare::settings;
+use crate::kind::{Bytes, Integer, Optional};
+
+settings! {
+    /// Collectives.
+    Coll {
+        /// Pick each collective's algorithm from a table, by bytes and ranks. Off: one plain algorithm each, by messages.
+        coll_selection: bool = "on", shared;
+        /// The table that `skein tune` wrote. If this is not set, `~/.config/skein/collectives.toml` is read where it exists.
+        coll_table: Optional<PathBuf> = "";
+        /// Algorithms to use whatever the size, such as `barrier=sense,allreduce=halving`. `skein info` lists the names.
+        coll_force: String = "";
+        /// How much shared memory a rank may hold for collectives. Communicators that find none left use messages.
+        coll_shared_memory: Bytes = "32 MiB";
+        /// How many blocking collectives a communicator runs by messages before it claims the shared memory for them.
+        coll_shared_after: Integer = "16", shared;
+    }
+}
