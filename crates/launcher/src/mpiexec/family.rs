@@ -1,0 +1,137 @@
+//! The processes that descend from the launcher: starting, signalling and reaping them so that none is left behind.
+//!
+//! Each rank leads a process group, and its orphans become the launcher's children. If the launcher itself is killed,
+//! the kernel ends the ranks: each holds the reading end of a pipe, the *lifeline*, that only the launcher can write,
+//! and has asked that its group get SIGKILL when something happens there. Nothing ever does but the launcher's death.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
+
+/// Descriptors for ranks start here, above the numbers that shell scripts choose for their own.
+const FIRST_PASSED_DESCRIPTOR: RawFd = 32;
+
+/// From `<fcntl.h>`; the `libc` crate lacks it.
+const F_SETSIG: i32 = 10;
+
+pub struct Family {
+    lifeline: PipeWriter,
+    /// The ranks that have not been reaped.
+    leaders: BTreeSet<Pid>,
+    /// Children that the launcher was born with, such as the `tee` of a shell's `> >(tee log)`.
+    strangers: Vec<Pid>,
+    inherited_mask: SigSet,
+    /// The soft and hard limit on open files.
+    inherited_limit: (u64, u64),
+}
+
+impl Family {
+    pub fn new(inherited_mask: SigSet) -> io::Result<Self> {
+        let inherited_limit = getrlimit(Resource::RLIMIT_NOFILE)?;
+        // Without these two, large jobs are refused and orphans escape, but small jobs work.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, inherited_limit.1, inherited_limit.1);
+        let _ = prctl::set_child_subreaper(true);
+        Ok(Self {
+            lifeline: io::pipe()?.1,
+            leaders: BTreeSet::new(),
+            strangers: children(),
+            inherited_mask,
+            inherited_limit,
+        })
+    }
+
+    /// Starts a rank that is bound to `cpus`, if there are any, and finds `socket` through `PMI_FD`.
+    pub fn start(&mut self, mut command: Command, socket: OwnedFd, cpus: &[usize]) -> io::Result<Pid> {
+        let socket = moved_up(socket);
+        // Opening it anew gives a description of its own, which can name this rank's group.
+        let lifeline =
+            File::open(format!("/proc/self/fd/{}", self.lifeline.as_raw_fd())).ok().map(|end| moved_up(end.into()));
+        let mut mask = CpuSet::new();
+        cpus.iter().try_for_each(|cpu| mask.set(*cpu))?;
+        let is_bound = !cpus.is_empty();
+        let (launcher, signal_mask, (soft, hard)) = (getpid(), self.inherited_mask, self.inherited_limit);
+        command.env("PMI_FD", socket.as_raw_fd().to_string()).process_group(0);
+        let prepare = move || {
+            prctl::set_pdeathsig(Signal::SIGKILL)?;
+            if getppid() != launcher {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            control(&socket, libc::F_SETFD, 0)?;
+            if let Some(lifeline) = &lifeline {
+                control(lifeline, libc::F_SETFD, 0)?;
+                control(lifeline, libc::F_SETOWN, -getpid().as_raw())?;
+                // Some sandboxes lack this; the parent-death signal still ends the rank itself.
+                let _ = control(lifeline, F_SETSIG, libc::SIGKILL)
+                    .and_then(|()| control(lifeline, libc::F_SETFL, libc::O_ASYNC));
+            }
+            if is_bound {
+                // A rank that may not be bound runs unbound.
+                let _ = sched_setaffinity(Pid::from_raw(0), &mask);
+            }
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
+            Ok(signal_mask.thread_set_mask()?)
+        };
+        // SAFETY: `prepare` only makes system calls; it neither allocates nor locks.
+        let pid = Pid::from_raw(unsafe { command.pre_exec(prepare) }.spawn()?.id() as i32);
+        self.leaders.insert(pid);
+        Ok(pid)
+    }
+
+    /// A child that has ended, if there is one.
+    pub fn reap(&mut self) -> Option<(Pid, ExitStatus)> {
+        let mut status = 0;
+        // SAFETY: `status` is valid for writing. (nix's wrapper fails on real-time signals.)
+        let pid = Pid::from_raw(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) });
+        self.leaders.remove(&pid);
+        self.strangers.retain(|stranger| *stranger != pid);
+        (pid.as_raw() > 0).then(|| (pid, ExitStatus::from_raw(status)))
+    }
+
+    /// Whether every rank has been reaped, and everything that they left running.
+    pub fn is_gone(&self) -> bool {
+        self.leaders.is_empty() && self.members().next().is_none()
+    }
+
+    /// Signals the groups of the ranks and of their orphans.
+    pub fn signal(&self, signal: Signal) {
+        let groups = self.members().filter_map(|child| getpgid(Some(child)).ok()).chain(self.leaders.iter().copied());
+        for group in groups.filter(|group| *group != getpgrp()).collect::<BTreeSet<_>>() {
+            // The group may have just ended.
+            let _ = killpg(group, signal);
+        }
+    }
+
+    fn members(&self) -> impl Iterator<Item = Pid> {
+        let is_ours = |child: &Pid| !self.strangers.contains(child) && getpgid(Some(*child)) != Ok(getpgrp());
+        children().into_iter().filter(is_ours)
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    list.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect()
+}
+
+/// The same descriptor with a higher number, if the limit on open files allows.
+fn moved_up(descriptor: OwnedFd) -> OwnedFd {
+    match fcntl(&descriptor, FcntlArg::F_DUPFD_CLOEXEC(FIRST_PASSED_DESCRIPTOR)) {
+        // SAFETY: the call made a new descriptor, which nothing else owns.
+        Ok(number) => unsafe { OwnedFd::from_raw_fd(number) },
+        Err(_) => descriptor,
+    }
+}
+
+fn control(descriptor: &OwnedFd, command: i32, argument: i32) -> nix::Result<()> {
+    // SAFETY: every command that this file uses takes an integer.
+    nix::Error::result(unsafe { libc::fcntl(descriptor.as_raw_fd(), command, argument) }).map(drop)
+}

@@ -1,0 +1,86 @@
+//! `mpiexec`: starts a job on this machine and sees it to its end.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `options`, `flags`, `hosts` | The command line |
+//! | `supervisor` | The event loop, and how a job ends |
+//! | `server` | The PMI-1 server |
+//! | `program` | A program's file, folder and environment |
+//! | `placement` | Which CPUs each rank gets |
+//! | `family` | Starting, signalling and reaping processes |
+//! | `output`, `input` | The standard streams |
+//! | `signals` | The signals that the launcher gets |
+
+mod family;
+mod flags;
+mod hosts;
+mod input;
+mod options;
+mod output;
+mod placement;
+mod program;
+mod server;
+mod signals;
+mod supervisor;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use options::{Action, Options};
+use supervisor::Supervisor;
+
+/// Why a job did not start, and the status to exit with.
+#[derive(Debug)]
+struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    /// A mistake in the command line or the settings.
+    fn usage(message: String) -> Self {
+        Self { status: 2, message }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let advice = match error.raw_os_error() {
+            Some(libc::EMFILE) => "; mpiexec needs three open files for each rank, so raise `ulimit -n`",
+            Some(libc::EAGAIN) => "; the limit on processes (`ulimit -u`, or the cgroup's) may be too low",
+            _ => "",
+        };
+        Self { status: 1, message: format!("cannot start the job: {error}{advice}") }
+    }
+}
+
+impl From<nix::Error> for Failure {
+    fn from(errno: nix::Error) -> Self {
+        io::Error::from(errno).into()
+    }
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(run().unwrap_or_else(|failure| {
+        say(&failure.message);
+        failure.status
+    }))
+}
+
+fn run() -> Result<u8, Failure> {
+    let options = Options::parse(std::env::args_os().skip(1).collect()).map_err(Failure::usage)?;
+    options.notes.iter().for_each(|note| say(note));
+    let print = |text: String| Ok(io::stdout().write_all(text.as_bytes()).is_err().into());
+    match options.action {
+        Action::Help => print(flags::help()),
+        Action::Version => print(format!("mpiexec (Skein MPI) {}\n", env!("CARGO_PKG_VERSION"))),
+        Action::Run => Supervisor::for_job(options)?.run(),
+        Action::ServeSingleton => Supervisor::for_singleton(options)?.run(),
+    }
+}
+
+/// Prints a message while no rank runs. Later ones go through `Output::say`.
+fn say(message: &str) {
+    // There is nowhere to report that standard error cannot be written.
+    let _ = writeln!(io::stderr(), "skein: {message}");
+}

@@ -1,0 +1,228 @@
+//! What the command line asks for, and its grammar: programs with colons between them, each after its flags.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use skein_settings::Binding;
+
+use crate::flags;
+
+/// The most ranks that one launcher runs at a time. It keeps a slip of the finger from exhausting the machine.
+pub const MAX_RANKS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    Run,
+    ServeSingleton,
+    Help,
+    Version,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum UniverseSize {
+    #[default]
+    Unknown,
+    Cpus,
+    Given(usize),
+}
+
+/// One program of the job.
+#[derive(Debug, Default)]
+pub struct App {
+    pub count: Option<usize>,
+    /// The slots of the hosts that were named for it.
+    pub slots: Option<usize>,
+    pub environment: Vec<(OsString, OsString)>,
+    pub folder: Option<PathBuf>,
+    pub path: Option<OsString>,
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub action: Action,
+    pub apps: Vec<App>,
+    pub ranks_per_host: Option<usize>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// The launcher's variables that ranks get, if not all.
+    pub inherited: Option<Vec<OsString>>,
+    /// The pattern that starts each line of output.
+    pub label: String,
+    /// The patterns of the files for standard output and standard error.
+    pub files: [Option<String>; 2],
+    /// The rank that reads standard input.
+    pub reader: Option<usize>,
+    pub binding: Option<Binding>,
+    pub units_per_rank: usize,
+    pub report_bindings: bool,
+    pub universe: UniverseSize,
+    pub timeout: Option<Duration>,
+    /// What to tell the user about flags that have no effect.
+    pub notes: Vec<String>,
+    unread: VecDeque<OsString>,
+    has_read_file: bool,
+}
+
+impl Options {
+    pub fn parse(unread: VecDeque<OsString>) -> Result<Self, String> {
+        let mut options =
+            Self { apps: vec![App::default()], reader: Some(0), units_per_rank: 1, unread, ..Self::default() };
+        options.read_variables()?;
+        while let Some(word) = options.unread.pop_front() {
+            if word == ":" {
+                options.apps.push(App::default());
+            } else if !options.app().words.is_empty() || !word.as_encoded_bytes().starts_with(b"-") {
+                options.app().words.push(word);
+            } else if word == "--" {
+                let program = options.unread.pop_front();
+                options.app().words.extend(program);
+            } else {
+                options.read_flag(word)?;
+            }
+        }
+        if options.action == Action::Run {
+            options.check()?;
+        }
+        Ok(options)
+    }
+
+    /// The program whose flags are being read.
+    pub fn app(&mut self) -> &mut App {
+        self.apps.last_mut().expect("there is always a program")
+    }
+
+    /// How many ranks run `app`.
+    pub fn count(&self, app: &App) -> usize {
+        app.count.or(self.ranks_per_host).or(app.slots).unwrap_or(1)
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Reads a file's lines as if they stood here with colons between them. Quotes work as in a shell; nothing expands.
+    pub fn read_file(&mut self, path: &Path) -> Result<(), String> {
+        if std::mem::replace(&mut self.has_read_file, true) {
+            return Err("may be given only once".into());
+        }
+        let mut words = VecDeque::new();
+        for (line, number) in crate::hosts::read_text(path)?.lines().zip(1..) {
+            let line = shlex::split(line)
+                .ok_or_else(|| format!("{}, line {number}: a quote is not closed", path.display()))?;
+            if !line.is_empty() && words.back().is_some_and(|last| last != ":") {
+                words.push_back(":".into());
+            }
+            words.extend(line.into_iter().map(OsString::from));
+        }
+        words.append(&mut self.unread);
+        self.unread = words;
+        Ok(())
+    }
+
+    /// The variables by which scripts for MPICH's launcher set defaults.
+    fn read_variables(&mut self) -> Result<(), String> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        // There, a negative time means no limit.
+        if let Some(text) = variable("MPIEXEC_TIMEOUT").filter(|text| !text.as_encoded_bytes().starts_with(b"-")) {
+            self.timeout = Some(flags::value::<Duration>(text).map_err(|why| format!("MPIEXEC_TIMEOUT {why}"))?);
+        }
+        if let Some(text) = variable("MPIEXEC_UNIVERSE_SIZE") {
+            self.universe = flags::universe_size(&text).map_err(|why| format!("MPIEXEC_UNIVERSE_SIZE {why}"))?;
+        }
+        Ok(())
+    }
+
+    fn read_flag(&mut self, word: OsString) -> Result<(), String> {
+        let (name, attached) = flags::split_assignment(&word).map_or((word, None), |[name, value]| (name, Some(value)));
+        let name = name.to_string_lossy();
+        let flag = flags::find(name.trim())?;
+        let mut values = Vec::from_iter(attached);
+        while values.len() != flag.values.len() {
+            if values.len() > flag.values.len() {
+                return Err(format!("{name} takes no value"));
+            }
+            match values.first().and_then(|first| flags::split_assignment(first)) {
+                Some(pair) if flag.values == flags::ASSIGNMENT => values = pair.into(),
+                _ => values
+                    .push(self.unread.pop_front().ok_or_else(|| format!("{name} needs {}", flag.values.join(" ")))?),
+            }
+        }
+        match flag.effect {
+            Some(effect) => effect(self, &values).map_err(|why| format!("{name} {why}"))?,
+            None => self.note(format!("{name} is another launcher's flag and has no effect")),
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if let Some(index) = self.apps.iter().position(|app| app.words.is_empty()) {
+            let place = if index == 0 { "to run" } else { "after a colon" };
+            return Err(format!("there is no program {place}; `mpiexec --help` shows the usage"));
+        }
+        let size: usize = self.apps.iter().map(|app| self.count(app)).sum();
+        if size > MAX_RANKS {
+            return Err(format!("the job has {size} ranks, but mpiexec starts at most {MAX_RANKS}"));
+        }
+        match self.reader {
+            Some(rank) if rank >= size => Err(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Options, String> {
+        Options::parse(line.split(' ').map(OsString::from).collect())
+    }
+
+    #[test]
+    fn flags_after_the_program_are_its_arguments() {
+        let options = parse("--np=2 -env A b=c a -n 5 -- : -n 3 -env A=d -x B=e -- -b").unwrap();
+        assert_eq!(options.apps.iter().map(|app| options.count(app)).collect::<Vec<_>>(), [2, 3]);
+        assert_eq!(options.apps[0].words, ["a", "-n", "5", "--"]);
+        assert_eq!(options.apps[0].environment, [("A".into(), "b=c".into())]);
+        assert_eq!(options.apps[1].words, ["-b"]);
+        assert_eq!(options.apps[1].environment, [("A".into(), "d".into()), ("B".into(), "e".into())]);
+    }
+
+    #[test]
+    fn open_mpis_mapping_is_understood() {
+        let options = parse("--map-by ppr:3:node:PE=2 a").unwrap();
+        assert_eq!(
+            (options.count(&options.apps[0]), options.binding, options.units_per_rank),
+            (3, Some(Binding::Core), 2)
+        );
+    }
+
+    #[test]
+    fn an_ignored_flag_is_noted_once() {
+        let options = parse("--mca a b --mca c d --oversubscribe a").unwrap();
+        assert_eq!(options.notes, ["--mca is another launcher's flag and has no effect"]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (line, message) in [
+            ("-n 0 a", "-n is \"0\", but must be a whole number from 1 to 4096"),
+            ("-n 4096 a : b", "the job has 4097 ranks"),
+            ("-genv A", "-genv needs NAME VALUE"),
+            ("-l=1 a", "-l takes no value"),
+            ("--bind-too core a", "did you mean -bind-to?"),
+            ("-bind-to cor a", "-bind-to is \"cor\", but must be one of auto, none"),
+            ("-n 2 a :", "no program after a colon"),
+            ("-n 2 --stdin 2 a", "ranks 0 to 1"),
+        ] {
+            let error = parse(line).unwrap_err();
+            assert!(error.contains(message), "{line}: {error}");
+        }
+    }
+}

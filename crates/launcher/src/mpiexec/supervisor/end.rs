@@ -1,0 +1,215 @@
+//! How a job ends: who is blamed, with what status, and when the remaining processes are signalled.
+//!
+//! The first failure sets the status and starts the end. Deaths that follow from it are not reported.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::Supervisor;
+use crate::server::Stage;
+use crate::{Failure, hosts, signals};
+
+/// How long the others go on after a rank has aborted or exited. Often all ranks are about to do the same, and only one
+/// prints why.
+const SETTLE: Duration = Duration::from_millis(100);
+
+/// The time from SIGTERM to SIGKILL after a failure.
+const NOTICE: Duration = Duration::from_millis(500);
+
+/// How long processes that the ranks left behind may go on, such as a compressor at the end of a pipe.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// How often SIGKILL is repeated, for orphans that the last one made.
+const REPEAT: Duration = Duration::from_millis(50);
+
+/// How long after SIGKILL an interrupted launcher still waits for its output to be read.
+const LAST_WAIT: Duration = Duration::from_secs(1);
+
+/// Two interrupts closer than this are one that came by two routes, as `timeout` sends it.
+const DOUBLE: Duration = Duration::from_millis(100);
+
+/// The status of `timeout`, for the same event.
+const TIMED_OUT: u8 = 124;
+
+#[derive(Default)]
+pub struct End {
+    status: Option<u8>,
+    terminate_at: Option<Instant>,
+    /// Set when the end begins.
+    kill_at: Option<Instant>,
+    has_killed: bool,
+    /// When to exit even if output is unwritten.
+    leave_at: Option<Instant>,
+    /// The first signal that asked the job to end, and its time.
+    interrupt: Option<(Signal, Instant)>,
+}
+
+impl End {
+    pub fn has_begun(&self) -> bool {
+        self.kill_at.is_some()
+    }
+
+    fn begin(&mut self, delay: Duration, notice: Duration) {
+        if !self.has_begun() {
+            let terminate_at = Instant::now() + delay;
+            (self.terminate_at, self.kill_at) = (Some(terminate_at), Some(terminate_at + notice));
+        }
+    }
+}
+
+/// As a shell reports a death by signal.
+fn status_of_signal(signal: i32) -> u8 {
+    128 + signal as u8
+}
+
+impl Supervisor {
+    pub(super) fn on_failure_to_start(&mut self, failure: Failure) {
+        self.output.say(&failure.message);
+        self.end.status = Some(failure.status);
+        self.end.begin(Duration::ZERO, NOTICE);
+    }
+
+    pub(super) fn on_abort(&mut self, process: usize, code: i32) {
+        // A status has 8 bits, and a multiple of 256 must not read as success.
+        let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
+        self.fail(process, status, &format!("aborted the job with code {code}"), SETTLE);
+    }
+
+    pub(super) fn on_nonsense(&mut self, process: usize, what: &str) {
+        self.fail(process, 1, &format!("wrote {what} to PMI_FD, which is not a PMI-1 request"), Duration::ZERO);
+    }
+
+    /// For our children the exit status tells more, so only the singleton's end is learnt in this way.
+    pub(super) fn on_hang_up(&mut self, process: usize) {
+        if process == 0 && self.singleton.take().is_some() {
+            self.server.note_end(process);
+            if self.server.stage(process) == Stage::Initialised && !self.running.is_empty() {
+                self.fail(process, 1, "ended without calling MPI_Finalize", SETTLE);
+            }
+        }
+    }
+
+    pub(super) fn on_exit(&mut self, process: usize, pid: Pid, exit: ExitStatus) {
+        self.server.note_end(process);
+        let stage = self.server.stage(process);
+        if exit.success() && stage != Stage::Initialised {
+            return;
+        }
+        let (status, what, delay) = match (exit.code(), exit.signal().unwrap_or_default()) {
+            (Some(0), _) => (1, "exited without calling MPI_Finalize".into(), SETTLE),
+            (Some(code), _) => (code as u8, format!("exited with status {code}"), SETTLE),
+            (None, number) => {
+                let name = Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string());
+                let core = if exit.core_dumped() { " (core dumped)" } else { "" };
+                (status_of_signal(number), format!("was killed by {name}{core}"), Duration::ZERO)
+            }
+        };
+        if let Some((signal, _)) = self.end.interrupt {
+            self.end.status.get_or_insert(if exit.success() { status_of_signal(signal as i32) } else { status });
+        } else if exit.signal() == Some(libc::SIGPIPE) && self.output.is_abandoned() {
+            // As in any pipeline whose reader has seen enough, this needs no words.
+            self.end.status.get_or_insert(status);
+            self.end.begin(delay, NOTICE);
+        } else if stage != Stage::Finalised {
+            self.fail(process, status, &format!("(pid {pid}) {what}"), delay);
+        } else if !self.end.has_begun() && (self.end.status.is_none() || exit.signal().is_some()) {
+            self.report(process, &format!("(pid {pid}) {what} after MPI_Finalize"));
+            self.end.status.get_or_insert(status);
+        }
+    }
+
+    /// Passes the signal on and gives the ranks the grace period. A second Ctrl-C cuts that short.
+    pub(super) fn on_interrupt(&mut self, signal: Signal) {
+        let now = Instant::now();
+        let (_, first) = *self.end.interrupt.get_or_insert((signal, now));
+        if first == now || now > first + DOUBLE {
+            self.signal_all(signal);
+        }
+        let kill_at = if signal == Signal::SIGINT && now > first + DOUBLE { now } else { now + self.grace };
+        let kill_at = self.end.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at));
+        (self.end.kill_at, self.end.leave_at) = (Some(kill_at), Some(kill_at + LAST_WAIT));
+    }
+
+    /// Does what has become due. Returns whether the launcher may exit.
+    pub(super) fn advance_end(&mut self) -> bool {
+        let now = Instant::now();
+        if let Some(process) = self.server.awaited_in_vain() {
+            self.fail(process, 1, "has exited, but other ranks wait for it in MPI_Init", Duration::ZERO);
+        }
+        if let Some((limit, _)) = self.timeout.take_if(|(_, deadline)| *deadline <= now) {
+            self.output.say(&format!("the job has reached its time limit of {limit:?}"));
+            self.end.status.get_or_insert(TIMED_OUT);
+            self.end.begin(Duration::ZERO, self.grace);
+            self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
+        }
+        let has_ranks = !self.running.is_empty() || self.singleton.is_some();
+        let is_gone = !has_ranks && self.family.is_gone();
+        if is_gone {
+            self.output.close();
+            self.end.terminate_at = None;
+        } else if !has_ranks {
+            self.end.begin(LINGER, NOTICE);
+        }
+        self.output.advance();
+        if let Some(error) = self.output.take_error() {
+            self.output.say(&format!("the job's output is being lost: {error}"));
+            self.end.status.get_or_insert(1);
+        }
+        if self.end.terminate_at.take_if(|time| *time <= now).is_some() {
+            self.signal_all(Signal::SIGTERM);
+        }
+        if self.end.kill_at.is_some_and(|time| time <= now) {
+            if !std::mem::replace(&mut self.end.has_killed, true) && has_ranks && self.end.interrupt.is_some() {
+                self.output.say("killing the ranks that have not ended; SKEIN_GRACE sets how long they get");
+            }
+            self.signal_all(Signal::SIGKILL);
+            self.end.kill_at = Some(now + REPEAT);
+        }
+        (is_gone && self.output.is_empty()) || self.end.leave_at.is_some_and(|time| time <= now)
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        let timeout = self.timeout.map(|(_, deadline)| deadline);
+        [timeout, self.end.terminate_at, self.end.kill_at, self.end.leave_at].into_iter().flatten().min()
+    }
+
+    pub(super) fn final_status(&self) -> u8 {
+        let lost_output = self.end.interrupt.filter(|_| !self.output.is_empty());
+        let status = self.end.status.or(lost_output.map(|(signal, _)| status_of_signal(signal as i32))).unwrap_or(0);
+        if status == status_of_signal(libc::SIGINT) && self.end.interrupt.is_some() {
+            // If that fails, the status says the same.
+            let _ = signals::die_of_interrupt();
+        }
+        status
+    }
+
+    fn fail(&mut self, process: usize, status: u8, what: &str, delay: Duration) {
+        if !self.end.has_begun() {
+            self.report(process, what);
+            self.end.begin(delay, NOTICE);
+        }
+        self.end.status.get_or_insert(status);
+    }
+
+    fn report(&mut self, process: usize, what: &str) {
+        let (job, rank) = self.server.place(process);
+        let of_job = if job == 0 { String::new() } else { format!(" of spawned job {job}") };
+        self.output.catch_up(process);
+        self.output.say(&format!("rank {rank}{of_job} on {} {what}", hosts::own_name()));
+    }
+
+    /// A stopped process is continued, so that it can act on the signal.
+    fn signal_all(&self, signal: Signal) {
+        for signal in [signal, Signal::SIGCONT] {
+            self.family.signal(signal);
+            // Its pid reads as 0 from another namespace.
+            if let Some(singleton) = self.singleton.filter(|pid| pid.as_raw() > 0) {
+                let _ = kill(singleton, signal);
+            }
+        }
+    }
+}
