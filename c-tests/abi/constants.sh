@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Our header has the constants, sizes and offsets that were recorded from MPICH 5.0.2's, and no others.
+set -euo pipefail
+here=$(dirname "$0")
+# shellcheck source=layout.bash
+source "$here/layout.bash"
+
+print_layout "$SKEIN_PREFIX" >ours
+diff "$here/mpich-5.0.2.txt" ours
