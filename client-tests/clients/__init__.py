@@ -1,0 +1,1 @@
+"""One module per client. Each offers `tests(skein, limit)`, and pins the versions that it obtains."""

@@ -1,0 +1,47 @@
+"""The tests from mpi4py's source archive, on its unchanged wheel."""
+
+import re
+import sys
+from functools import partial
+from pathlib import Path
+
+from clients import packages
+from harness.cache import cached
+from harness.jobs import Installation
+from harness.runner import Test
+
+_VERSION = "4.1.2"
+_SOURCE_SHA256 = "56860286dc45f20e8821e93cb06669e30462348bf866f685553fa4b712d58d02"
+_NUMPY_VERSION = "2.2.6"
+_TESTS = 2127
+
+# For each number of ranks, the most tests that a rank skips on MPICH 5.0.2.
+_SKIPPED_ON_MPICH = {1: 0, 2: 75, 3: 0}
+
+
+def _install(folder: Path) -> None:
+    requirement = f"mpi4py=={_VERSION}"
+    source = packages.pypi_archive(["--no-binary=mpi4py", requirement], _SOURCE_SHA256, folder)
+    packages.obtain(["tar", "-xf", source, "--strip-components=1", f"mpi4py-{_VERSION}/test"], folder)
+    packages.obtain([sys.executable, "-m", "venv", "venv"], folder)
+    packages.obtain(["venv/bin/pip", "install", "--only-binary=:all:", requirement, f"numpy=={_NUMPY_VERSION}"], folder)
+
+
+def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], folder: Path) -> None:
+    root = cached(f"clients/mpi4py-{_VERSION}", _install)
+    program = [str(root / "venv/bin/python"), str(root / "test/main.py"), "--quiet", *options]
+    outcome = skein.launch(ranks, program, folder, limit, skein.swap).succeeded()
+    ran = re.findall(r"^Ran (\d+) tests", outcome.output, re.MULTILINE)
+    outcome.require(ran == [str(_TESTS)] * ranks, f"not every rank ran {_TESTS} tests")
+    skipped = max(map(int, re.findall(r"^OK \(skipped=(\d+)\)", outcome.output, re.MULTILINE)), default=0)
+    allowed = _SKIPPED_ON_MPICH[ranks]
+    outcome.require(skipped <= allowed, f"{skipped} tests were skipped, but only {allowed} on MPICH")
+
+
+def tests(skein: Installation, limit: int) -> list[Test]:
+    # Without --no-skip-mpi, mpi4py leaves out what it knows to fail on MPICH, for which it takes us.
+    return [
+        Test(" ".join(["mpi4py/main.py", str(ranks), *options]), partial(_run_suite, skein, limit, ranks, options))
+        for ranks in sorted(_SKIPPED_ON_MPICH, reverse=True)
+        for options in ([], ["--no-skip-mpi"])
+    ]

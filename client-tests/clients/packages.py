@@ -1,0 +1,45 @@
+"""Obtains packages into the test cache, without root and without installing them."""
+
+import hashlib
+import sys
+import sysconfig
+from pathlib import Path
+
+from harness.cache import cached
+from harness.jobs import Command, Failure, Installation, run
+
+_DOWNLOAD_SECONDS = 600
+
+# Where Debian keeps the libraries of this architecture.
+LIBRARIES = f"usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
+
+
+def obtain(command: Command, folder: Path) -> None:
+    """Runs one step of obtaining a package."""
+    run(command, folder, _DOWNLOAD_SECONDS).succeeded()
+
+
+def debian(name: str, versions: dict[str, str]) -> Path:
+    """The root of these packages, unpacked together. Debian's revision of each version is free."""
+
+    def unpack(folder: Path) -> None:
+        obtain(["apt-get", "download", *(f"{package}={version}-*" for package, version in versions.items())], folder)
+        for archive in list(folder.glob("*.deb")):
+            obtain(["dpkg", "-x", archive, folder], folder)
+            archive.unlink()
+
+    return cached(f"clients/{name}", unpack)
+
+
+def pypi_archive(arguments: Command, sha256: str, folder: Path) -> Path:
+    """Downloads one file with `pip download`, and checks it."""
+    obtain([sys.executable, "-m", "pip", "download", "--no-deps", "--dest", "download", *arguments], folder)
+    (archive,) = (folder / "download").iterdir()
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
+        raise Failure(f"the SHA-256 of {archive} is not {sha256}")
+    return archive
+
+
+def swap(skein: Installation, *folders: Path) -> dict[str, str]:
+    """The environment in which a program finds Skein first, and its other libraries in these folders."""
+    return {"LD_LIBRARY_PATH": ":".join(map(str, [skein.library.parent, *folders]))}
