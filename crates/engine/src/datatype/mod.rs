@@ -8,10 +8,16 @@ mod array;
 mod buffer;
 mod copy;
 mod cursor;
+mod external32;
 mod layout;
+mod lookup;
 mod predefined;
 mod recipe;
+mod signature;
+#[cfg(test)]
+mod tests;
 mod typemap;
+mod wire;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -23,8 +29,10 @@ pub use buffer::{Buffer, HeldBuffer};
 pub use cursor::Runs;
 use layout::Layout;
 pub use layout::Order;
+pub use lookup::TypeClass;
 pub use predefined::{Form, Predefined, Scalar};
 pub use recipe::{FortranKind, Recipe, Unit};
+use signature::Totals;
 use typemap::{Bounds, Typemap};
 
 use crate::base::attribute::Attributes;
@@ -47,6 +55,7 @@ pub struct Datatype {
     extent: isize,
     bounds: Option<Bounds>,
     alignment: usize,
+    signature: Totals,
     depth: usize,
     recipe: Recipe,
     /// `None` until the user sets one.
@@ -113,6 +122,7 @@ impl Datatype {
             extent,
             bounds: typemap.bounds,
             alignment: recipe.alignment(size),
+            signature: Totals::new(&recipe, size),
             depth: recipe.types().iter().map(|old| old.depth + 1).max().unwrap_or(0),
             recipe,
             name: Mutex::new(None),

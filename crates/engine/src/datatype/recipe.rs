@@ -29,6 +29,8 @@ pub enum Recipe {
     Named(Predefined),
     /// An unnamed predefined type, and the named one that it equals.
     Fortran(FortranKind, Ref<Datatype>),
+    /// Not a constructor: a layout that a peer sent, and its element type. It never has a handle.
+    Received(Ref<Datatype>),
     Dup(Ref<Datatype>),
     Contiguous {
         count: usize,
@@ -83,6 +85,7 @@ macro_rules! types_of {
             Recipe::Named(_) => &mut [],
             Recipe::Struct { types, .. } => types,
             Recipe::Fortran(_, old)
+            | Recipe::Received(old)
             | Recipe::Dup(old)
             | Recipe::Contiguous { old, .. }
             | Recipe::Vector { old, .. }
@@ -127,6 +130,7 @@ impl Recipe {
     pub(super) fn typemap(&self) -> Option<Typemap> {
         match self {
             Self::Named(predefined) => Some(Typemap::predefined(*predefined)),
+            Self::Received(_) => None,
             Self::Fortran(_, old) | Self::Dup(old) => Some(old.typemap()),
             Self::Contiguous { count, old } => old.typemap().contiguous(*count),
             Self::Vector { count, blocklength, stride, unit, old } => {
