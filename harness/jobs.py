@@ -7,6 +7,8 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,10 @@ Command = Sequence[str | Path]
 
 # How long a launcher gets to end its ranks before it is killed.
 GRACE_SECONDS = 5
+_POLL_SECONDS = 0.2
+
+# Set when the whole run is cut short. A command has a session of its own, so no signal tells it.
+interrupted = threading.Event()
 
 # A line of the dynamic loader's LD_DEBUG=bindings log: who asked, and who answered.
 _BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: normal symbol `P?MPI_[A-Z]_?[a-z]")
@@ -57,7 +63,10 @@ def run(command: Command, folder: Path, limit: float, environment: Mapping[str, 
             stderr=output,
             start_new_session=True,
         )
-        in_time = _ends_within(process, limit)
+        deadline = time.monotonic() + limit
+        while not _ends_within(process, _POLL_SECONDS) and time.monotonic() < deadline and not interrupted.is_set():
+            pass
+        in_time = process.returncode is not None
         if not in_time:
             _end_group(process)
         output.seek(0)

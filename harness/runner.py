@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import tempfile
 import textwrap
 import time
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.jobs import Failure, Installation
+from harness.jobs import Failure, Installation, interrupted
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -93,12 +94,16 @@ def run_tests(tests: Sequence[Test], options: argparse.Namespace) -> int:
         for test in skipped:
             print(f"skip          {test.name}: {test.skip_reason}")
     results = []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     pool = ThreadPoolExecutor(options.jobs)
     try:
         for future in as_completed([pool.submit(_run_one, test) for test in tests if not test.skip_reason]):
             results.append(future.result())
             _print_result(results[-1], options.verbose)
+    except KeyboardInterrupt:
+        raise SystemExit(f"interrupted after {len(results)} tests") from None
     finally:
+        interrupted.set()
         pool.shutdown(cancel_futures=True)
 
     for result in sorted(results, key=lambda result: -result.seconds)[:_SLOWEST_SHOWN]:

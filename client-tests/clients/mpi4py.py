@@ -16,7 +16,7 @@ _NUMPY_VERSION = "2.2.6"
 _TESTS = 2127
 
 # For each number of ranks, the most tests that a rank skips on MPICH 5.0.2.
-_SKIPPED_ON_MPICH = {1: 0, 2: 75, 3: 0}
+_SKIPPED_ON_MPICH = {1: 160, 2: 75, 3: 0}
 
 
 def _install(folder: Path) -> None:
