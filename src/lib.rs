@@ -1,1 +1,42 @@
-//! The C interface of Skein MPI.
+//! The C interface of Skein MPI: C on one side, the engine on the other. `docs/bindings.md` is its manual.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `table/` | One line per function, from which `build.rs` generates the entry points |
+//! | `flavor` | Everything in which the ABIs differ |
+//! | `args` | A check and conversion for each kind of parameter |
+//! | `manual` | What a line calls when one engine function will not do |
+//! | `entry` | Routing an error to its handler, and ending the job |
+//! | `codes` | Error codes and their strings |
+//! | `callback` | Users' functions, wrapped for the engine |
+
+#![allow(dead_code, unused_imports, reason = "conversions wait for the lines that use them")]
+
+mod args;
+mod callback;
+mod codes;
+mod entry;
+mod flavor;
+mod manual;
+
+#[allow(unused, clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
+mod shells {
+    /// What the calls in the table see.
+    mod prelude {
+        pub use std::arch::naked_asm;
+        pub use std::ffi::{c_char, c_double, c_int, c_void};
+
+        pub use crate::entry::NoFile;
+        pub use crate::flavor::*;
+        pub(crate) use crate::{args, entry};
+    }
+
+    /// The body of each `MPI_` name, which a profiler can replace while the `PMPI_` name stays.
+    macro_rules! jump {
+        () => {
+            cfg_select! { target_arch = "x86_64" => "jmp {}", target_arch = "aarch64" => "b {}" }
+        };
+    }
+
+    include!(concat!(env!("OUT_DIR"), "/shells.rs"));
+}

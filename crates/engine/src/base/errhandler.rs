@@ -1,5 +1,6 @@
 //! Error handlers (MPI 4.1 §9.3). The engine only keeps them; the shell calls them, holding nothing.
 
+use std::any::Any;
 use std::sync::{LazyLock, Mutex};
 
 use super::handle::{Kind, Object, Ref, Table};
@@ -12,9 +13,14 @@ pub enum Errhandler {
     Abort,
     /// `MPI_ERRORS_RETURN`
     Return,
-    /// The user's function, for objects of one kind. It takes the object's handle and the error code, which mean
-    /// nothing to the engine.
-    User { kind: Kind, function: Box<dyn Fn(usize, i32) + Send + Sync> },
+    /// The user's function, for objects of one kind.
+    User { kind: Kind, function: Box<dyn UserHandler> },
+}
+
+/// A user's error handler, wrapped for its ABI and language.
+pub trait UserHandler: Any + Send + Sync {
+    /// Takes the object's handle and the error code, which mean nothing to the engine.
+    fn call(&self, handle: u32, code: i32);
 }
 
 impl Errhandler {

@@ -2,7 +2,9 @@
 //!
 //! The function that finds a mistake words it, naming the argument and its value. The shell adds the rank and the call.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 /// The result of anything that a user can get wrong.
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -55,6 +57,7 @@ struct Detail {
     class: Class,
     message: String,
     callback_code: Option<i32>,
+    object: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Makes an [`Error`] from a class and a format: `error!(Rank, "dest is {dest}")`.
@@ -70,14 +73,26 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {
-        Self(Box::new(Detail { class, message: message.to_string(), callback_code: None }))
+        Self(Box::new(Detail { class, message: message.to_string(), callback_code: None, object: None }))
     }
 
     /// The failure of a user's callback. The engine does not read `code`; it goes back to the user as it came.
     #[cold]
     pub fn from_callback(code: i32, callback: &str) -> Self {
         let message = format!("the {callback} returned error code {code}");
-        Self(Box::new(Detail { class: Class::Other, message, callback_code: Some(code) }))
+        Self(Box::new(Detail { class: Class::Other, message, callback_code: Some(code), object: None }))
+    }
+
+    /// Names the `Ref` whose error handler gets this error, for calls such as `MPI_Wait` that are not given it.
+    #[cold]
+    pub fn on(mut self, object: impl Any + Send + Sync) -> Self {
+        self.0.object = Some(Arc::new(object));
+        self
+    }
+
+    /// What was given to [`Error::on`], if it is a `T`.
+    pub fn object<T: Any>(&self) -> Option<&T> {
+        self.0.object.as_ref()?.downcast_ref()
     }
 
     pub fn class(&self) -> Class {

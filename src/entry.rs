@@ -1,0 +1,128 @@
+//! How a call ends (MPI 4.1 §9.3): its error goes to the handler of the object that it concerns.
+//!
+//! Handlers run from here, the outermost frame, with nothing held, so they may call MPI, throw or jump away.
+
+use std::ffi::c_int;
+use std::sync::LazyLock;
+
+use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
+use skein_engine::base::error::{Error, Result};
+use skein_engine::base::handle::Ref;
+use skein_engine::error;
+
+use crate::args::handle::{self, Names};
+use crate::codes;
+use crate::flavor::*;
+
+/// The handler that gets an error, and the code of the handle that it is called with.
+pub struct Culprit {
+    handler: Ref<Errhandler>,
+    handle: u32,
+}
+
+/// The handle of an object that has an error handler.
+pub trait Handles: Names {
+    fn errhandler(object: &Self::Object) -> &ErrhandlerCell;
+}
+
+impl Culprit {
+    pub fn of<H: Handles>(object: &Ref<H::Object>) -> Self {
+        Self { handler: H::errhandler(object).get(), handle: handle::of::<H>(object).code() }
+    }
+
+    /// Calls the handler. `message` words the error if it ends the job.
+    pub fn handle(self, code: c_int, message: impl FnOnce() -> String) {
+        match &*self.handler {
+            Errhandler::Return => {}
+            Errhandler::Fatal | Errhandler::Abort => fail(&message(), codes::class(code).unwrap_or(MPI_ERR_OTHER)),
+            Errhandler::User { function, .. } => function.call(self.handle, code),
+        }
+    }
+}
+
+/// An argument that decides whose handler gets a call's errors. It is looked at only after an error.
+pub trait Blame: Copy {
+    /// `None` if the error concerns no object, or the handle is invalid.
+    fn culprit(self) -> Option<Culprit> {
+        None
+    }
+}
+
+impl Blame for () {}
+impl Blame for MPI_Comm {}
+impl Blame for MPI_Win {}
+impl Blame for MPI_Session {}
+
+impl Blame for MPI_File {
+    fn culprit(self) -> Option<Culprit> {
+        NoFile.culprit()
+    }
+}
+
+impl<H: Blame> Blame for *mut H {
+    fn culprit(self) -> Option<Culprit> {
+        // SAFETY: the user passed this as the address of a handle.
+        unsafe { self.as_ref() }?.culprit()
+    }
+}
+
+/// The calls that make a session, or a communicator from groups, are given the handler itself.
+impl Blame for MPI_Errhandler {
+    fn culprit(self) -> Option<Culprit> {
+        let handler = handle::find(self)?.clone();
+        let handle = if handler.suits(MPI_Comm::KIND) { MPI_Comm::NULL } else { MPI_Session::NULL };
+        Some(Culprit { handler, handle })
+    }
+}
+
+/// Stands for `MPI_FILE_NULL`, whose handler gets the errors of calls that have no file, and which new files inherit.
+#[derive(Clone, Copy)]
+pub struct NoFile;
+
+impl NoFile {
+    pub fn errhandler() -> &'static ErrhandlerCell {
+        static HANDLER: LazyLock<ErrhandlerCell> = LazyLock::new(|| ErrhandlerCell::new(Errhandler::returning()));
+        &HANDLER
+    }
+}
+
+impl Blame for NoFile {
+    fn culprit(self) -> Option<Culprit> {
+        Some(Culprit { handler: Self::errhandler().get(), handle: MPI_File::NULL })
+    }
+}
+
+/// What a call returns to C.
+#[inline(always)]
+pub fn finish(call: &'static str, outcome: Result, blame: impl Blame) -> c_int {
+    match outcome {
+        Ok(()) => MPI_SUCCESS,
+        Err(error) => blame_for(call, error, blame),
+    }
+}
+
+/// The whole of a function that the library exports but does not provide.
+#[cold]
+#[inline(never)]
+pub fn unsupported(call: &'static str, blame: impl Blame) -> c_int {
+    blame_for(call, error!(UnsupportedOperation, "Skein MPI does not support this function"), blame)
+}
+
+#[cold]
+#[inline(never)]
+fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
+    raise(call, error, blame.culprit())
+}
+
+fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
+    let code = codes::issue(call, &error);
+    let culprit = culprit.unwrap_or_else(|| Culprit { handler: Errhandler::fatal().clone(), handle: MPI_Comm::NULL });
+    culprit.handle(code, || format!("{call}: {error}"));
+    code
+}
+
+/// Tells the user, and ends the job.
+fn fail(message: &str, status: c_int) -> ! {
+    eprintln!("skein: {message}");
+    std::process::exit(status)
+}

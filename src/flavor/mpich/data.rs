@@ -1,0 +1,55 @@
+//! The data that MPICH's ABI exports. Executables may hold their own copies, so none of it carries live state.
+
+use std::ffi::c_int;
+use std::{mem, ptr};
+
+use super::MPI_Status;
+
+/// Only its addresses matter: they are the values of the three markers below.
+static MARKERS: [c_int; 3] = [0; 3];
+
+/// The value of `MPI_UNWEIGHTED`.
+pub fn unweighted() -> usize {
+    ptr::from_ref(&MARKERS[0]).addr()
+}
+
+/// The value of `MPI_WEIGHTS_EMPTY`.
+pub fn weights_empty() -> usize {
+    ptr::from_ref(&MARKERS[1]).addr()
+}
+
+/// The value of `MPI_T_PVAR_ALL_HANDLES`.
+pub fn pvar_all_handles() -> usize {
+    ptr::from_ref(&MARKERS[2]).addr()
+}
+
+macro_rules! export {
+    ($($name:ident: $type:ty = $value:expr;)*) => {
+        $(#[unsafe(no_mangle)] static mut $name: $type = $value;)*
+    };
+}
+
+// SAFETY: a status is integers.
+const BLANK: MPI_Status = unsafe { mem::zeroed() };
+
+export! {
+    MPI_UNWEIGHTED: &c_int = &MARKERS[0];
+    MPI_WEIGHTS_EMPTY: &c_int = &MARKERS[1];
+    MPI_T_PVAR_ALL_HANDLES: &c_int = &MARKERS[2];
+
+    // The Fortran library sets these when it starts.
+    MPI_F_STATUS_IGNORE: *mut c_int = ptr::null_mut();
+    MPI_F_STATUSES_IGNORE: *mut c_int = ptr::null_mut();
+
+    // MPICH's own `mpi_f08` module binds its constants to these.
+    MPI_F08_STATUS_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+    MPI_F08_STATUSES_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+    MPIR_F08_MPI_STATUS_IGNORE_OBJ: MPI_Status = BLANK;
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: MPI_Status = BLANK;
+    MPIR_F08_MPI_BOTTOM: c_int = 0;
+    MPIR_F08_MPI_IN_PLACE: c_int = 0;
+    MPIR_C_MPI_UNWEIGHTED: &c_int = &MARKERS[0];
+    MPIR_C_MPI_WEIGHTS_EMPTY: &c_int = &MARKERS[1];
+    MPIR_fortran_false: c_int = 0;
+    MPIR_fortran_true: c_int = 1;
+}
