@@ -61,6 +61,9 @@ impl Placement {
         let mut cpus: Vec<_> = inherited.into_iter().map(Cpu::describe).collect();
         cpus.sort();
         let claims = File::options().write(true).open("/dev/full").ok();
+        if binding == Binding::Auto && claims.as_ref().is_some_and(has_higher_layers) {
+            return Self::default();
+        }
         let ranks = plan(&cpus, binding, ranks, units_per_rank, |layer, cpus| {
             claims.as_ref().is_none_or(|file| cpus.iter().all(|cpu| lock_byte(file, layer * CpuSet::count() + cpu)))
         });
@@ -68,11 +71,21 @@ impl Placement {
     }
 }
 
+/// A lock on `length` bytes from `offset`, or on all from there if `length` is 0.
+fn lock(offset: usize, length: usize) -> libc::flock {
+    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+    libc::flock { l_type, l_whence, l_start: offset as _, l_len: length as _, l_pid: 0 }
+}
+
 /// Whether no other launcher holds the byte.
 fn lock_byte(file: &File, offset: usize) -> bool {
-    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
-    let lock = libc::flock { l_type, l_whence, l_start: offset as _, l_len: 1, l_pid: 0 };
-    fcntl(file, FcntlArg::F_OFD_SETLK(&lock)) != Err(nix::Error::EAGAIN)
+    fcntl(file, FcntlArg::F_OFD_SETLK(&lock(offset, 1))) != Err(nix::Error::EAGAIN)
+}
+
+/// Whether some job came second to a CPU. Layer 0 may be free by now, and yet the CPU is in use.
+fn has_higher_layers(file: &File) -> bool {
+    let mut conflict = lock(CpuSet::count(), 0);
+    fcntl(file, FcntlArg::F_OFD_GETLK(&mut conflict)).is_ok() && conflict.l_type != libc::F_UNLCK as _
 }
 
 /// `claim(layer, cpus)` takes CPUs unless another job has them. A CPU's first user has layer 0, its second layer 1.
