@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::socket::{MsgFlags, recv, send};
+use nix::sys::socket::{MsgFlags, getsockopt, recv, send, sockopt};
+use nix::unistd::geteuid;
 
 use crate::wire::{Framer, Message};
 
@@ -19,6 +20,11 @@ pub type Idle<'a> = Option<&'a mut dyn FnMut() -> bool>;
 
 /// How long a thread without idle work sleeps, in ms, before it looks whether another thread has read its reply.
 const LONGEST_SLEEP: u8 = 20;
+
+/// Whether the other end of a Unix socket belongs to this user. Anybody can reach an abstract socket, so ask.
+pub fn is_same_user(socket: &impl AsFd) -> bool {
+    getsockopt(socket, sockopt::PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
+}
 
 pub(crate) struct Channel {
     socket: OwnedFd,

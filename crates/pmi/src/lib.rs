@@ -8,7 +8,7 @@ mod client;
 pub mod spawn;
 pub mod wire;
 
-pub use channel::Idle;
+pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
 
 /// Tells a rank the abstract socket at which our launcher listens, in case a wrapper has closed `PMI_FD`.

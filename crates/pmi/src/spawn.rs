@@ -3,8 +3,11 @@
 //! The plain form cannot carry a newline or bytes that are not UTF-8. Our launcher also takes an escaped form.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
 
 use crate::wire::{Message, escape, unescape};
 
@@ -82,6 +85,24 @@ impl Part {
             preput: pairs("preput")?,
         })
     }
+}
+
+/// Finds a program's file. A bare name is sought along `paths`, which are lists like `PATH`. Then any name is sought in
+/// `folder`, where the program will run, and last in the working folder.
+pub fn locate(name: &Path, folder: Option<&Path>, paths: impl Iterator<Item: AsRef<OsStr>>) -> io::Result<PathBuf> {
+    let is_bare = !name.as_os_str().as_bytes().contains(&b'/');
+    let base = folder.unwrap_or(Path::new("."));
+    let searched = paths.filter(|_| is_bare).flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
+    let places = if is_bare { " in PATH or the working folder" } else { "" };
+    let mut error = io::Error::new(ErrorKind::NotFound, format!("cannot find the program {name:?}{places}"));
+    for file in searched.map(|entry| base.join(entry)).chain([base.into(), ".".into()]).map(|place| place.join(name)) {
+        if file.is_file() && access(&file, AccessFlags::X_OK).is_ok() {
+            return std::path::absolute(file);
+        } else if file.is_file() || (!is_bare && file.exists()) {
+            error = io::Error::other(format!("cannot run {name:?}: it is not an executable file"));
+        }
+    }
+    Err(error)
 }
 
 #[cfg(test)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use nix::unistd::{AccessFlags, access};
+use skein_pmi::spawn::locate;
 use skein_settings::{INTERNAL_PREFIX, Problem, REPORTED_VARIABLE, Reading, Settings};
 
 use crate::Failure;
@@ -48,7 +49,10 @@ impl Program {
             folder = Some(found);
         }
         let path = environment.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
-        let file = locate(app.words[0].as_ref(), folder.as_deref(), app.path.iter().chain(&path))?;
+        let file = locate(app.words[0].as_ref(), folder.as_deref(), app.path.iter().chain(&path)).map_err(|error| {
+            let status = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
+            Failure { status, message: error.to_string() }
+        })?;
         Ok(Self { count: options.count(app), file, words: app.words.clone(), folder, environment })
     }
 
@@ -91,31 +95,4 @@ pub fn check_settings(
         }
     }
     Ok(own.settings)
-}
-
-/// Looks for a bare name along `paths`. Then looks for any name in the ranks' folder, and last in the launcher's.
-fn locate<'a>(
-    name: &Path,
-    folder: Option<&Path>,
-    paths: impl Iterator<Item = &'a OsString>,
-) -> Result<PathBuf, Failure> {
-    let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
-    let base = folder.unwrap_or(Path::new("."));
-    let searched = paths.filter(|_| is_bare).flat_map(env::split_paths).map(|entry| base.join(entry));
-    let mut failure = Failure {
-        status: NOT_FOUND,
-        message: format!(
-            "cannot find the program {name:?}{}",
-            if is_bare { " in PATH or the working folder" } else { "" }
-        ),
-    };
-    for file in searched.chain([base.into(), ".".into()]).map(|place| place.join(name)) {
-        if file.is_file() && access(&file, AccessFlags::X_OK).is_ok() {
-            return Ok(std::path::absolute(file)?);
-        } else if file.is_file() || (!is_bare && file.exists()) {
-            failure =
-                Failure { status: CANNOT_RUN, message: format!("cannot run {name:?}: it is not an executable file") };
-        }
-    }
-    Err(failure)
 }

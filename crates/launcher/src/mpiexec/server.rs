@@ -12,8 +12,8 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::poll::{PollFd, PollFlags};
-use nix::sys::socket::{getsockopt, sockopt};
-use nix::unistd::{geteuid, getpid};
+use nix::unistd::getpid;
+use skein_pmi::is_same_user;
 use skein_pmi::spawn::Part;
 use skein_pmi::wire::{Framer, Message, escape};
 
@@ -196,12 +196,8 @@ impl Server {
 
     fn accept(&mut self) {
         match self.listener.as_ref().map(UnixListener::accept) {
-            Some(Ok((socket, _))) => {
-                if getsockopt(&socket, sockopt::PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw()) {
-                    // On failure the socket closes, which tells the other end.
-                    let _ = self.add_connection(socket, None);
-                }
-            }
+            // On failure the socket closes, which tells the other end.
+            Some(Ok((socket, _))) if is_same_user(&socket) => drop(self.add_connection(socket, None)),
             // Out of descriptors: refuse callers, rather than keep them waiting.
             Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => self.listener = None,
             _ => {}

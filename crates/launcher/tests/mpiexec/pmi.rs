@@ -115,6 +115,9 @@ fn a_rank_spawns_a_job_and_survives_a_refusal() {
         let missing = Program { command: "no such\nprogram".into(), ..program(1) };
         let refusal = client.spawn(&[program(1), missing], "parent", b"", None).unwrap_err();
         assert!(refusal.to_string().contains(r"no such\nprogram"), "{refusal}");
+        let plain = Program { count: 1, command: "true".into(), ..Program::default() };
+        let refusal = client.spawn(&[program(2), plain], "parent", &[b'\n'; 300], None).unwrap_err();
+        assert!(refusal.to_string().contains("rank 2 exited with status 0"), "{refusal}");
         assert!(client.spawn(&[program(usize::MAX)], "parent", b"", None).is_err());
         client.spawn(&[program(1), program(2)], "parent", &[b'\n'; 300], None).unwrap();
     });

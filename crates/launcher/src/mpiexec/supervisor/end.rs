@@ -96,11 +96,12 @@ impl Supervisor {
     pub(super) fn on_exit(&mut self, process: usize, pid: Pid, exit: ExitStatus) {
         self.server.note_end(process);
         let stage = self.server.stage(process);
-        if exit.success() && stage != Stage::Initialised {
+        let spawn = self.spawns.extract_if(.., |spawn| spawn.processes.contains(&process)).next();
+        if exit.success() && stage != Stage::Initialised && spawn.is_none() {
             return;
         }
         let (status, what, delay) = match (exit.code(), exit.signal().unwrap_or_default()) {
-            (Some(0), _) => (1, "exited without calling MPI_Finalize".into(), SETTLE),
+            (Some(0), _) if stage == Stage::Initialised => (1, "exited without calling MPI_Finalize".into(), SETTLE),
             (Some(code), _) => (code as u8, format!("exited with status {code}"), SETTLE),
             (None, number) => {
                 let name = Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string());
@@ -110,6 +111,12 @@ impl Supervisor {
         };
         if let Some((signal, _)) = self.end.interrupt {
             self.end.status.get_or_insert(if exit.success() { status_of_signal(signal as i32) } else { status });
+        } else if let Some(spawn) = spawn {
+            let (_, rank) = self.server.place(process);
+            self.output.catch_up(process);
+            self.discard_job(spawn.processes);
+            self.server
+                .answer_spawn(spawn.connection, Err(format!("its rank {rank} {what} before MPI_Init was complete")));
         } else if exit.signal() == Some(libc::SIGPIPE) && self.output.is_abandoned() {
             // As in any pipeline whose reader has seen enough, this needs no words.
             self.end.status.get_or_insert(status);

@@ -4,6 +4,7 @@ mod end;
 mod start;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -15,7 +16,7 @@ use crate::family::Family;
 use crate::options::Options;
 use crate::output::{self, Output};
 use crate::placement::Placement;
-use crate::server::{self, Demand, Server};
+use crate::server::{self, Demand, Server, Stage};
 use crate::signals::{self, Signals};
 use end::End;
 
@@ -31,12 +32,19 @@ pub struct Supervisor {
     running: HashMap<Pid, usize>,
     /// The program that started this launcher for itself, until it hangs up. It is process 0, and not our child.
     singleton: Option<Pid>,
+    spawns: Vec<Spawn>,
     /// The misspelt settings that the user has been told of.
     reported: Vec<String>,
     grace: Duration,
     /// How long the job may run, and until when.
     timeout: Option<(Duration, Instant)>,
     end: End,
+}
+
+/// A spawned job whose ranks have not all initialised. Its parent has had no answer, and may yet be told that it failed.
+struct Spawn {
+    connection: usize,
+    processes: Range<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -115,11 +123,16 @@ impl Supervisor {
                 Demand::Abort { process, code } => self.on_abort(process, code),
                 Demand::Nonsense { process, what } => self.on_nonsense(process, &what),
                 Demand::HungUp { process } => self.on_hang_up(process),
-                Demand::Spawn { connection, parts } => {
-                    let outcome = self.spawn(parts).map_err(|failure| failure.message);
-                    self.server.answer_spawn(connection, outcome);
-                }
+                Demand::Spawn { connection, parts } => match self.spawn(parts) {
+                    Ok(processes) => self.spawns.push(Spawn { connection, processes }),
+                    Err(failure) => self.server.answer_spawn(connection, Err(failure.message)),
+                },
             }
+        }
+        let is_up =
+            |spawn: &mut Spawn| spawn.processes.clone().all(|process| self.server.stage(process) != Stage::Outside);
+        for spawn in Vec::from_iter(self.spawns.extract_if(.., is_up)) {
+            self.server.answer_spawn(spawn.connection, Ok(()));
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
@@ -88,6 +89,7 @@ impl Supervisor {
             placement: Placement::default(),
             running: HashMap::new(),
             singleton: None,
+            spawns: Vec::new(),
             reported: Vec::new(),
             grace: settings.launcher.grace,
             timeout: timeout.map(|limit| (limit, Instant::now() + limit)),
@@ -98,7 +100,7 @@ impl Supervisor {
     }
 
     /// Starts the job that a rank asks for. If that fails, nothing of it stays and the other jobs go on.
-    pub(super) fn spawn(&mut self, parts: Vec<Part>) -> Result<(), Failure> {
+    pub(super) fn spawn(&mut self, parts: Vec<Part>) -> Result<Range<usize>, Failure> {
         let size = parts.iter().fold(0usize, |size, part| size.saturating_add(part.program.count));
         if size == 0 || size > MAX_RANKS - self.server.living() {
             return Err(Failure::usage(format!("cannot add {size} ranks: mpiexec runs at most {MAX_RANKS} at a time")));
@@ -114,7 +116,7 @@ impl Supervisor {
         self.start_job(&programs, keys)
     }
 
-    fn start_job(&mut self, programs: &[Program], keys: HashMap<String, String>) -> Result<(), Failure> {
+    fn start_job(&mut self, programs: &[Program], keys: HashMap<String, String>) -> Result<Range<usize>, Failure> {
         let appnums =
             || programs.iter().enumerate().flat_map(|(appnum, program)| std::iter::repeat_n(appnum, program.count));
         let processes = self.server.add_job(appnums(), keys);
@@ -123,14 +125,16 @@ impl Supervisor {
             .clone()
             .zip(appnums())
             .try_for_each(|(process, appnum)| self.start_rank(process, size, &programs[appnum]));
-        if outcome.is_err() {
-            for (pid, _) in self.running.extract_if(|_, process| processes.contains(process)) {
-                // It has not been reaped, so the group exists.
-                let _ = killpg(pid, Signal::SIGKILL);
-            }
-            processes.for_each(|process| self.server.note_end(process));
+        outcome.inspect_err(|_| self.discard_job(processes.clone())).map(|()| processes)
+    }
+
+    /// Kills a job that could not start, and forgets its ranks so that their deaths are not reported.
+    pub(super) fn discard_job(&mut self, processes: Range<usize>) {
+        for (pid, _) in self.running.extract_if(|_, process| processes.contains(process)) {
+            // It has not been reaped, so the group exists.
+            let _ = killpg(pid, Signal::SIGKILL);
         }
-        outcome
+        processes.for_each(|process| self.server.note_end(process));
     }
 
     fn start_rank(&mut self, process: usize, size: usize, program: &Program) -> Result<(), Failure> {
