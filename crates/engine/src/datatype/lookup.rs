@@ -14,7 +14,6 @@ pub enum TypeClass {
     Integer,
     Real,
     Complex,
-    Logical,
 }
 
 /// gfortran's kinds of integer, by decimal range.
@@ -72,7 +71,6 @@ impl Predefined {
             TypeClass::Integer => &[Integer1, Integer2, Integer4, Integer8, Integer16],
             TypeClass::Real => &[Real2, Real4, Real8, Real16],
             TypeClass::Complex => &[Complex4, Complex8, Complex16, Complex32],
-            TypeClass::Logical => &[Logical1, Logical2, Logical4, Logical8, Logical16],
         };
         let found = candidates.iter().find(|candidate| candidate.size() as i32 == size);
         found.copied().ok_or_else(|| error!(Arg, "size is {size}, but no type of class {class:?} has that size"))

@@ -12,6 +12,7 @@ mod wide;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::any::Any;
 use std::sync::LazyLock;
 
 pub use kernel::Kernel;
@@ -51,8 +52,20 @@ builtins! {
     NoOp "MPI_NO_OP",
 }
 
-/// A user's function: it is given `input`, `inout`, a count above zero, and the datatype.
-pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, usize, &Ref<Datatype>) + Send + Sync>;
+/// A user's function, wrapped for its ABI and language. Any closure with the arguments of `call` is one.
+pub trait UserFunction: Any + Send + Sync {
+    /// Sets `inout` to `input` op `inout`.
+    ///
+    /// # Safety
+    /// Each must hold `count` elements, which is not zero.
+    unsafe fn call(&self, input: *const u8, inout: *mut u8, count: usize, datatype: &Ref<Datatype>);
+}
+
+impl<F: Fn(*const u8, *mut u8, usize, &Ref<Datatype>) + Send + Sync + 'static> UserFunction for F {
+    unsafe fn call(&self, input: *const u8, inout: *mut u8, count: usize, datatype: &Ref<Datatype>) {
+        self(input, inout, count, datatype)
+    }
+}
 
 /// A reduction operation.
 pub struct Op {
@@ -62,7 +75,7 @@ pub struct Op {
 #[expect(clippy::large_enum_variant, reason = "the kernel of a predefined operation is one load away")]
 enum Action {
     Builtin { builtin: Builtin, kernels: [Option<Kernel>; Predefined::ALL.len()] },
-    User { function: UserFunction, commutative: bool },
+    User { function: Box<dyn UserFunction>, commutative: bool },
 }
 
 impl Object for Op {
@@ -91,8 +104,16 @@ impl Op {
     }
 
     /// `MPI_Op_create`
-    pub fn user(function: UserFunction, commutative: bool) -> Ref<Self> {
-        Ref::new(Self { action: Action::User { function, commutative } })
+    pub fn user(function: impl UserFunction, commutative: bool) -> Ref<Self> {
+        Ref::new(Self { action: Action::User { function: Box::new(function), commutative } })
+    }
+
+    /// What was given to [`Op::user`], if it is an `F`.
+    pub fn function<F: UserFunction>(&self) -> Option<&F> {
+        match &self.action {
+            Action::User { function, .. } => (&**function as &dyn Any).downcast_ref(),
+            Action::Builtin { .. } => None,
+        }
     }
 
     /// Which predefined operation this is, if any.

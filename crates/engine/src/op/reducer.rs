@@ -83,7 +83,9 @@ impl Reducer {
             match (&self.op.action, self.kernel) {
                 (_, Some(kernel)) => staged(kernel, left, right, out),
                 (Action::User { function, .. }, _) if out.count > 0 => {
-                    in_two_addresses(left, right, out, |input, inout| function(input, inout, out.count, out.datatype))
+                    in_two_addresses(left, right, out, |input, inout| {
+                        function.call(input, inout, out.count, out.datatype)
+                    })
                 }
                 _ => {}
             }

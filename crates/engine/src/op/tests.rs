@@ -128,7 +128,7 @@ fn scattered_types_combine_into_any_operand() {
             unsafe { *inout.cast::<i32>().add(at) = *input.cast::<i32>().add(at) - *inout.cast::<i32>().add(at) };
         }
     };
-    for (op, factor) in [(Op::predefined(Builtin::Sum).clone(), 7), (Op::user(Box::new(subtract), false), 3)] {
+    for (op, factor) in [(Op::predefined(Builtin::Sum).clone(), 7), (Op::user(subtract, false), 3)] {
         for target in 0..3 {
             let mut arrays = [5, 2, 0].map(|scale| (0..2 * BLOCKS as i32).map(|at| scale * at).collect::<Vec<_>>());
             let before = arrays[target].clone();
