@@ -9,6 +9,7 @@
 
 pub mod array;
 pub mod buffer;
+pub mod datatype;
 pub mod errhandler;
 pub mod handle;
 pub mod info;

@@ -16,6 +16,7 @@ pub type MPIX_Async_thing = *mut c_void;
 pub type MPIX_Async_poll_function = c_void;
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct MPIX_Iov {
     pub iov_base: *mut c_void,
     pub iov_len: MPI_Aint,

@@ -1,0 +1,71 @@
+//! Packing into a user's array and out of it (MPI 4.1 §5.2, §5.3). The packed form has no header.
+
+use std::ffi::c_void;
+
+use skein_engine::base::error::{Class, Error, Result};
+use skein_engine::datatype::{Buffer, Datatype};
+use skein_engine::error;
+
+use crate::args::Out;
+use crate::args::scalar::{self, Int};
+
+/// A user's array of packed bytes, and the position in it.
+pub struct Packed<C> {
+    /// `in` or `out`, with which the names of the array and its size begin.
+    prefix: &'static str,
+    /// The class of the error for going past the end.
+    overrun: Class,
+    start: *mut u8,
+    size: usize,
+    position: Out<C>,
+}
+
+impl<C: Int> Packed<C> {
+    pub fn output(outbuf: *mut c_void, size: usize, position: Out<C>) -> Self {
+        Self { prefix: "out", overrun: Class::Arg, start: outbuf.cast(), size, position }
+    }
+
+    pub fn input(inbuf: *const c_void, size: usize, position: Out<C>) -> Self {
+        Self { prefix: "in", overrun: Class::Truncate, start: inbuf.cast_mut().cast(), size, position }
+    }
+
+    /// Moves the position past the next `len` bytes, and tells where they are.
+    fn take(&self, len: usize) -> Result<*mut u8> {
+        let Self { prefix, size, .. } = *self;
+        let position = scalar::natural("position", self.position.get())?;
+        if position + len > size {
+            let message =
+                format_args!("{prefix}size is {size}, but {len} bytes are needed from position {position} on");
+            return Err(Error::new(self.overrun, message));
+        }
+        if self.start.is_null() && len > 0 {
+            return Err(error!(Arg, "{prefix}buf is a null pointer"));
+        }
+        self.position.put(position + len)?;
+        Ok(self.start.wrapping_add(position))
+    }
+
+    pub unsafe fn pack(self, data: Buffer) -> Result {
+        // SAFETY: the user promises the array, and `take` keeps within it.
+        self.take(data.bytes()).map(|place| unsafe { data.pack(0, place, data.bytes()) })
+    }
+
+    pub unsafe fn unpack(self, data: Buffer) -> Result {
+        // SAFETY: as in `pack`.
+        self.take(data.bytes()).map(|place| unsafe { data.unpack(0, place, data.bytes()) })
+    }
+
+    pub unsafe fn pack_external(self, data: Buffer) -> Result {
+        // SAFETY: as in `pack`.
+        self.take(data.external_bytes()).map(|place| unsafe { data.pack_external(place) })
+    }
+
+    pub unsafe fn unpack_external(self, data: Buffer) -> Result {
+        // SAFETY: as in `pack`.
+        self.take(data.external_bytes()).map(|place| unsafe { _ = data.unpack_external(place, data.external_bytes()) })
+    }
+}
+
+pub fn external_size(count: usize, datatype: &Datatype) -> Result<usize> {
+    datatype.bytes(count).map(|_| count * datatype.external_size())
+}
