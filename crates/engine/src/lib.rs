@@ -21,5 +21,15 @@
 
 pub mod base;
 pub mod coll;
+pub mod construct;
 pub mod datatype;
+pub mod object;
 pub mod op;
+pub mod progress;
+pub mod pt2pt;
+pub mod runtime;
+pub mod sys;
+pub mod transport;
+
+#[cfg(test)]
+mod testing;

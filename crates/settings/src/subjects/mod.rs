@@ -3,11 +3,13 @@
 mod coll;
 mod launcher;
 mod op;
+mod transport;
 mod wrappers;
 
 crate::declare::subjects! {
     coll: Coll,
     launcher: Launcher,
     op: Op,
+    transport: Transport,
     wrappers: Wrappers,
 }

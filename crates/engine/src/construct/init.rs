@@ -1,0 +1,190 @@
+//! Starting and ending the library (MPI 4.1 §11.2).
+//!
+//! The runtime is counted: the world model is one [`Client`] of it, and each session is another. It starts with the
+//! first client, and its queues and peers then last as long as the process, so that another can follow the last.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, ThreadId};
+
+use crate::base::error::Result;
+use crate::coll;
+use crate::error;
+use crate::object::{Context, Group, Members, Team, comm};
+use crate::progress;
+use crate::runtime::{self, Job};
+use crate::transport::{Peer, peer};
+
+/// The levels of thread support. The library is always thread-safe, so it grants whichever is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}
+
+/// What `MPI_Init` recorded.
+pub struct World {
+    pub thread_level: ThreadLevel,
+    main_thread: ThreadId,
+    client: Mutex<Option<Client>>,
+}
+
+static CLIENTS: Mutex<usize> = Mutex::new(0);
+static WORLD: OnceLock<World> = OnceLock::new();
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+
+/// The process that owes the launcher a farewell at exit, or zero. A forked child must not say it.
+static OWES_FAREWELL: AtomicU32 = AtomicU32::new(0);
+
+/// Keeps the runtime going.
+#[must_use]
+pub struct Client(&'static Job);
+
+impl Client {
+    /// Starts the runtime if need be, which all ranks of the job must do before any returns.
+    pub fn acquire() -> Result<Self> {
+        let mut clients = CLIENTS.lock().unwrap();
+        let job = Job::join()?;
+        if !progress::is_open() {
+            start(job)?;
+        } else if *clients == 0 && job.can_sign_on_again() {
+            job.sign_on_again()?;
+        }
+        *clients += 1;
+        OWES_FAREWELL.store(0, Release);
+        Ok(Self(job))
+    }
+
+    pub fn job(&self) -> &'static Job {
+        self.0
+    }
+
+    /// After the last client, the launcher is told that this process may exit. One that would not let the process
+    /// come back is told only at the exit itself.
+    pub fn release(self) -> Result {
+        let mut clients = CLIENTS.lock().unwrap();
+        *clients -= 1;
+        match *clients {
+            0 if self.0.can_sign_on_again() => self.0.sign_off()?,
+            0 => OWES_FAREWELL.store(std::process::id(), Release),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+extern "C" fn at_exit() {
+    if let Some(job) = Job::get().filter(|_| OWES_FAREWELL.load(Acquire) == std::process::id()) {
+        job.sign_off().unwrap_or_else(runtime::report);
+    }
+}
+
+fn start(job: &Job) -> Result {
+    check_settings(job)?;
+    if job.client.is_some() {
+        runtime::unbuffer_output();
+    }
+    let terms = shared_terms()?;
+    peer::start(job, BuildHasherDefault::<DefaultHasher>::default().hash_one(&terms))?;
+    let fingerprint = |rank| Peer(rank as u32).address().fingerprint;
+    if let Some(other) = (0..job.size).find(|&rank| fingerprint(rank) != fingerprint(0)) {
+        return disagree(job, &terms, other);
+    }
+    job.survey_node()?;
+    // SAFETY: the library is never unloaded, so the function stays.
+    unsafe { libc::atexit(at_exit) };
+    progress::open()
+}
+
+fn check_settings(job: &Job) -> Result {
+    let problems = &skein_settings::reading().problems;
+    if let Some(problem) = problems.iter().find(|problem| problem.is_fatal()) {
+        return Err(error!(Other, "{problem}"));
+    }
+    problems.iter().filter(|_| job.rank == 0).for_each(runtime::report);
+    Ok(())
+}
+
+/// What all ranks must have in common, a line for each thing.
+fn shared_terms() -> Result<String> {
+    let settings = skein_settings::reading().shared().map(|entry| format!("{}={}\n", entry.name, entry.value));
+    let selection = format!(
+        "a choice of collective algorithms (SKEIN_COLL_* and the tuning table) with digest {:x}",
+        coll::select::fingerprint()?
+    );
+    Ok(settings.chain([selection]).collect())
+}
+
+/// Finds out how `other` differs from rank 0. Every rank comes here, since each has all the fingerprints.
+fn disagree(job: &Job, terms: &str, other: usize) -> Result {
+    let all = job.allgather(terms.as_bytes())?;
+    let (first, second) = (String::from_utf8_lossy(&all[0]), String::from_utf8_lossy(&all[other]));
+    let (first, second) = first.lines().zip(second.lines()).find(|(first, second)| first != second).unwrap_or_default();
+    Err(error!(Other, "rank 0 has {first}, but rank {other} has {second}; all ranks must agree on that"))
+}
+
+/// `MPI_Init_thread`
+pub fn init(thread_level: ThreadLevel) -> Result {
+    if is_initialized() {
+        return Err(error!(Other, "MPI has been initialised already, and that can be done only once"));
+    }
+    let client = Client::acquire()?;
+    let team = |context, group| {
+        let members = Members::fixed(group, &context);
+        Team::new(context, members)
+    };
+    comm::WORLD.open("MPI_COMM_WORLD", team(Context::WORLD, Group::job(client.job().size)));
+    comm::SELF.open("MPI_COMM_SELF", team(Context::SELF, Group::new([Peer::me()])));
+    WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id(), client: Some(client).into() });
+    Ok(())
+}
+
+/// `MPI_Finalize`
+pub fn finalize() -> Result {
+    let (Some(state), Some(world), Some(own)) = (world(), comm::WORLD.get(), comm::SELF.get()) else {
+        return Err(error!(Other, "MPI is not initialised, or has been finalised already"));
+    };
+    // Libraries clean up in these callbacks, and may still communicate.
+    let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
+    quiesce(&world.team)?;
+    comm::WORLD.close();
+    comm::SELF.close();
+    FINALIZED.store(true, Release);
+    let client = state.client.lock().unwrap().take();
+    client.map_or(Ok(()), Client::release).and(cleared)
+}
+
+/// Waits until no member of the team needs another any more. Transfers whose requests were freed are included.
+pub fn quiesce(_team: &Arc<Team>) -> Result {
+    if let Some(client) = Job::get().and_then(|job| job.client.as_ref()) {
+        client.barrier(Some(&mut progress::poll)).map_err(|why| error!(Other, "{why}"))?;
+    }
+    progress::poll();
+    Ok(())
+}
+
+/// `MPI_Initialized`
+pub fn is_initialized() -> bool {
+    WORLD.get().is_some()
+}
+
+/// `MPI_Finalized`
+pub fn is_finalized() -> bool {
+    FINALIZED.load(Acquire)
+}
+
+/// What `MPI_Init` recorded, once it has been called.
+pub fn world() -> Option<&'static World> {
+    WORLD.get()
+}
+
+impl World {
+    /// `MPI_Is_thread_main`
+    pub fn is_main_thread(&self) -> bool {
+        thread::current().id() == self.main_thread
+    }
+}

@@ -1,0 +1,3 @@
+//! Start and end; making communicators, topologies, sessions and processes.
+
+pub mod init;

@@ -1,0 +1,111 @@
+//! Matching contexts, which keep the traffic of different teams apart (MPI 4.1 §7.1.2).
+//!
+//! Each receiver chooses its own, and senders stamp the receiver's on their messages. So members need not agree on a
+//! value, any number of teams can be made at once, and an arriving message finds its queues by index. A context
+//! accepts messages from the moment that it is reserved, since a peer may finish making the team first.
+//!
+//! An id has, from the low bits up, 3 bits of [`Space`], 23 of slot, and 6 of generation against stray messages.
+
+use std::sync::Mutex;
+
+use crate::base::error::Result;
+use crate::error;
+
+const SPACE_BITS: u32 = 3;
+const INDEX_BITS: u32 = SPACE_BITS + 23;
+
+/// The separate kinds of traffic within a context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Space {
+    /// The user's point-to-point messages.
+    User,
+    Collective,
+    /// The library's own point-to-point messages.
+    Internal,
+    Partitioned,
+    /// Messages that go to a handler instead of a receive.
+    Service,
+    /// Collectives within one side of an intercommunicator.
+    Local,
+    /// Collectives of processes that share no team yet, and so are matched by peer and not by rank.
+    Founding,
+}
+
+impl Space {
+    /// Whether `id` lies in this space.
+    #[inline]
+    pub fn contains(self, id: u32) -> bool {
+        id % (1 << SPACE_BITS) == self as u32
+    }
+}
+
+/// The place of a context and space in a table. It is the same for all generations.
+#[inline]
+pub fn index(id: u32) -> usize {
+    id as usize % (1 << INDEX_BITS)
+}
+
+/// Whether `id` is, or is a space of, a context that is reserved now.
+pub fn is_live(id: u32) -> bool {
+    let id = id >> SPACE_BITS << SPACE_BITS;
+    slot(id).checked_sub(FIXED).is_none_or(|slot| SLOTS.lock().unwrap().current.get(slot) == Some(&id))
+}
+
+fn slot(id: u32) -> usize {
+    index(id) >> SPACE_BITS
+}
+
+/// The first slots are the same in every process.
+const FIXED: usize = 3;
+
+struct Slots {
+    /// The id of each slot's tenant, or of its next one.
+    current: Vec<u32>,
+    /// Reused newest first, which soon drops what the last tenant left unmatched.
+    free: Vec<usize>,
+}
+
+static SLOTS: Mutex<Slots> = Mutex::new(Slots { current: Vec::new(), free: Vec::new() });
+
+/// A reserved context. Dropping it frees the slot.
+pub struct Context(u32);
+
+impl Context {
+    /// That of `MPI_COMM_WORLD`.
+    pub const WORLD: Self = Self(0);
+    /// That of `MPI_COMM_SELF`.
+    pub const SELF: Self = Self(1 << SPACE_BITS);
+    /// The one on which processes meet that have no communicator in common.
+    pub const COMMON: Self = Self(2 << SPACE_BITS);
+
+    pub fn reserve() -> Result<Self> {
+        let mut slots = SLOTS.lock().unwrap();
+        if let Some(slot) = slots.free.pop() {
+            return Ok(Self(slots.current[slot]));
+        }
+        let id = ((FIXED + slots.current.len()) as u32) << SPACE_BITS;
+        if id >> INDEX_BITS != 0 {
+            let count = slots.current.len();
+            return Err(error!(NoMem, "{count} communicators, windows and files exist already, which is the limit"));
+        }
+        slots.current.push(id);
+        Ok(Self(id))
+    }
+
+    /// What the other members need in order to send here.
+    #[inline]
+    pub fn id(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if let Some(slot) = slot(self.0).checked_sub(FIXED) {
+            let mut slots = SLOTS.lock().unwrap();
+            slots.current[slot] = self.0.wrapping_add(1 << INDEX_BITS);
+            slots.free.push(slot);
+        }
+    }
+}

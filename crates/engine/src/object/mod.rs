@@ -1,0 +1,15 @@
+//! Groups, teams and communicators as data. `construct` makes them, since that takes collectives.
+
+mod annex;
+pub mod comm;
+pub mod context;
+pub mod group;
+pub mod team;
+pub mod topology;
+
+pub use annex::Annex;
+pub use comm::Comm;
+pub use context::{Context, Space};
+pub use group::Group;
+pub use team::{Members, Route, Team};
+pub use topology::Topology;

@@ -1,0 +1,187 @@
+//! A team: processes that can address each other in a context of their own.
+//!
+//! It is the part of a communicator that messages need. Windows and files have a team and no communicator.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::annex::Annex;
+use super::context::{Context, Space};
+use super::group::{Group, Series};
+use crate::base::handle::Ref;
+use crate::transport::Peer;
+
+/// A group, and the context that each of its members reserved.
+#[derive(Clone)]
+pub struct Members {
+    pub group: Ref<Group>,
+    contexts: Series,
+}
+
+impl Members {
+    /// `contexts` holds each member's [`Context::id`], by rank.
+    pub fn new(group: Ref<Group>, contexts: Vec<u32>) -> Self {
+        assert_eq!(contexts.len(), group.size());
+        Self { group, contexts: Series::new(contexts) }
+    }
+
+    /// Members that all use one of the fixed contexts.
+    pub fn fixed(group: Ref<Group>, context: &Context) -> Self {
+        Self { group, contexts: Series::all(context.id()) }
+    }
+}
+
+/// How to reach one member in one space.
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    pub peer: Peer,
+    /// The receiver's context and the space.
+    pub context: u32,
+    /// The sender's rank.
+    pub source: u32,
+}
+
+pub struct Team {
+    rank: usize,
+    /// The size of `targets`.
+    remote_size: usize,
+    /// Whom ranks name: the remote group of an intercommunicator, otherwise the team itself.
+    targets: Members,
+    context_id: u32,
+    /// What [`Space::Collective`] stands for.
+    collective_space: Space,
+    /// The local side of an intercommunicator. It owns the context.
+    local: Option<Arc<Team>>,
+    _context: Option<Context>,
+    tags: AtomicU32,
+    /// Belongs to `coll`.
+    pub collectives: Annex,
+}
+
+impl Team {
+    /// A team of `members`, among which this process is with `context`.
+    pub fn new(context: Context, members: Members) -> Arc<Self> {
+        Arc::new(Self::within(context, members, Space::Collective))
+    }
+
+    /// The team of an intercommunicator.
+    pub fn inter(context: Context, local: Members, remote: Members) -> Arc<Self> {
+        let local = Arc::new(Self::within(context, local, Space::Local));
+        let team = Self::build(local.rank, local.context_id, remote, Space::Collective);
+        Arc::new(Self { local: Some(local), ..team })
+    }
+
+    /// A team on which `group` can run blocking collectives while it makes a real one. It borrows the context of
+    /// `parent`, which contains the group, or else the common one. `tag` tells concurrent foundings apart.
+    pub fn founding(parent: Option<&Team>, group: Ref<Group>, tag: i32) -> Arc<Self> {
+        let rank = group.rank().expect("a founder is a member");
+        let (context_id, members) = match parent {
+            None => (Context::COMMON.id(), Members::fixed(group, &Context::COMMON)),
+            Some(Team { targets, context_id, .. }) => {
+                let context = |peer| targets.contexts.get(targets.group.rank_of(peer).expect("the parent has all"));
+                (*context_id, Members::new(group.clone(), group.peers().map(context).collect()))
+            }
+        };
+        Arc::new(Self { tags: AtomicU32::new(tag as u32), ..Self::build(rank, context_id, members, Space::Founding) })
+    }
+
+    fn within(context: Context, members: Members, collective_space: Space) -> Self {
+        let rank = members.group.rank().expect("a process is a member of its teams");
+        let team = Self::build(rank, context.id(), members, collective_space);
+        Self { _context: Some(context), ..team }
+    }
+
+    fn build(rank: usize, context_id: u32, targets: Members, collective_space: Space) -> Self {
+        Self {
+            rank,
+            remote_size: targets.group.size(),
+            targets,
+            context_id,
+            collective_space,
+            local: None,
+            _context: None,
+            tags: AtomicU32::new(0),
+            collectives: Annex::default(),
+        }
+    }
+
+    /// This process's rank in the local group.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.local.as_deref().unwrap_or(self).remote_size
+    }
+
+    /// How many ranks a message can be sent to: the size of [`Team::remote_group`].
+    #[inline]
+    pub fn remote_size(&self) -> usize {
+        self.remote_size
+    }
+
+    /// The local group.
+    pub fn group(&self) -> &Ref<Group> {
+        self.local.as_deref().unwrap_or(self).remote_group()
+    }
+
+    /// The group whose ranks messages name. Unless this is an intercommunicator's team, it is the local one.
+    #[inline]
+    pub fn remote_group(&self) -> &Ref<Group> {
+        &self.targets.group
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.local.is_some()
+    }
+
+    /// For an intercommunicator, a team of the local group alone. It is good for collectives only.
+    #[inline]
+    pub fn local(&self) -> Option<&Arc<Team>> {
+        self.local.as_ref()
+    }
+
+    /// Whether the team came from [`Team::founding`].
+    #[inline]
+    pub fn is_founding(&self) -> bool {
+        self.collective_space == Space::Founding
+    }
+
+    /// The tag for the next collective. Members start collectives in the same order, so they draw the same tags.
+    #[inline]
+    pub fn next_tag(&self) -> i32 {
+        // Calls on one team must not be concurrent, so this needs no locked instruction.
+        let tag = self.tags.load(Relaxed);
+        self.tags.store(tag.wrapping_add(u32::from(!self.is_founding())), Relaxed);
+        tag as i32 & i32::MAX
+    }
+
+    #[inline(always)]
+    fn resolve(&self, space: Space) -> u32 {
+        (if space == Space::Collective { self.collective_space } else { space }) as u32
+    }
+
+    /// The way to `rank`, which is below [`Team::remote_size`].
+    #[inline(always)]
+    pub fn route(&self, space: Space, rank: usize) -> Route {
+        let context = self.targets.contexts.get(rank) | self.resolve(space);
+        Route { peer: self.targets.group.peer(rank), context, source: self.rank as u32 }
+    }
+
+    /// The context that messages to this process carry in `space`.
+    #[inline(always)]
+    pub fn context(&self, space: Space) -> u32 {
+        self.context_id | self.resolve(space)
+    }
+
+    /// The source under which messages from `rank` are matched in `space`.
+    #[inline(always)]
+    pub fn source(&self, space: Space, rank: usize) -> u32 {
+        if space == Space::Collective && self.is_founding() { self.targets.group.peer(rank).0 } else { rank as u32 }
+    }
+}

@@ -1,0 +1,109 @@
+//! The words in the sender's arena over which sender and receiver settle a rendezvous without each other's help.
+//!
+//! Match and cancel race for the *ticket*, so cancelling a send does not need the receiver. Both sides take the
+//! message's bytes from the *cursor*, so the receiver can finish alone while the sender computes.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use crate::transport::{Peer, arena};
+
+/// The low bits of the cursor are an offset. The rest repeat the serial number, as the words are soon reused.
+const OFFSET_BITS: u32 = 44;
+
+/// Longer messages go without a claim.
+const LONGEST: usize = (1 << OFFSET_BITS) - 1;
+
+const BLOCK_BYTES: usize = 16 << 10;
+
+#[repr(C)]
+struct Words {
+    /// The serial number while the offer is open, then zero.
+    ticket: AtomicU64,
+    cursor: AtomicU64,
+}
+
+/// How an offer names its claim. Zeros mean that it has none.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct ClaimName {
+    offset: u64,
+    pub serial: u64,
+}
+
+/// Either side's view of a claim.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    words: &'static Words,
+    pub name: ClaimName,
+}
+
+/// The sender's stock of claims. It never shrinks.
+#[derive(Default)]
+pub struct Claims {
+    free: Vec<Claim>,
+    serial: u64,
+}
+
+impl Claims {
+    /// A claim for a message of `len` bytes. Without one the message still arrives, but cannot be cancelled.
+    pub fn take(&mut self, len: usize) -> Option<Claim> {
+        if len > LONGEST {
+            return None;
+        }
+        if self.free.is_empty() {
+            let block = Box::leak(Box::new(arena::allocate(BLOCK_BYTES).ok()?));
+            self.free.extend((0..BLOCK_BYTES).step_by(size_of::<Words>()).map(|at| Claim {
+                // SAFETY: the block is aligned, zeroed and never freed.
+                words: unsafe { &*block.as_ptr().add(at).cast() },
+                name: ClaimName { offset: block.offset() + at as u64, serial: 0 },
+            }));
+        }
+        let mut claim = self.free.pop()?;
+        self.serial += 1;
+        claim.name.serial = self.serial;
+        // The packet that carries the offer publishes both.
+        claim.words.ticket.store(self.serial, Relaxed);
+        claim.words.cursor.store(self.serial << OFFSET_BITS, Relaxed);
+        Some(claim)
+    }
+
+    pub fn give_back(&mut self, claim: Claim) {
+        self.free.push(claim);
+    }
+}
+
+impl ClaimName {
+    pub fn is_some(self) -> bool {
+        self.serial != 0
+    }
+
+    /// The receiver's view. There is none if the sender has left, which it may have after cancelling.
+    pub fn open(self, sender: Peer) -> Option<Claim> {
+        let address = sender.neighbor().and_then(|sender| sender.address(self.offset)).ok()?;
+        // SAFETY: the sender keeps claims at that offset for good.
+        Some(Claim { words: unsafe { &*address.cast() }, name: self })
+    }
+}
+
+impl Claim {
+    /// Whether the offer has been neither matched nor cancelled.
+    pub fn is_open(&self) -> bool {
+        self.words.ticket.load(Acquire) == self.name.serial
+    }
+
+    /// Closes the offer, unless the other side was first.
+    pub fn close(&self) -> bool {
+        self.words.ticket.compare_exchange(self.name.serial, 0, AcqRel, Acquire).is_ok()
+    }
+
+    /// Takes the next `most` bytes of the `len` that are wanted, or what is left, for this side to move.
+    pub fn take(&self, most: usize, len: usize) -> Option<Range<usize>> {
+        let stamp = self.name.serial << OFFSET_BITS;
+        // Under another stamp the offset comes out above any length.
+        let range = |cursor: u64| (cursor ^ stamp) as usize..((cursor ^ stamp) as usize).saturating_add(most).min(len);
+        let advance = |cursor| (!range(cursor).is_empty()).then(|| stamp | range(cursor).end as u64);
+        self.words.cursor.fetch_update(AcqRel, Acquire, advance).ok().map(range)
+    }
+}

@@ -1,0 +1,44 @@
+//! What the lane counts, for MPI_T.
+
+use super::lane;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counters {
+    /// The receives that wait for a message now.
+    pub posted: u64,
+    /// The messages that wait for a receive now.
+    pub unexpected: u64,
+    /// The memory that those messages are charged for.
+    pub unexpected_bytes: u64,
+    /// The entries that searches of the posted queues have looked at.
+    pub posted_steps: u64,
+    /// The entries that searches of the unexpected queues have looked at.
+    pub unexpected_steps: u64,
+    /// Bytes sent inside a packet.
+    pub inline_bytes: u64,
+    /// Bytes sent through the pool without waiting for the receive.
+    pub eager_bytes: u64,
+    /// Bytes sent through the pool after a rendezvous.
+    pub pipeline_bytes: u64,
+    /// Bytes read from a sender's memory.
+    pub cma_bytes: u64,
+    /// Bytes that this process sent to itself.
+    pub self_bytes: u64,
+}
+
+/// The counters as they stand. They are all zero before the first initialisation.
+pub fn counters() -> Counters {
+    if !lane::is_open() {
+        return Counters::default();
+    }
+    lane::with(|lane| {
+        let matching = &lane.matching;
+        Counters {
+            posted: matching.posted() as u64,
+            unexpected: matching.unexpected() as u64,
+            posted_steps: matching.posted_steps(),
+            unexpected_steps: matching.unexpected_steps(),
+            ..lane.counters
+        }
+    })
+}

@@ -1,0 +1,226 @@
+//! The table of requests, as the lane sees it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::matching::Posting;
+use super::outgoing::Eager;
+use super::rendezvous::{Fetch, Offered, Stream};
+use super::request::Request;
+use super::status::Status;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Id, Kind, Ref};
+use crate::datatype::{Buffer, HeldBuffer};
+use crate::error;
+use crate::object::Comm;
+
+/// What a layer above adds to a request. Its methods are called outside the lane, but it may be dropped inside.
+pub trait Extension: Any + Send + Sync {
+    /// Begins the operation of a persistent request, which is now active.
+    fn start(&self, _request: Request) -> Result {
+        unreachable!("only persistent requests are started")
+    }
+
+    /// `MPI_Cancel`, after the lane has cancelled any send or receive that the request itself stands for.
+    fn cancel(&self, _request: Request) -> Result {
+        Ok(())
+    }
+
+    /// Has the last word on the status of a complete request.
+    fn query(&self, _status: &mut Status) -> Result {
+        Ok(())
+    }
+
+    /// Called when the request ends, unless it is an abandoned one that the lane completes.
+    fn free(&self) -> Result {
+        Ok(())
+    }
+}
+
+/// Whose error handler hears of a request's failure.
+#[derive(Clone, Default)]
+pub enum Owner {
+    #[default]
+    Nobody,
+    /// This also keeps the communicator's context for as long as the request needs it.
+    Comm(Ref<Comm>),
+    /// A window, file or session.
+    Handle(Id),
+}
+
+pub struct Failure {
+    pub error: Error,
+    pub owner: Owner,
+}
+
+/// How a request ended.
+pub struct Outcome {
+    pub status: Status,
+    pub failure: Option<Box<Failure>>,
+    /// The request is gone, so the user's handle becomes null.
+    pub released: bool,
+}
+
+impl Outcome {
+    /// That of a null or inactive request.
+    pub const EMPTY: Self = Self { status: Status::EMPTY, failure: None, released: false };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Persistent, and not started.
+    Inactive,
+    Active,
+    Complete,
+}
+
+/// How far the lane has got with a request's message.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    /// The lane has nothing to do, or is filling the buffer from eager chunks.
+    None,
+    Posted(Posting),
+    Eager(Eager),
+    Offered(Offered),
+    Streaming(Stream),
+    Fetching(Fetch),
+    /// A send to this process, which waits as the unexpected message with this key.
+    Kept(u32),
+}
+
+pub(super) struct Entry {
+    /// When the entry is vacant, the id of its next tenant.
+    pub id: Id,
+    /// Whether the user, or a layer above, still holds the request. If not, completion ends it.
+    pub held: bool,
+    pub persistent: bool,
+    pub phase: Phase,
+    pub status: Status,
+    pub error: Option<Error>,
+    pub owner: Owner,
+    pub extension: Option<Arc<dyn Extension>>,
+    pub buffer: Option<HeldBuffer>,
+    pub stage: Stage,
+}
+
+pub(super) struct Entries {
+    entries: Vec<Entry>,
+    /// Reused newest first, for the cache.
+    free: Vec<u32>,
+    /// How many requests have completed, so that a waiter can tell when to look again.
+    pub completions: u64,
+}
+
+impl Entry {
+    fn new(index: usize) -> Self {
+        Self {
+            id: Id::new(Kind::Request, index),
+            held: false,
+            persistent: false,
+            phase: Phase::Inactive,
+            status: Status::EMPTY,
+            error: None,
+            owner: Owner::Nobody,
+            extension: None,
+            buffer: None,
+            stage: Stage::None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer<'_> {
+        self.buffer.as_ref().expect("a transfer has a buffer").get()
+    }
+}
+
+impl std::ops::Index<u32> for Entries {
+    type Output = Entry;
+
+    #[inline(always)]
+    fn index(&self, index: u32) -> &Entry {
+        &self.entries[index as usize]
+    }
+}
+
+impl std::ops::IndexMut<u32> for Entries {
+    #[inline(always)]
+    fn index_mut(&mut self, index: u32) -> &mut Entry {
+        &mut self.entries[index as usize]
+    }
+}
+
+impl Entries {
+    pub fn new() -> Self {
+        let constant = |request: Request, status| Entry {
+            held: true,
+            phase: Phase::Complete,
+            status,
+            ..Entry::new(request.index() as usize)
+        };
+        let entries = vec![constant(Request::COMPLETE, Status::EMPTY), constant(Request::FROM_NULL, Status::FROM_NULL)];
+        Self { entries, free: Vec::new(), completions: 0 }
+    }
+
+    /// A new, active request.
+    #[inline(always)]
+    pub fn create(&mut self, owner: Owner) -> Result<Request> {
+        let index = match self.free.pop() {
+            Some(index) => index,
+            None => self.grow()?,
+        };
+        let entry = &mut self[index];
+        (entry.held, entry.phase, entry.owner) = (true, Phase::Active, owner);
+        Ok(Request(entry.id))
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<u32> {
+        let index = self.entries.len();
+        if index == Id::LIMIT || self.entries.try_reserve(1).is_err() {
+            return Err(error!(NoMem, "{index} requests exist already, and there is no room for more"));
+        }
+        self.entries.push(Entry::new(index));
+        Ok(index as u32)
+    }
+
+    /// The entry of a request that has not ended, held or not.
+    #[inline(always)]
+    pub fn find(&mut self, request: Request) -> Option<&mut Entry> {
+        let exists = |entry: &Entry| entry.id == request.0 && (entry.held || entry.phase == Phase::Active);
+        self.entries.get_mut(request.index() as usize).filter(|entry| exists(entry))
+    }
+
+    /// The entry of a request that may be waited for, started or freed.
+    #[inline(always)]
+    pub fn held(&mut self, request: Request) -> Result<&mut Entry> {
+        let entry = self.entries.get_mut(request.index() as usize);
+        entry.filter(|entry| entry.id == request.0 && entry.held).ok_or_else(|| request.invalid())
+    }
+
+    /// Completes a request whose status is set.
+    #[inline(always)]
+    pub fn complete(&mut self, index: u32) {
+        self.completions += 1;
+        let entry = &mut self[index];
+        (entry.phase, entry.stage, entry.buffer) = (Phase::Complete, Stage::None, None);
+        if !entry.held {
+            std::hint::cold_path();
+            self.vacate(index);
+        }
+    }
+
+    #[inline]
+    pub fn complete_with(&mut self, index: u32, status: Status) {
+        self[index].status = status;
+        self.complete(index);
+    }
+
+    /// Ends a request.
+    #[inline(always)]
+    pub fn vacate(&mut self, index: u32) {
+        let entry = &mut self[index];
+        (entry.id, entry.held, entry.persistent, entry.phase) = (entry.id.successor(), false, false, Phase::Inactive);
+        (entry.error, entry.owner, entry.extension) = (None, Owner::Nobody, None);
+        self.free.push(index);
+    }
+}

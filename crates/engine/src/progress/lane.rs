@@ -1,0 +1,134 @@
+//! The state behind the one lock, and one round of progress on it.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::claim::Claims;
+use super::counters::Counters;
+use super::entry::Entries;
+use super::incoming::{Assembly, Message};
+use super::matching::Matching;
+use super::outgoing::Outbox;
+use super::rendezvous::Stalled;
+use super::service::Service;
+use super::task::Task;
+use crate::base::error::Result;
+use crate::sys::biased_lock::BiasedLock;
+use crate::transport::Peer;
+use crate::transport::endpoint::Endpoint;
+use crate::transport::shm::control::Signals;
+
+pub(super) static LANE: BiasedLock<Option<Lane>> = BiasedLock::new(None);
+static OPEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Lane {
+    pub(super) endpoint: Endpoint,
+    pub(super) matching: Matching,
+    pub(super) entries: Entries,
+    pub(super) counters: Counters,
+    /// This process's own.
+    pub(super) signals: &'static Signals,
+    pub(super) settings: &'static skein_settings::Transport,
+
+    /// By peer: what waits to be sent.
+    pub(super) outboxes: Vec<Option<Box<Outbox>>>,
+    /// The peers whose outboxes hold something.
+    pub(super) backlogged: Vec<Peer>,
+    pub(super) claims: Claims,
+
+    /// The unexpected messages, and those that a matched probe has taken.
+    pub(super) messages: Slab<Message>,
+    /// The unexpected offers that can be withdrawn, by sender and serial number.
+    pub(super) offers: FxHashMap<(Peer, u64), u32>,
+    /// By peer: where the rest of its current eager message goes.
+    pub(super) assemblies: Vec<Assembly>,
+    pub(super) stalled: Stalled,
+
+    /// By context.
+    pub(super) services: FxHashMap<u32, Arc<dyn Service>>,
+    pub(super) tasks: Vec<Box<dyn Task>>,
+}
+
+/// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
+pub fn open() -> Result {
+    let settings = &skein_settings::get().transport;
+    let lane = Lane {
+        endpoint: Endpoint::open()?,
+        matching: Matching::default(),
+        entries: Entries::new(),
+        counters: Counters::default(),
+        signals: &Peer::me().neighbor()?.control().signals,
+        settings,
+        outboxes: Vec::new(),
+        backlogged: Vec::new(),
+        claims: Claims::default(),
+        messages: Slab::new(),
+        offers: FxHashMap::default(),
+        assemblies: Vec::new(),
+        stalled: Stalled::default(),
+        services: FxHashMap::default(),
+        tasks: Vec::new(),
+    };
+    if !settings.biased_lock {
+        LANE.revoke();
+    }
+    LANE.with(|place| *place = Some(lane));
+    // Release: pairs with the Acquire in `is_open`.
+    OPEN.store(true, Release);
+    Ok(())
+}
+
+/// Whether the library has ever been initialised.
+#[inline(always)]
+pub fn is_open() -> bool {
+    OPEN.load(Acquire)
+}
+
+/// Runs `work` in the lane. It must not wait, enter the lane again or call the user's code.
+#[inline(always)]
+pub fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> R {
+    LANE.with(
+        #[inline(always)]
+        |lane| work(lane.as_mut().expect("the library is initialised")),
+    )
+}
+
+/// Tries a short cut, which is open only to a process's one MPI thread.
+#[inline(always)]
+pub(super) fn with_bias<R>(work: impl FnOnce(&mut Lane) -> Option<R>) -> Option<R> {
+    LANE.with_bias(
+        #[inline(always)]
+        |lane| work(lane.as_mut()?),
+    )
+}
+
+impl Lane {
+    /// Takes in what has arrived and sends what has been waiting. Says whether anything moved.
+    #[inline(always)]
+    pub fn poll(&mut self) -> bool {
+        (!self.endpoint.is_idle() || self.has_chores()) && self.work()
+    }
+
+    /// Whether there is work that no doorbell may announce.
+    #[inline(always)]
+    pub fn has_chores(&self) -> bool {
+        !self.backlogged.is_empty() || self.stalled.is_watching()
+    }
+
+    #[inline(never)]
+    fn work(&mut self) -> bool {
+        let received = self.drain();
+        let fetched = self.stalled.is_watching() && self.fetch_from_idle_senders(received);
+        let sent = !self.backlogged.is_empty() && self.send_backlog();
+        let moved = received || fetched || sent;
+        if moved && LANE.is_shared() {
+            // What moved may be what another thread sleeps for.
+            self.signals.doorbell.ring();
+        }
+        moved
+    }
+}

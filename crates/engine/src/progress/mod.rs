@@ -1,0 +1,33 @@
+//! Matching, protocols, requests and waiting: what makes messages move.
+//!
+//! All hot state is in the [`Lane`], behind a lock that is almost free for a single thread. The user's code never
+//! runs inside the lane, and nothing that is dropped there enters it again. The layers above mostly use the functions
+//! of this module, each of which enters the lane briefly, and they get their turn as [`Task`]s and [`Service`]s.
+
+mod claim;
+mod counters;
+mod entry;
+mod incoming;
+mod lane;
+mod matching;
+mod outgoing;
+mod queue;
+mod receive;
+mod rendezvous;
+mod request;
+mod service;
+mod status;
+mod task;
+mod wait;
+
+pub use counters::{Counters, counters};
+pub use entry::{Extension, Failure, Outcome, Owner, Phase};
+pub use lane::{Lane, is_open, open, with};
+pub use matching::Pattern;
+pub use outgoing::{Mode, flush, send, send_and_wait, send_in};
+pub use receive::{Probed, probe, receive, receive_and_wait, receive_in, receive_probed, take_probed};
+pub use request::Request;
+pub use service::Service;
+pub use status::{Source, Status};
+pub use task::{Step, Task, spawn};
+pub use wait::{poll, poll_once, wait_until, wake_threads};

@@ -1,0 +1,153 @@
+//! Receiving and probing: looking among the unexpected messages, and otherwise posting.
+
+use super::entry::{Owner, Stage};
+use super::incoming::{Origin, Target};
+use super::lane::{self, Lane};
+use super::matching::Pattern;
+use super::request::Request;
+use super::status::Status;
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::object::Space;
+use crate::runtime;
+use crate::sys::copy;
+use crate::transport::packet::Kind;
+
+/// How long a blocking receive watches its source's ring alone, about 2 µs, before it turns to all other work.
+const DIRECT_SPINS: u32 = 2000;
+
+/// A message that a matched probe has taken out of the queues.
+pub struct Probed(u32);
+
+/// Starts a receive. The team of the pattern must outlive it, which an [`Owner::Comm`] sees to.
+#[inline(always)]
+pub fn receive(pattern: Pattern, buffer: Buffer, owner: Owner) -> Result<Request> {
+    lane::with(
+        #[inline(always)]
+        |lane| {
+            let request = lane.entries.create(owner)?;
+            lane.receive(request.index(), &pattern, buffer);
+            Ok(request)
+        },
+    )
+}
+
+/// Starts a receive that completes an existing, active request.
+pub fn receive_in(request: Request, pattern: Pattern, buffer: Buffer) {
+    lane::with(|lane| lane.receive(request.index(), &pattern, buffer));
+}
+
+/// A blocking receive. The status is good even if the message was truncated.
+#[inline(always)]
+pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
+    #[inline(never)]
+    fn slowly(pattern: Pattern, buffer: Buffer, owner: Owner) -> (Status, Result) {
+        receive(pattern, buffer, owner).map_or_else(|error| (Status::EMPTY, Err(error)), Request::wait)
+    }
+    match lane::with_bias(
+        #[inline(always)]
+        |lane| lane.receive_directly(&pattern, buffer),
+    ) {
+        Some(status) => (status, Ok(())),
+        None => slowly(pattern, buffer, owner()),
+    }
+}
+
+/// The status of the message that a receive would get now. It makes no progress.
+#[inline]
+pub fn probe(pattern: Pattern) -> Option<Status> {
+    lane::with(|lane| lane.find_message(&pattern, false).map(|key| lane.status_of(key)))
+}
+
+/// Like [`probe`], but nothing else can receive or cancel the message afterwards.
+pub fn take_probed(pattern: Pattern) -> Option<(Probed, Status)> {
+    lane::with(|lane| {
+        let key = lane.find_message(&pattern, true)?;
+        lane.unfile_message(key);
+        Some((Probed(key), lane.status_of(key)))
+    })
+}
+
+/// Starts to receive a message from [`take_probed`].
+pub fn receive_probed(Probed(key): Probed, buffer: Buffer, owner: Owner) -> Result<Request> {
+    lane::with(|lane| {
+        let request = lane.entries.create(owner)?;
+        lane.entries[request.index()].buffer = Some(buffer.hold());
+        lane.deliver(request.index(), key);
+        Ok(request)
+    })
+}
+
+impl Lane {
+    /// Takes a small message straight from its ring, with no request, if nothing else is going on.
+    #[inline(always)]
+    fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
+        let (into, queue) = (buffer.contiguous()?, self.endpoint.ring_from(pattern.source?.1)?);
+        let is_busy = !self.matching.is_clear(pattern) || self.has_chores() || !self.tasks.is_empty();
+        if is_busy || Space::Founding.contains(pattern.context) {
+            return None;
+        }
+        let packet = self.endpoint.watch(queue, if runtime::is_crowded() { 1 } else { DIRECT_SPINS })?;
+        if packet.kind != Kind::Small || !pattern.takes(packet.envelope) || packet.len > buffer.bytes() {
+            return None;
+        }
+        // SAFETY: the buffer has room for the packet's data.
+        unsafe { copy::small(packet.data, into, packet.len) };
+        self.endpoint.consume(queue, Kind::Small);
+        Some(Status::of(packet.envelope, packet.len))
+    }
+
+    #[inline(always)]
+    fn receive(&mut self, index: u32, pattern: &Pattern, buffer: Buffer) {
+        self.entries[index].buffer = Some(buffer.hold());
+        if self.matching.unexpected() > 0
+            && let Some(key) = self.find_message(pattern, true)
+        {
+            return self.deliver(index, key);
+        }
+        if !self.matching.knows(pattern.context) {
+            self.adopt_context(pattern.context);
+        }
+        self.entries[index].stage = Stage::Posted(self.matching.post(pattern, index));
+    }
+
+    /// The oldest message that the pattern takes, passing over cancelled ones. With `take`, its sender can no
+    /// longer cancel it.
+    fn find_message(&mut self, pattern: &Pattern, take: bool) -> Option<u32> {
+        loop {
+            let key = self.matching.find_message(pattern)?;
+            let message = &self.messages[key as usize];
+            match &message.origin {
+                Origin::Offered(offer) if !offer.stands(message.peer, take) => self.drop_message(key),
+                _ => return Some(key),
+            }
+        }
+    }
+
+    fn status_of(&self, key: u32) -> Status {
+        let message = &self.messages[key as usize];
+        Status::of(message.envelope, message.len)
+    }
+
+    /// Gives an unexpected message to a receive.
+    fn deliver(&mut self, index: u32, key: u32) {
+        let message = self.remove_message(key);
+        self.accept_envelope(index, message.envelope, message.len);
+        self.fill(index, 0, message.data.as_ptr(), message.data.len());
+        match message.origin {
+            Origin::Eager if message.data.len() < message.len => {
+                self.assemblies[message.peer.index()].target = Target::Receive(index);
+            }
+            Origin::Eager => self.entries.complete(index),
+            Origin::Offered(offer) => self.accept_offer(index, message.peer, &offer, message.data.len()),
+            Origin::Kept(send) => {
+                // SAFETY: it is a receive's buffer.
+                unsafe { self.entries[index].buffer().copy_from(self.entries[send].buffer()) };
+                self.entries.complete(index);
+                self.entries.complete_with(send, Status::EMPTY);
+                // The sender may be another thread.
+                self.signals.doorbell.ring();
+            }
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! Messages whose data waits at the sender until a receive has matched them.
+//!
+//! The sender makes an offer, and the receiver chooses how the data travels. It usually accepts, and the sender then
+//! streams chunks through its pool while the receiver copies them out: two copies on two cores are about three times
+//! as fast as one system call. If the sender has left MPI, the receiver reads the rest by CMA, and then says that it
+//! is done. The two never move the same bytes, because both take them from the claim's cursor.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashSet;
+use skein_settings::Rendezvous;
+
+use super::claim::{Claim, ClaimName};
+use super::entry::Stage;
+use super::incoming::Origin;
+use super::lane::Lane;
+use super::outgoing::{chunk_for, envelope};
+use super::status::Status;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::object::Route;
+use crate::sys::cma;
+use crate::transport::Peer;
+use crate::transport::endpoint::Label;
+use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
+
+/// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
+const SILENCE: Duration = Duration::from_micros(200);
+
+/// What one CMA call reads, so that a sender who returns can take over the rest.
+const FETCH_STEP: usize = 256 << 10;
+
+/// What follows the envelope in an offer's packet. The data of a short message follows in turn.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Offer {
+    len: u64,
+    send: u64,
+    /// Where the data is in the sender, or zero if it is scattered.
+    address: u64,
+    pub claim: ClaimName,
+}
+
+/// A send that waits for its receive.
+#[derive(Clone, Copy)]
+pub(super) struct Offered {
+    peer: Peer,
+    envelope: Envelope,
+    claim: Option<Claim>,
+    may_carry_data: bool,
+}
+
+/// A send whose data is wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Stream {
+    peer: Peer,
+    receive: u32,
+    claim: Option<Claim>,
+    len: usize,
+    /// The bytes that this side has taken on and not yet sent.
+    from: usize,
+    to: usize,
+    /// The receiver has read some bytes itself, so the send lasts until it is done.
+    shared: bool,
+}
+
+/// A receive that waits for data.
+#[derive(Clone, Copy)]
+pub(super) struct Fetch {
+    peer: Peer,
+    send: u64,
+    address: u64,
+    /// Present if the receiver may read by itself.
+    claim: Option<Claim>,
+    missing: usize,
+    /// The sender cannot tell by itself when its buffer is free.
+    owes_done: bool,
+}
+
+/// The receives that could go on without their senders.
+#[derive(Default)]
+pub(super) struct Stalled {
+    receives: FxHashSet<u32>,
+    silent_since: Option<Instant>,
+}
+
+impl Stalled {
+    #[inline(always)]
+    pub fn is_watching(&self) -> bool {
+        !self.receives.is_empty()
+    }
+}
+
+impl Offer {
+    /// Whether the offer has not been cancelled. With `take`, it never will be.
+    pub fn stands(&self, sender: Peer, take: bool) -> bool {
+        let stands = |claim: Claim| if take { claim.close() } else { claim.is_open() };
+        !self.claim.is_some() || self.claim.open(sender).is_some_and(stands)
+    }
+}
+
+/// The sender's side.
+impl Lane {
+    pub(super) fn prepare_offer(
+        &mut self,
+        index: u32,
+        route: Route,
+        tag: i32,
+        buffer: Buffer,
+        detached: bool,
+        may_carry_data: bool,
+    ) {
+        let claim = if detached { self.claims.take(buffer.bytes()) } else { None };
+        let offered = Offered { peer: route.peer, envelope: envelope(route, tag), claim, may_carry_data };
+        let entry = &mut self.entries[index];
+        (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
+    }
+
+    pub(super) fn push_offer(&mut self, index: u32) -> bool {
+        #[repr(C)]
+        struct Record(Offer, MaybeUninit<[u8; INLINE - size_of::<Offer>()]>);
+
+        let entry = &self.entries[index];
+        let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
+        let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
+        let address = buffer.contiguous().map_or(0, |address| address as u64);
+        let claim = offered.claim.map(|claim| claim.name).unwrap_or_default();
+        let mut record = Record(Offer { len: len as u64, send: index.into(), address, claim }, MaybeUninit::uninit());
+        let carried = if offered.may_carry_data && len <= size_of_val(&record.1) { len } else { 0 };
+        // SAFETY: the carried bytes fit in the record, and nothing after them is sent.
+        unsafe {
+            buffer.pack(0, record.1.as_mut_ptr().cast(), carried);
+            let (data, len) = ((&raw const record).cast(), size_of::<Offer>() + carried);
+            self.endpoint.push_raw(offered.peer, Kind::Offer, offered.envelope, data, len)
+        }
+    }
+
+    pub(super) fn cancel_offer(&mut self, index: u32, offered: Offered) -> bool {
+        let Some(claim) = offered.claim.filter(Claim::close) else { return false };
+        if !self.unqueue(offered.peer, index) {
+            self.send_control(offered.peer, Kind::Withdraw, [claim.name.serial, 0, 0]);
+        }
+        self.claims.give_back(claim);
+        true
+    }
+
+    pub(super) fn on_accept(&mut self, [send, receive, len]: [u64; 3]) {
+        let stage = &mut self.entries[send as u32].stage;
+        let Stage::Offered(Offered { peer, claim, .. }) = *stage else { unreachable!("only an offer is accepted") };
+        let (receive, len) = (receive as u32, len as usize);
+        let to = if claim.is_some() { 0 } else { len };
+        *stage = Stage::Streaming(Stream { peer, receive, claim, len, from: 0, to, shared: false });
+        self.outbox(peer).streams.push_back(send as u32);
+    }
+
+    pub(super) fn on_done(&mut self, [send, ..]: [u64; 3]) {
+        let claim = match self.entries[send as u32].stage {
+            Stage::Offered(offered) => offered.claim,
+            Stage::Streaming(stream) => {
+                self.outbox(stream.peer).streams.retain(|&index| index != send as u32);
+                stream.claim
+            }
+            _ => unreachable!("only a rendezvous send is done"),
+        };
+        self.end_send(send as u32, claim);
+    }
+
+    fn end_send(&mut self, index: u32, claim: Option<Claim>) {
+        if let Some(claim) = claim {
+            self.claims.give_back(claim);
+        }
+        self.entries.complete_with(index, Status::EMPTY);
+    }
+
+    /// Sends the data that the peer has asked for, and says whether that was all of it.
+    pub(super) fn push_streams(&mut self, peer: Peer) -> bool {
+        while let Some(&index) = self.outbox(peer).streams.front() {
+            let Stage::Streaming(mut stream) = self.entries[index].stage else { unreachable!("it was accepted") };
+            let is_over = self.push_stream(index, &mut stream);
+            self.entries[index].stage = Stage::Streaming(stream);
+            if !is_over {
+                return false;
+            }
+            self.outbox(peer).streams.pop_front();
+            if !stream.shared {
+                self.end_send(index, stream.claim);
+            }
+        }
+        true
+    }
+
+    fn push_stream(&mut self, index: u32, stream: &mut Stream) -> bool {
+        let buffer = self.entries[index].buffer();
+        while stream.from < stream.len {
+            let end = if stream.from < stream.to { stream.to } else { stream.len };
+            let wanted = chunk_for(stream.len).min(end - stream.from);
+            let Some(mut room) = self.endpoint.room(stream.peer, wanted) else { return false };
+            if stream.from == stream.to {
+                // Taking bytes only once there is room for them leaves none stuck here if the sender goes away.
+                let taken = stream.claim.and_then(|claim| claim.take(room.len, stream.len));
+                let Range { start, end } = taken.unwrap_or(stream.len..stream.len);
+                stream.shared |= start != stream.to;
+                (stream.from, stream.to, room.len) = (start, end, end - start);
+                if start == end {
+                    break;
+                }
+            }
+            let envelope = Envelope { context: 0, source: stream.receive, tag: 0 };
+            let label = Label { kind: Kind::Data, envelope, word: stream.from as u64 };
+            if !self.endpoint.push_chunk(stream.peer, room, label, buffer, stream.from) {
+                return false;
+            }
+            stream.from += room.len;
+            self.counters.pipeline_bytes += room.len as u64;
+        }
+        true
+    }
+}
+
+/// The receiver's side.
+impl Lane {
+    pub(super) fn on_offer(&mut self, peer: Peer, packet: Packet) {
+        let offer: Offer = packet.record();
+        let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
+        let len = offer.len as usize;
+        if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
+            self.accept_envelope(index, packet.envelope, len);
+            self.fill(index, 0, data, carried);
+            self.accept_offer(index, peer, &offer, carried);
+        } else if let Some(key) =
+            self.keep_message(peer, packet.envelope, len, carried, Origin::Offered(Box::new(offer)))
+        {
+            self.messages[key as usize].append_packet(data, carried);
+            if offer.claim.is_some() {
+                self.offers.insert((peer, offer.claim.serial), key);
+            }
+        }
+    }
+
+    pub(super) fn on_withdraw(&mut self, peer: Peer, [serial, ..]: [u64; 3]) {
+        if let Some(&key) = self.offers.get(&(peer, serial)) {
+            self.drop_message(key);
+        }
+    }
+
+    /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
+    pub(super) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
+        let wanted = self.entries[index].status.bytes;
+        let missing = wanted.saturating_sub(carried);
+        let mut fetch =
+            Fetch { peer, send: offer.send, address: offer.address, claim: None, missing, owes_done: missing == 0 };
+        if missing > 0 && offer.address != 0 {
+            match self.settings.rendezvous {
+                Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),
+                Rendezvous::Auto if offer.claim.is_some() && readable(peer).is_some() => {
+                    fetch.claim = offer.claim.open(peer)
+                }
+                _ => {}
+            }
+        }
+        if fetch.missing > 0 {
+            self.send_control(peer, Kind::Accept, [offer.send, index.into(), wanted as u64]);
+            if fetch.claim.is_some() {
+                self.stalled.receives.insert(index);
+                self.stalled.silent_since = None;
+            }
+        }
+        self.update_fetch(index, fetch);
+    }
+
+    pub(super) fn on_data(&mut self, packet: Packet) {
+        let index = packet.envelope.source;
+        let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("data comes when asked for") };
+        self.fill(index, packet.word as usize, packet.data, packet.len);
+        fetch.missing -= packet.len;
+        self.update_fetch(index, fetch);
+    }
+
+    fn update_fetch(&mut self, index: u32, fetch: Fetch) {
+        if fetch.missing > 0 {
+            self.entries[index].stage = Stage::Fetching(fetch);
+            return;
+        }
+        if fetch.owes_done {
+            self.send_control(fetch.peer, Kind::Done, [fetch.send, 0, 0]);
+        }
+        self.stalled.receives.remove(&index);
+        self.entries.complete(index);
+    }
+
+    /// Reads on by CMA if nothing has been `received` for a while. Says whether it read anything.
+    pub(super) fn fetch_from_idle_senders(&mut self, received: bool) -> bool {
+        if received {
+            self.stalled.silent_since = None;
+            return false;
+        }
+        if self.stalled.silent_since.get_or_insert_with(Instant::now).elapsed() < SILENCE {
+            return false;
+        }
+        let before = self.counters.cma_bytes;
+        for index in Vec::from_iter(self.stalled.receives.iter().copied()) {
+            let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
+            let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
+            while self.endpoint.is_idle() {
+                let Some(range) = claim.take(FETCH_STEP, wanted) else {
+                    self.stalled.receives.remove(&index);
+                    break;
+                };
+                self.read(index, &mut fetch, range);
+            }
+            self.update_fetch(index, fetch);
+        }
+        self.counters.cma_bytes != before
+    }
+
+    /// Reads part of a message from the sender's memory, if CMA works. A failure then becomes the receive's error.
+    fn read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) {
+        let Some(pid) = readable(fetch.peer) else { return };
+        let entry = &mut self.entries[index];
+        let (buffer, mut stage) = (entry.buffer(), Vec::<u8>::new());
+        let result = range.clone().step_by(FETCH_STEP).try_for_each(|offset| {
+            let len = FETCH_STEP.min(range.end - offset);
+            let into = buffer.contiguous().map(|into| into.wrapping_add(offset));
+            stage.reserve(if into.is_none() { len } else { 0 });
+            let local = &mut [cma::piece(into.unwrap_or(stage.as_mut_ptr()) as usize, len)];
+            // SAFETY: the range is within the receive's buffer, and the stage has room for it.
+            unsafe {
+                cma::read(pid, local, &mut [cma::piece(fetch.address as usize + offset, len)])?;
+                if into.is_none() {
+                    buffer.unpack(offset, stage.as_ptr(), len);
+                }
+            }
+            std::io::Result::Ok(())
+        });
+        if let Err(why) = result {
+            entry.error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
+        }
+        (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
+        self.counters.cma_bytes += range.len() as u64;
+    }
+}
+
+fn readable(peer: Peer) -> Option<libc::pid_t> {
+    peer.neighbor().ok()?.cma()
+}

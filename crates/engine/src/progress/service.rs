@@ -1,0 +1,50 @@
+//! Messages that go to a handler at their target, and need no receive there.
+
+use std::sync::Arc;
+
+use super::entry::{Extension, Owner};
+use super::lane::Lane;
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::object::{Route, Space, Team};
+use crate::transport::packet::Envelope;
+
+/// Handles the messages of a team's [`Space::Service`], each sender's in order. It runs inside the lane.
+pub trait Service: Send + Sync {
+    fn serve(&self, lane: &mut Lane, source: usize, tag: i32, data: &[u8]);
+}
+
+/// Keeps a copy of a message that could not be sent at once.
+struct Parcel(Vec<u8>);
+
+impl Extension for Parcel {}
+
+impl Lane {
+    /// Hands the team's service messages to `service` from now on. Until then they are dropped.
+    pub fn listen(&mut self, team: &Team, service: Arc<dyn Service>) {
+        self.services.insert(team.context(Space::Service), service);
+    }
+
+    pub fn stop_listening(&mut self, team: &Team) {
+        self.services.remove(&team.context(Space::Service));
+    }
+
+    /// Sends `data` to a service of another process, and never waits. The target buffers a message whole, whatever
+    /// its length, so keep it to tens of KiB.
+    pub fn send_to_service(&mut self, route: Route, tag: i32, data: &[u8]) -> Result {
+        debug_assert!(Space::Service.contains(route.context));
+        // SAFETY: sending only reads, and the data that is used after this call lives in the request's parcel.
+        let buffer = |data: &[u8]| unsafe { Buffer::bytes_at(data.as_ptr().cast_mut(), data.len()) };
+        self.endpoint.connect(route.peer)?;
+        let Some(rest) = self.start_eager(route, tag, buffer(data)) else { return Ok(()) };
+        let parcel = Arc::new(Parcel(data.into()));
+        let request = self.create_request(Owner::Nobody, Some(parcel.clone()));
+        self.queue_eager(request, rest, buffer(&parcel.0)).and_then(|request| self.abandon(request)).map(drop)
+    }
+
+    pub(super) fn serve(&mut self, envelope: Envelope, data: &[u8]) {
+        if let Some(service) = self.services.get(&envelope.context).cloned() {
+            service.serve(self, envelope.source as usize, envelope.tag, data);
+        }
+    }
+}

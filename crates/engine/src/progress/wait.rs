@@ -1,0 +1,130 @@
+//! Waiting: poll, then spin, then yield the CPU, then sleep on the doorbell.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+use std::{hint, mem, thread};
+
+use super::lane::{self, LANE};
+use super::task;
+use crate::runtime;
+use crate::transport::shm::doorbell::Armed;
+
+/// Polls before the first yield, about 30 µs, for a rank that has a CPU to itself.
+const SPINS: u32 = 1000;
+
+/// The same when threads share the lane, since one of them may need the CPU.
+const SHARED_SPINS: u32 = 50;
+
+/// How long a waiter yields before it sleeps. Waking takes 50 µs or more, so this keeps the loss to a few percent.
+const YIELDING: Duration = Duration::from_millis(1);
+
+/// A yield that lasts this long went to a process that computes. Such a one keeps the CPU for its whole time slice,
+/// whereas a sleeper that is woken gets it back at once. So the next few waits go straight to sleep.
+const LONG_YIELD: Duration = Duration::from_micros(700);
+const WAITS_WITHOUT_YIELD: u32 = 200;
+
+/// Polls between arming the doorbell and sleeping. They outlast a store that was on its way meanwhile.
+const ARMED_POLLS: u32 = 30;
+
+/// Sleeps double from the first length to the last. They stay short while there is work that rings no bell.
+const FIRST_SLEEP: Duration = Duration::from_millis(1);
+const LAST_SLEEP: Duration = Duration::from_millis(128);
+
+static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
+
+/// One round of all progress. Says whether anything moved.
+#[inline]
+pub fn poll() -> bool {
+    let (moved, tasks) = lane::with(|lane| (lane.poll(), (!lane.tasks.is_empty()).then(|| mem::take(&mut lane.tasks))));
+    tasks.is_some_and(task::run) || moved
+}
+
+/// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
+#[inline]
+pub fn poll_once() -> bool {
+    let moved = poll();
+    if !moved && runtime::is_crowded() {
+        thread::yield_now();
+    }
+    moved
+}
+
+/// Wakes this process's other threads, after changing something that they may be waiting for.
+#[inline]
+pub fn wake_threads() {
+    if LANE.is_shared() {
+        lane::with(|lane| lane.signals).doorbell.ring();
+    }
+}
+
+/// Makes progress until `done`, which runs outside the lane. Another process that makes it true must ring this
+/// one's doorbell, and another thread must call [`wake_threads`].
+#[inline]
+pub fn wait_until(mut done: impl FnMut() -> bool) {
+    let mut idle = Idle::Spinning(0);
+    while !done() {
+        if poll() { idle = Idle::Spinning(0) } else { idle.pause() }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Idle {
+    Spinning(u32),
+    Yielding { since: Instant, last: Instant },
+    Armed { armed: Armed, polls: u32, sleep: Duration },
+}
+
+impl Idle {
+    #[inline]
+    fn pause(&mut self) {
+        let spins = if LANE.is_shared() { SHARED_SPINS } else { SPINS };
+        match self {
+            Self::Spinning(polls) if *polls < spins && !runtime::is_crowded() => {
+                *polls += 1;
+                hint::spin_loop();
+            }
+            _ => self.rest(),
+        }
+    }
+
+    #[inline(never)]
+    fn rest(&mut self) {
+        *self = match *self {
+            Self::Spinning(_) => match SKIP_YIELDS.load(Relaxed).checked_sub(1) {
+                Some(fewer) => {
+                    SKIP_YIELDS.store(fewer, Relaxed);
+                    Self::arm()
+                }
+                None => Self::give_way(Instant::now()),
+            },
+            Self::Yielding { since, last } if last - since < YIELDING => Self::give_way(since),
+            Self::Yielding { .. } => Self::arm(),
+            Self::Armed { armed, polls: polls @ ..ARMED_POLLS, sleep } => {
+                Self::Armed { armed, polls: polls + 1, sleep }
+            }
+            Self::Armed { armed, polls, sleep } => {
+                let (signals, has_chores) = lane::with(|lane| (lane.signals, lane.has_chores()));
+                if signals.doorbell.sleep(armed, if has_chores { FIRST_SLEEP } else { sleep }) {
+                    Self::Spinning(0)
+                } else {
+                    Self::Armed { armed, polls, sleep: LAST_SLEEP.min(2 * sleep) }
+                }
+            }
+        }
+    }
+
+    fn give_way(since: Instant) -> Self {
+        let before = Instant::now();
+        thread::yield_now();
+        let last = Instant::now();
+        if last - before > LONG_YIELD {
+            SKIP_YIELDS.store(WAITS_WITHOUT_YIELD, Relaxed);
+        }
+        Self::Yielding { since, last }
+    }
+
+    fn arm() -> Self {
+        Self::Armed { armed: lane::with(|lane| lane.signals).doorbell.arm(), polls: 0, sleep: FIRST_SLEEP }
+    }
+}

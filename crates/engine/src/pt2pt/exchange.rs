@@ -1,0 +1,111 @@
+//! A send and a receive in one call (MPI 4.1 §3.10).
+
+use super::transfer::{irecv, isend, recv};
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::object::Comm;
+use crate::progress::{self, Mode, Owner, Request, Source, Status, Step};
+
+/// `MPI_Sendrecv`. The status is good even if the message was truncated.
+#[inline]
+pub fn sendrecv(
+    outgoing: Buffer,
+    dest: Option<usize>,
+    send_tag: i32,
+    incoming: Buffer,
+    source: Source,
+    receive_tag: Option<i32>,
+    comm: &Ref<Comm>,
+) -> (Status, Result) {
+    match isend(outgoing, dest, send_tag, comm, Mode::Standard) {
+        Ok(sending) => {
+            let (status, received) = recv(incoming, source, receive_tag, comm);
+            (status, sending.wait().1.and(received))
+        }
+        Err(error) => (Status::EMPTY, Err(error)),
+    }
+}
+
+/// `MPI_Sendrecv_replace`
+pub fn sendrecv_replace(
+    buffer: Buffer,
+    dest: Option<usize>,
+    send_tag: i32,
+    source: Source,
+    receive_tag: Option<i32>,
+    comm: &Ref<Comm>,
+) -> (Status, Result) {
+    match Packed::of(buffer) {
+        Ok(copy) => sendrecv(copy.buffer(), dest, send_tag, buffer, source, receive_tag, comm),
+        Err(error) => (Status::EMPTY, Err(error)),
+    }
+}
+
+/// `MPI_Isendrecv`
+pub fn isendrecv(
+    outgoing: Buffer,
+    dest: Option<usize>,
+    send_tag: i32,
+    incoming: Buffer,
+    source: Source,
+    receive_tag: Option<i32>,
+    comm: &Ref<Comm>,
+) -> Result<Request> {
+    let sending = isend(outgoing, dest, send_tag, comm, Mode::Standard)?;
+    join(sending, irecv(incoming, source, receive_tag, comm)?, None, comm)
+}
+
+/// `MPI_Isendrecv_replace`
+pub fn isendrecv_replace(
+    buffer: Buffer,
+    dest: Option<usize>,
+    send_tag: i32,
+    source: Source,
+    receive_tag: Option<i32>,
+    comm: &Ref<Comm>,
+) -> Result<Request> {
+    let copy = Packed::of(buffer)?;
+    let sending = isend(copy.buffer(), dest, send_tag, comm, Mode::Standard)?;
+    join(sending, irecv(buffer, source, receive_tag, comm)?, Some(copy), comm)
+}
+
+/// One request for both halves, with the receive's status. It keeps `copy` until the send is over.
+fn join(sending: Request, receiving: Request, mut copy: Option<Packed>, comm: &Ref<Comm>) -> Result<Request> {
+    if sending == Request::COMPLETE {
+        return Ok(receiving);
+    }
+    let both = Request::new(Owner::Comm(comm.clone()), None)?;
+    progress::spawn(move || {
+        if !(sending.is_complete() && receiving.is_complete()) {
+            return Step::Idle;
+        }
+        drop(copy.take());
+        let (status, received) = receiving.finish();
+        both.complete(status, sending.finish().1.and(received)).expect("the request is active");
+        Step::Done
+    });
+    Ok(both)
+}
+
+/// A packed copy of a buffer, in the spare capacity of a vector.
+struct Packed {
+    storage: Vec<u8>,
+    len: usize,
+}
+
+impl Packed {
+    fn of(buffer: Buffer) -> Result<Self> {
+        let (mut storage, len) = (Vec::new(), buffer.bytes());
+        storage.try_reserve_exact(len).map_err(|_| error!(NoMem, "no memory for a copy of the {len} bytes to send"))?;
+        // SAFETY: the storage has room for the whole buffer.
+        unsafe { buffer.pack(0, storage.as_mut_ptr(), len) };
+        Ok(Self { storage, len })
+    }
+
+    fn buffer(&self) -> Buffer<'_> {
+        // SAFETY: the buffer is only sent, and the copy is kept until that is over.
+        unsafe { Buffer::bytes_at(self.storage.as_ptr().cast_mut(), self.len) }
+    }
+}

@@ -1,0 +1,14 @@
+//! The standard's point-to-point calls (MPI 4.1 §3), on arguments that the shell has checked.
+//!
+//! A destination of `None` is `MPI_PROC_NULL`, and a tag of `None` is `MPI_ANY_TAG`.
+
+pub mod complete;
+mod exchange;
+mod persistent;
+mod probe;
+mod transfer;
+
+pub use exchange::{isendrecv, isendrecv_replace, sendrecv, sendrecv_replace};
+pub use persistent::{recv_init, send_init};
+pub use probe::{Matched, Message, improbe, imrecv, iprobe, mprobe, probe};
+pub use transfer::{irecv, isend, recv, send};

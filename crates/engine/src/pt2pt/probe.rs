@@ -1,0 +1,89 @@
+//! Probes, matched probes and matched receives (MPI 4.1 §3.8).
+
+use super::transfer::pattern;
+use crate::base::error::Result;
+use crate::base::handle::{Kind, Object, Ref, Table};
+use crate::datatype::Buffer;
+use crate::error;
+use crate::object::Comm;
+use crate::progress::{self, Owner, Probed, Request, Source, Status};
+
+/// What an `MPI_Message` names.
+pub struct Message {
+    pub comm: Ref<Comm>,
+    probed: spin::mutex::SpinMutex<Option<Probed>, spin::Yield>,
+}
+
+impl Object for Message {
+    const KIND: Kind = Kind::Message;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Message> = Table::new();
+        &TABLE
+    }
+}
+
+/// What a matched probe finds. No message is `MPI_MESSAGE_NO_PROC`.
+pub struct Matched {
+    pub message: Option<Ref<Message>>,
+    pub status: Status,
+}
+
+/// Looks, and if that finds nothing, makes progress and looks again. So a first call finds what was sent long ago.
+#[inline]
+fn look<T>(mut find: impl FnMut() -> Option<T>) -> Option<T> {
+    find().or_else(|| progress::poll_once().then(find).flatten())
+}
+
+#[inline]
+fn wait_for<T>(mut find: impl FnMut() -> Option<T>) -> T {
+    let mut found = None;
+    progress::wait_until(|| {
+        found = find();
+        found.is_some()
+    });
+    found.expect("the wait ended on it")
+}
+
+#[inline]
+fn peek(source: Source, tag: Option<i32>, comm: &Comm) -> Option<Status> {
+    pattern(source, tag, comm).map_or(Some(Status::FROM_NULL), progress::probe)
+}
+
+fn take(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Matched> {
+    let Some(pattern) = pattern(source, tag, comm) else {
+        return Some(Matched { message: None, status: Status::FROM_NULL });
+    };
+    let (probed, status) = progress::take_probed(pattern)?;
+    Some(Matched { message: Some(Ref::new(Message { comm: comm.clone(), probed: Some(probed).into() })), status })
+}
+
+/// `MPI_Iprobe`
+#[inline]
+pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Status> {
+    look(|| peek(source, tag, comm))
+}
+
+/// `MPI_Probe`
+pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Status {
+    let comm = comm.clone();
+    wait_for(|| peek(source, tag, &comm))
+}
+
+/// `MPI_Improbe`
+pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Matched> {
+    look(|| take(source, tag, comm))
+}
+
+/// `MPI_Mprobe`
+pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Matched {
+    let comm = comm.clone();
+    wait_for(|| take(source, tag, &comm))
+}
+
+/// `MPI_Imrecv`, and `MPI_Mrecv` when followed by [`Request::wait`]. The caller releases the message's handle.
+pub fn imrecv(buffer: Buffer, message: Option<&Ref<Message>>) -> Result<Request> {
+    let Some(message) = message else { return Ok(Request::FROM_NULL) };
+    let probed = message.probed.lock().take().ok_or_else(|| error!(Request, "message has been received already"))?;
+    progress::receive_probed(probed, buffer, Owner::Comm(message.comm.clone()))
+}

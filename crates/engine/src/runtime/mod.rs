@@ -1,0 +1,7 @@
+//! Who this process is, its launcher, and how it speaks to the user and ends the job.
+
+mod job;
+mod report;
+
+pub use job::{Job, is_crowded, set_crowded};
+pub use report::{abort, fatal, host_name, report, unbuffer_output};

@@ -1,0 +1,51 @@
+//! Messages to the person who runs the job, and ending the job.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::ptr;
+
+use super::Job;
+use crate::base::error::Error;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// This machine's name.
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Prints one line on the standard error, saying who speaks.
+pub fn report(message: impl Display) {
+    let speaker = Job::get().map(|job| format!("rank {} on {}: ", job.rank, host_name())).unwrap_or_default();
+    // One write keeps the line whole. If it fails, there is nobody to tell.
+    let _ = io::stderr().write_all(format!("skein: {speaker}{message}\n").as_bytes());
+}
+
+/// Ends the whole job with `status`, running no exit handlers.
+pub fn abort(status: i32) -> ! {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(ptr::null_mut()) };
+    if let Some(client) = Job::get().and_then(|job| job.client.as_ref()) {
+        client.abort(status);
+    }
+    // SAFETY: it may be called at any time.
+    unsafe { libc::_exit(status) }
+}
+
+/// Ends the job for an error that no call can return.
+#[cold]
+pub fn fatal(error: &Error) -> ! {
+    report(error);
+    abort(1)
+}
+
+/// Makes C's standard output unbuffered. Under a launcher it is a pipe, whose buffer a crash would lose.
+pub fn unbuffer_output() {
+    // SAFETY: glibc allows this on a stream in use; the flush leaves nothing in the old buffer.
+    unsafe {
+        libc::fflush(stdout);
+        libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0);
+    }
+}

@@ -1,0 +1,67 @@
+//! A file in memory with no name, which other processes can map. See memfd_create(2).
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+
+use memmap2::{MmapOptions, MmapRaw};
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::resource::{Resource, getrlimit};
+
+/// tmpfs undoes an `fallocate` that a signal interrupts, so a long one might never finish under a profiler's timer.
+const COMMIT_STEP: u64 = 1 << 20;
+
+pub struct Memfd(File);
+
+impl Memfd {
+    pub fn create() -> io::Result<Self> {
+        Ok(Self(memfd_create(c"skein", MFdFlags::MFD_CLOEXEC)?.into()))
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    /// Makes the file `len` bytes long, without backing it. Growing past `ulimit -f` would raise SIGXFSZ.
+    pub fn grow(&self, len: u64) -> io::Result<()> {
+        let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+        if len > limit {
+            let reason = format!("shared memory would pass the file size limit of {limit} bytes (ulimit -f)");
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        }
+        self.0.set_len(len)
+    }
+
+    /// Backs a range with memory now, so that a shortage is an error here and not a SIGBUS later.
+    pub fn commit(&self, offset: u64, len: u64) -> io::Result<()> {
+        let mut done = 0;
+        while done < len {
+            let step = COMMIT_STEP.min(len - done);
+            match fallocate(&self.0, FallocateFlags::empty(), (offset + done) as i64, step as i64) {
+                Ok(()) => done += step,
+                Err(nix::Error::EINTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a range's memory back. It reads as zeros afterwards.
+    pub fn discard(&self, offset: u64, len: u64) {
+        let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+        fallocate(&self.0, punch, offset as i64, len as i64).expect("a hole can be punched in a memfd");
+    }
+}
+
+/// Maps part of a memfd, shared and writable. The range may pass the end of the file.
+pub fn map(file: &File, offset: u64, len: usize) -> io::Result<MmapRaw> {
+    let mapping = MmapOptions::new().offset(offset).len(len).map_raw(file)?;
+    // A core dump would otherwise fill in every hole of every arena.
+    mapping.advise(memmap2::Advice::DontDump)?;
+    Ok(mapping)
+}

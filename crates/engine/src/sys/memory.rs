@@ -1,0 +1,61 @@
+//! How much more memory this process can take before the kernel kills something.
+
+use std::fs::read_to_string;
+use std::path::Path;
+
+/// The files of one version of the memory controller.
+struct Controller {
+    root: &'static str,
+    /// Its name in `/proc/self/cgroup`.
+    name: &'static str,
+    limit: &'static str,
+    usage: &'static str,
+    /// The key in `memory.stat` for page cache that can be dropped.
+    reclaimable: &'static str,
+}
+
+const CONTROLLERS: [Controller; 2] = [
+    Controller {
+        root: "/sys/fs/cgroup",
+        name: "",
+        limit: "memory.max",
+        usage: "memory.current",
+        reclaimable: "inactive_file",
+    },
+    Controller {
+        root: "/sys/fs/cgroup/memory",
+        name: "memory",
+        limit: "memory.limit_in_bytes",
+        usage: "memory.usage_in_bytes",
+        reclaimable: "total_inactive_file",
+    },
+];
+
+/// The least of what the machine and each enclosing control group have left, in bytes.
+pub fn available() -> u64 {
+    let machine = read_to_string("/proc/meminfo").unwrap_or_default();
+    let kibibytes = field(&machine, "MemAvailable:").zip(field(&machine, "SwapFree:"));
+    let mut least = kibibytes.map_or(u64::MAX, |(memory, swap)| (memory + swap) << 10);
+    for line in read_to_string("/proc/self/cgroup").unwrap_or_default().lines() {
+        let [_, name, path] = line.splitn(3, ':').collect::<Vec<_>>()[..] else { continue };
+        let Some(controller) = CONTROLLERS.iter().find(|controller| controller.name == name) else { continue };
+        for group in Path::new(path.trim_start_matches('/')).ancestors() {
+            least = least.min(controller.headroom(group).unwrap_or(u64::MAX));
+        }
+    }
+    least
+}
+
+impl Controller {
+    fn headroom(&self, group: &Path) -> Option<u64> {
+        let read = |file| read_to_string(Path::new(self.root).join(group).join(file)).ok();
+        let number = |file| read(file)?.trim().parse::<u64>().ok();
+        let limit = number(self.limit)?;
+        let reclaimable = field(&read("memory.stat")?, self.reclaimable)?;
+        Some(limit.saturating_sub(number(self.usage)?.saturating_sub(reclaimable)))
+    }
+}
+
+fn field(text: &str, key: &str) -> Option<u64> {
+    text.split_whitespace().skip_while(|word| *word != key).nth(1)?.parse().ok()
+}

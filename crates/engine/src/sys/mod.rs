@@ -1,0 +1,10 @@
+//! The kernel and the processor. Nothing here knows about MPI, and nothing elsewhere (reduction kernels aside)
+//! knows which processor it runs on.
+
+pub mod biased_lock;
+pub mod cma;
+pub mod copy;
+pub mod cpu;
+pub mod futex;
+pub mod memfd;
+pub mod memory;

@@ -1,0 +1,336 @@
+//! This process's end of every link: sending packets and chunks, and finding those that have arrived.
+
+use std::mem::MaybeUninit;
+
+use rustc_hash::FxHashMap;
+use skein_settings::CacheBypass;
+
+use super::link::Link;
+use super::packet::{Envelope, INLINE, Kind, Packet};
+use super::peer::{Address, Peer};
+use super::shm::inbox::Inbox;
+use super::shm::neighbor::Neighbor;
+use super::shm::pool::{Pool, Span};
+use super::shm::ring::Reader;
+use super::shm::slot::Outbound;
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::runtime;
+use crate::sys::copy;
+use crate::sys::cpu::Padded;
+
+/// The longest chunk.
+pub const CHUNK: usize = 16 << 10;
+
+/// Below this, a chunk is always written through the cache.
+const LEAST_BYPASS: usize = 2 << 10;
+
+/// What a chunk's slot holds.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct ChunkHead {
+    word: u64,
+    /// Where the data is in the sender's arena, or zero if it follows.
+    offset: u64,
+    len: u64,
+}
+
+#[repr(C)]
+struct ChunkSlot {
+    head: ChunkHead,
+    data: MaybeUninit<[u8; CHUNK_INLINE]>,
+}
+
+const CHUNK_INLINE: usize = INLINE - size_of::<ChunkHead>();
+
+/// Leave to send one chunk, good until the next call on the endpoint.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub len: usize,
+    span: Option<Span>,
+}
+
+/// A place where packets arrive.
+#[derive(Clone, Copy)]
+pub enum Queue {
+    Inbox,
+    Ring(usize),
+}
+
+struct Inbound {
+    reader: Reader,
+    peer: Peer,
+    /// Absent if the writer had already left when its ring was found.
+    writer: Option<&'static Neighbor>,
+}
+
+pub struct Endpoint {
+    me: Address,
+    /// By peer.
+    links: Vec<Option<Box<Link>>>,
+    inbox: Inbox,
+    inbound: Vec<Inbound>,
+    /// By peer: its place in `inbound`.
+    ring_of: Vec<Option<u8>>,
+    by_cookie: FxHashMap<u64, Peer>,
+    pool: Pool,
+    /// The peers that may hold pages of the pool.
+    lessees: Vec<Peer>,
+    bypass: CacheBypass,
+    pushes: u64,
+    /// Where scattered data is packed before it is streamed out.
+    staging: Box<MaybeUninit<Padded<[u8; CHUNK]>>>,
+}
+
+impl Endpoint {
+    /// There is one endpoint in a process, made after [`super::peer::start`].
+    pub fn open() -> Result<Self> {
+        let settings = &skein_settings::get().transport;
+        Ok(Self {
+            me: Peer::me().address(),
+            links: Vec::new(),
+            inbox: Peer::me().neighbor()?.control().inbox(),
+            inbound: Vec::new(),
+            ring_of: Vec::new(),
+            by_cookie: FxHashMap::default(),
+            pool: Pool::new(settings.pool_size),
+            lessees: Vec::new(),
+            bypass: settings.cache_bypass,
+            pushes: 0,
+            staging: Box::new_uninit(),
+        })
+    }
+
+    /// Makes sure of a link to `peer`. Everything that sends needs one.
+    #[inline]
+    pub fn connect(&mut self, peer: Peer) -> Result {
+        if matches!(self.links.get(peer.index()), Some(Some(_))) { Ok(()) } else { self.add_link(peer) }
+    }
+
+    #[cold]
+    fn add_link(&mut self, peer: Peer) -> Result {
+        *peer.entry(&mut self.links) = Some(Box::new(Link::new(peer.neighbor()?)));
+        Ok(())
+    }
+
+    /// Sends a whole message if that takes nothing but a slot in a ring. This is the hottest path.
+    ///
+    /// # Safety
+    /// `data` is readable for `len` bytes, and `len` is at most [`INLINE`].
+    #[inline(always)]
+    pub unsafe fn push_small(&mut self, peer: Peer, envelope: Envelope, data: *const u8, len: usize) -> bool {
+        let Some(Some(link)) = self.links.get_mut(peer.index()) else { return false };
+        // SAFETY: the caller's promise.
+        !link.is_congested() && link.push_to_ring(unsafe { Outbound::from_raw(Kind::Small, envelope, data, len) })
+    }
+
+    /// Sends a packet that is not a chunk, if there is room.
+    pub fn push(&mut self, peer: Peer, kind: Kind, envelope: Envelope, data: &[u8]) -> bool {
+        // SAFETY: it is a slice.
+        unsafe { self.push_raw(peer, kind, envelope, data.as_ptr(), data.len()) }
+    }
+
+    /// Like [`Endpoint::push`], for the user's data, which need not be initialised.
+    ///
+    /// # Safety
+    /// `data` is readable for `len` bytes.
+    pub unsafe fn push_raw(&mut self, peer: Peer, kind: Kind, envelope: Envelope, data: *const u8, len: usize) -> bool {
+        assert!(len <= INLINE && !kind.is_chunk());
+        // SAFETY: the caller's promise, and the length was checked.
+        let pushed =
+            link(&mut self.links, peer).push(unsafe { Outbound::from_raw(kind, envelope, data, len) }, &self.me);
+        self.pushes += u64::from(pushed);
+        pushed
+    }
+
+    /// Grows with every packet that is sent other than by [`Endpoint::push_small`].
+    pub fn pushes(&self) -> u64 {
+        self.pushes
+    }
+
+    /// Whether `peer` asks senders to keep their data until it is wanted.
+    #[inline]
+    pub fn is_congested(&mut self, peer: Peer) -> bool {
+        link(&mut self.links, peer).is_congested()
+    }
+
+    /// Finds room for a chunk of up to `len` bytes.
+    #[inline]
+    pub fn room(&mut self, peer: Peer, len: usize) -> Option<Room> {
+        let (link, len) = (link(&mut self.links, peer), len.min(CHUNK));
+        if !link.has_room() {
+            return None;
+        }
+        if len <= CHUNK_INLINE {
+            return Some(Room { len, span: None });
+        }
+        match self.pool.span(&link.lease, len) {
+            Some(span) => Some(Room { len: span.len, span: Some(span) }),
+            None => self.room_in_new_page(peer, len),
+        }
+    }
+
+    fn room_in_new_page(&mut self, peer: Peer, len: usize) -> Option<Room> {
+        if self.pool.is_exhausted() {
+            self.reclaim_all();
+        }
+        let link = link(&mut self.links, peer);
+        let consumed = link.consumed_and_distance();
+        self.pool.reclaim(&mut link.lease, consumed);
+        self.pool.extend(&mut link.lease);
+        if link.lease.is_empty() {
+            // Other peers hold the whole pool, and this one must not have to wait for them.
+            return Some(Room { len: CHUNK_INLINE, span: None });
+        }
+        if !self.lessees.contains(&peer) {
+            self.lessees.push(peer);
+        }
+        self.pool.span(&link.lease, len).map(|span| Room { len: span.len, span: Some(span) })
+    }
+
+    /// Takes back all consumed pages, and says whether that is all of them.
+    pub fn reclaim_all(&mut self) -> bool {
+        self.lessees.retain(|&peer| {
+            let link = link(&mut self.links, peer);
+            let consumed = link.consumed();
+            self.pool.reclaim(&mut link.lease, consumed);
+            !link.lease.is_empty()
+        });
+        self.lessees.is_empty()
+    }
+
+    /// Sends `room.len` bytes of `buffer` from `offset` on. It fails only if an inbox has filled up meanwhile.
+    #[inline]
+    pub fn push_chunk(&mut self, peer: Peer, room: Room, label: Label, buffer: Buffer, offset: usize) -> bool {
+        let link = link(&mut self.links, peer);
+        let head =
+            ChunkHead { word: label.word, offset: room.span.map_or(0, |span| span.offset), len: room.len as u64 };
+        let mut slot = ChunkSlot { head, data: MaybeUninit::uninit() };
+        let bypass = room.len >= LEAST_BYPASS
+            && match self.bypass {
+                CacheBypass::Auto => link.is_far(),
+                CacheBypass::On => true,
+                CacheBypass::Off => false,
+            };
+        assert!(offset + room.len <= buffer.bytes());
+        // SAFETY: the range is within the buffer, and the span, the staging area and the slot each have room for it.
+        let packet = unsafe {
+            match (room.span, buffer.contiguous()) {
+                (None, _) => buffer.pack(offset, slot.data.as_mut_ptr().cast(), room.len),
+                (Some(span), _) if !bypass => buffer.pack(offset, span.address, room.len),
+                (Some(span), Some(data)) => copy::around_cache(data.add(offset), span.address, room.len),
+                (Some(span), None) => {
+                    let staging = self.staging.as_mut_ptr().cast();
+                    buffer.pack(offset, staging, room.len);
+                    copy::around_cache(staging, span.address, room.len);
+                }
+            }
+            let len = size_of::<ChunkHead>() + if room.span.is_none() { room.len } else { 0 };
+            Outbound::from_raw(label.kind, label.envelope, (&raw const slot).cast(), len)
+        };
+        let pushed = link.push(packet, &self.me);
+        self.pushes += u64::from(pushed);
+        if pushed && room.span.is_some() {
+            let written = link.written();
+            link.lease.occupy(room.len, written);
+        }
+        pushed
+    }
+
+    /// How many rings lead here.
+    #[inline(always)]
+    pub fn rings(&self) -> usize {
+        self.inbound.len()
+    }
+
+    /// The ring from `peer`, if it has one.
+    #[inline(always)]
+    pub fn ring_from(&self, peer: Peer) -> Option<Queue> {
+        self.ring_of.get(peer.index())?.map(|index| Queue::Ring(index.into()))
+    }
+
+    /// Whether no packet waits anywhere.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.inbound.iter().all(|ring| ring.reader.peek().is_none()) && self.inbox.peek().is_none()
+    }
+
+    /// The oldest packet of a queue, and who sent it. A chunk must go through [`Endpoint::open_chunk`].
+    #[inline(always)]
+    pub fn peek(&mut self, queue: Queue) -> Option<(Peer, Packet)> {
+        match queue {
+            Queue::Ring(index) => {
+                let ring = &self.inbound[index];
+                Some((ring.peer, ring.reader.peek()?))
+            }
+            Queue::Inbox => self.inbox.peek().and_then(|_| self.peek_inbox()),
+        }
+    }
+
+    /// Looks at a ring up to `spins` times, until it has a packet.
+    #[inline(always)]
+    pub fn watch(&self, queue: Queue, spins: u32) -> Option<Packet> {
+        let Queue::Ring(index) = queue else { return None };
+        let reader = &self.inbound[index].reader;
+        (0..spins).find_map(|_| reader.peek())
+    }
+
+    #[inline(never)]
+    fn peek_inbox(&mut self) -> Option<(Peer, Packet)> {
+        loop {
+            let (cookie, packet) = self.inbox.peek()?;
+            match packet.kind {
+                Kind::Hello => _ = self.by_cookie.insert(cookie, Peer::introduce(packet.record())),
+                Kind::Moved => {
+                    let peer = self.by_cookie[&cookie];
+                    let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));
+                    *peer.entry(&mut self.ring_of) = Some(self.inbound.len() as u8);
+                    let reader = Reader::new(me.ring(packet.envelope.source));
+                    self.inbound.push(Inbound { reader, peer, writer: peer.neighbor().ok() });
+                }
+                _ => return Some((self.by_cookie[&cookie], packet)),
+            }
+            self.inbox.consume();
+        }
+    }
+
+    /// Points a chunk's packet at its data.
+    #[inline]
+    pub fn open_chunk(&self, queue: Queue, peer: Peer, packet: Packet) -> Packet {
+        // SAFETY: `push_chunk` put a head there.
+        let head = unsafe { packet.data.cast::<ChunkHead>().read() };
+        let data = if head.offset == 0 {
+            packet.data.wrapping_add(size_of::<ChunkHead>())
+        } else {
+            let known = if let Queue::Ring(index) = queue { self.inbound[index].writer } else { None };
+            let address = known.map_or_else(|| peer.neighbor(), Ok).and_then(|writer| writer.address(head.offset));
+            address.unwrap_or_else(|error| runtime::fatal(&error))
+        };
+        Packet { word: head.word, data, len: head.len as usize, ..packet }
+    }
+
+    /// Gives the place of the packet that [`Endpoint::peek`] showed back to its sender.
+    #[inline(always)]
+    pub fn consume(&mut self, queue: Queue, kind: Kind) {
+        let Queue::Ring(index) = queue else { return self.inbox.consume() };
+        let ring = &mut self.inbound[index];
+        if ring.reader.consume(kind.is_chunk())
+            && let Some(writer) = ring.writer
+        {
+            writer.doorbell().ring();
+        }
+    }
+}
+
+/// What a chunk carries besides its data.
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub kind: Kind,
+    pub envelope: Envelope,
+    pub word: u64,
+}
+
+#[inline(always)]
+fn link(links: &mut [Option<Box<Link>>], peer: Peer) -> &mut Link {
+    links[peer.index()].as_deref_mut().expect("the peer was connected")
+}

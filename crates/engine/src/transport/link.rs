@@ -1,0 +1,166 @@
+//! The way to one peer: through its inbox at first, and through a ring of its own once it is busy.
+//!
+//! A `Moved` packet through the inbox switches the link for good. One path at a time keeps packets in order with no
+//! sequence numbers.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::packet::{Envelope, Kind};
+use super::peer::Address;
+use super::shm::control::Signals;
+use super::shm::inbox::Inbox;
+use super::shm::neighbor::Neighbor;
+use super::shm::pool::Lease;
+use super::shm::ring::Writer;
+use super::shm::slot::Outbound;
+
+/// A peer that gets this many packets counts as busy. Start-up and shutdown alone stay below it.
+const PACKETS_BEFORE_RING: u32 = 8;
+
+/// Puts a ring's positions after all of the inbox's.
+const RING_POSITIONS: u64 = 1 << 62;
+
+/// A line comes from a core that shares our last-level cache in about 30 ns, and from another chiplet in about
+/// 130 ns, which is no sooner than from memory (AMD EPYC, Zen 3).
+const FAR: Duration = Duration::from_nanos(75);
+
+/// How many looks in a row it takes to change the verdict, at most twice over.
+const PATIENCE: i8 = 2;
+
+pub struct Link {
+    ring: Option<Writer>,
+    signals: &'static Signals,
+    neighbor: &'static Neighbor,
+    inbox: Inbox,
+    stage: Stage,
+    /// The position after our last packet in the inbox.
+    posted: u64,
+    pub lease: Lease,
+    last_consumed: u64,
+    /// Above zero if the peer's core seems far from ours.
+    distance: i8,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Unintroduced,
+    Counting(u32),
+    /// A ring is ours, but the inbox had no room for the news.
+    Moving(u32),
+    Settled,
+}
+
+impl Link {
+    pub fn new(neighbor: &'static Neighbor) -> Self {
+        Self {
+            ring: None,
+            signals: &neighbor.control().signals,
+            neighbor,
+            inbox: neighbor.control().inbox(),
+            stage: Stage::Unintroduced,
+            posted: 0,
+            lease: Lease::default(),
+            last_consumed: 0,
+            distance: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_congested(&self) -> bool {
+        self.signals.congested.load(Relaxed)
+    }
+
+    /// Publishes a packet if the link has a ring with room.
+    #[inline(always)]
+    pub fn push_to_ring(&mut self, packet: Outbound) -> bool {
+        let pushed = self.ring.as_mut().is_some_and(|ring| ring.push(packet));
+        if pushed {
+            self.signals.doorbell.ring();
+        }
+        pushed
+    }
+
+    /// Publishes a packet if there is room.
+    #[inline]
+    pub fn push(&mut self, packet: Outbound, me: &Address) -> bool {
+        if self.ring.is_some() { self.push_to_ring(packet) } else { self.push_without_ring(packet, me) }
+    }
+
+    #[inline(never)]
+    fn push_without_ring(&mut self, packet: Outbound, me: &Address) -> bool {
+        loop {
+            let stage = self.stage;
+            self.stage = match stage {
+                Stage::Unintroduced if self.tell(Kind::Hello, 0, me) => Stage::Counting(0),
+                Stage::Counting(PACKETS_BEFORE_RING) => {
+                    self.neighbor.control().claim_ring().map_or(Stage::Settled, Stage::Moving)
+                }
+                Stage::Counting(packets) => {
+                    self.stage = Stage::Counting(packets + 1);
+                    return self.post(packet, me);
+                }
+                Stage::Moving(index) if self.tell(Kind::Moved, index, me) => {
+                    // SAFETY: `claim_ring` gave this ring to us alone.
+                    self.ring = Some(unsafe { Writer::new(self.neighbor.ring(index)) });
+                    return self.push_to_ring(packet);
+                }
+                Stage::Unintroduced | Stage::Moving(_) => return false,
+                Stage::Settled => return self.post(packet, me),
+            }
+        }
+    }
+
+    /// Posts one of the transport's own packets, which carry our address.
+    fn tell(&mut self, kind: Kind, source: u32, me: &Address) -> bool {
+        let (envelope, data) = (Envelope { source, ..Envelope::default() }, bytemuck::bytes_of(me));
+        // SAFETY: an address fits in a packet.
+        self.post(unsafe { Outbound::from_raw(kind, envelope, data.as_ptr(), data.len()) }, me)
+    }
+
+    fn post(&mut self, packet: Outbound, me: &Address) -> bool {
+        let Some(posted) = self.inbox.push(me.cookie, packet) else { return false };
+        self.posted = posted;
+        self.signals.doorbell.ring();
+        true
+    }
+
+    /// Whether a push would succeed. For an inbox, another writer may still take the room.
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        self.ring.as_mut().map_or_else(|| self.inbox.has_room(), Writer::has_room)
+    }
+
+    /// The position after our last packet.
+    #[inline]
+    pub fn written(&self) -> u64 {
+        self.ring.as_ref().map_or(self.posted, |ring| RING_POSITIONS + ring.written())
+    }
+
+    /// The position up to which the peer is known to have consumed.
+    #[inline]
+    pub fn consumed(&self) -> u64 {
+        match self.ring.as_ref().map(Writer::consumed) {
+            None | Some(0) => self.inbox.consumed(),
+            Some(consumed) => RING_POSITIONS + consumed,
+        }
+    }
+
+    /// Like [`Link::consumed`], and learns from the time that the load takes how far away the peer is. The topology
+    /// that the kernel reports will not do, since a virtual machine's host moves its CPUs about.
+    pub fn consumed_and_distance(&mut self) -> u64 {
+        let (first, second) = (Instant::now(), Instant::now());
+        let consumed = self.consumed();
+        let took = second.elapsed().saturating_sub(second - first);
+        // Only a value that has changed had to come from the peer's cache.
+        if std::mem::replace(&mut self.last_consumed, consumed) != consumed {
+            self.distance = (self.distance + if took > FAR { 1 } else { -1 }).clamp(1 - PATIENCE, PATIENCE);
+        }
+        consumed
+    }
+
+    #[inline]
+    pub fn is_far(&self) -> bool {
+        self.distance > 0
+    }
+}

@@ -1,0 +1,15 @@
+//! Peers, and moving packets between them.
+//!
+//! Packets from one process to another arrive once and in order. The transport never blocks: when there is no room
+//! it says so, and the layer above keeps the packet.
+
+pub mod endpoint;
+mod link;
+pub mod packet;
+pub mod peer;
+pub mod shm;
+
+pub use peer::{Address, Peer};
+pub use shm::arena;
+pub use shm::doorbell::Doorbell;
+pub use shm::neighbor::Neighbor;

@@ -1,0 +1,220 @@
+//! This process's shared memory: one memfd that grows, and the blocks carved from it.
+//!
+//! Queues, collective state and windows are all a process and an offset, so making one passes no descriptor, and
+//! nothing ever has a name in `/dev/shm`. The arena has a lock of its own, so blocks may be dropped anywhere.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use once_cell::sync::OnceCell;
+
+use super::buddy::Buddy;
+use super::control::{Control, MOST_RINGS, MOST_SLOTS};
+use super::segments::{LAST_ORDER, Segments};
+use super::slot::Slot;
+use crate::base::error::Result;
+use crate::error;
+use crate::sys::memfd::Memfd;
+use crate::sys::memory;
+
+/// The control block takes the first 64 KiB.
+const CONTROL_ORDER: u32 = 16;
+const _: () = assert!(size_of::<Control>() <= 1 << CONTROL_ORDER);
+
+/// The smallest block is 128 bytes, so that no two share a pair of cache lines.
+const LEAST_ORDER: u32 = 7;
+
+/// Freed blocks keep their pages up to these limits, since the first touch of a page costs microseconds.
+const WARM_BLOCKS: usize = 16;
+const WARM_BYTES: usize = 4 << 20;
+
+/// Free memory is looked up after this many bytes, as that takes several files.
+const UNCHECKED_BYTES: usize = 8 << 20;
+
+static ARENA: OnceCell<Arena> = OnceCell::new();
+
+pub struct Arena {
+    memfd: Memfd,
+    pub(super) segments: Segments,
+    page_order: u32,
+    space: Mutex<Space>,
+}
+
+struct Space {
+    buddy: Buddy,
+    file_len: u64,
+    /// Freed but still backed, oldest first.
+    warm: VecDeque<Extent>,
+    unchecked_bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Extent {
+    offset: u64,
+    len: usize,
+}
+
+/// Shared memory that this process owns. Others must be done with it before it is dropped.
+pub struct Block {
+    extent: Extent,
+    address: *mut u8,
+}
+
+// SAFETY: a block only names memory; its users order their accesses to it.
+unsafe impl Send for Block {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Block {}
+
+/// `bytes` of zeroed shared memory, aligned to 128 bytes, and to a page if it is that long. It is backed at once.
+pub fn allocate(bytes: usize) -> Result<Block> {
+    own().allocate(bytes, true).map_err(|why| error!(NoMem, "cannot get {bytes} bytes of shared memory: {why}"))
+}
+
+/// Like [`allocate`], but pages are backed only when they are first touched.
+pub fn reserve(bytes: usize) -> Option<Block> {
+    own().allocate(bytes, false).ok()
+}
+
+/// The arena's file, for handing to a process that cannot open it by itself.
+pub fn file() -> &'static File {
+    own().memfd.file()
+}
+
+pub(in crate::transport) fn own() -> &'static Arena {
+    ARENA.get().expect("the arena is made at start-up")
+}
+
+/// Makes the arena and its control block.
+pub(in crate::transport) fn create(cookie: u64) -> io::Result<&'static Arena> {
+    ARENA.get_or_try_init(|| {
+        let buddy = Buddy::new(CONTROL_ORDER, LAST_ORDER);
+        let space = Space { buddy, file_len: 1 << CONTROL_ORDER, warm: VecDeque::new(), unchecked_bytes: 0 };
+        let memfd = Memfd::create()?;
+        memfd.grow(space.file_len)?;
+        let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?.expect("pages have a size");
+        let arena = Arena { memfd, segments: Segments::default(), page_order: page.ilog2(), space: Mutex::new(space) };
+        arena.write_identity(cookie)?;
+        Ok(arena)
+    })
+}
+
+fn order_of(bytes: usize) -> u32 {
+    bytes.checked_next_power_of_two().map_or(u32::MAX, usize::ilog2).max(LEAST_ORDER)
+}
+
+impl Arena {
+    pub(in crate::transport) fn descriptor(&self) -> i32 {
+        self.memfd.descriptor()
+    }
+
+    pub(super) fn address(&self, offset: u64) -> io::Result<*mut u8> {
+        self.segments.address(offset, || Ok(self.memfd.file()))
+    }
+
+    fn write_identity(&self, cookie: u64) -> io::Result<()> {
+        let settings = &skein_settings::get().transport;
+        let slots = settings.queue_slots.next_power_of_two().min(MOST_SLOTS);
+        let rings = settings.rings.min(MOST_RINGS);
+        // SAFETY: the file starts with room for a `Control`, for which zeros are valid.
+        let identity = unsafe { &(*self.address(0)?.cast::<Control>()).identity };
+        identity.cookie.store(cookie, Relaxed);
+        identity.slots.store(slots as u32, Relaxed);
+        // Under a low file size limit there are no rings, and everything goes through the inbox.
+        if let Ok(block) = self.allocate(rings * slots * size_of::<Slot>(), false) {
+            identity.rings.store(rings as u32, Relaxed);
+            identity.ring_offset.store(block.offset(), Relaxed);
+            std::mem::forget(block);
+        }
+        Ok(())
+    }
+
+    fn allocate(&self, len: usize, backed: bool) -> io::Result<Block> {
+        let mut space = self.space.lock().unwrap();
+        let order = order_of(len);
+        let warm = space.warm.iter().rposition(|extent| extent.len == len).and_then(|index| space.warm.remove(index));
+        let extent = match warm {
+            Some(extent) => extent,
+            None => {
+                let extent = Extent { offset: space.buddy.take(order).ok_or(io::ErrorKind::OutOfMemory)?, len };
+                self.prepare(&mut space, extent, backed).inspect_err(|_| self.release(&mut space, extent))?;
+                extent
+            }
+        };
+        let address = self.address(extent.offset)?;
+        if warm.is_some() || order < self.page_order {
+            // SAFETY: the block is mapped, and nobody else has it yet.
+            unsafe { address.write_bytes(0, len) };
+        }
+        Ok(Block { extent, address })
+    }
+
+    fn prepare(&self, space: &mut Space, Extent { offset, len }: Extent, backed: bool) -> io::Result<()> {
+        if backed {
+            space.unchecked_bytes += len;
+            if space.unchecked_bytes > UNCHECKED_BYTES {
+                space.unchecked_bytes = 0;
+                let available = memory::available();
+                if (len + UNCHECKED_BYTES) as u64 > available {
+                    return Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("only {available} are left")));
+                }
+            }
+        }
+        let end = (offset + len as u64).next_multiple_of(1 << self.page_order);
+        if end > space.file_len {
+            self.memfd.grow(end)?;
+            space.file_len = end;
+        }
+        self.address(offset)?;
+        if backed { self.memfd.commit(offset, len as u64) } else { Ok(()) }
+    }
+
+    fn free(&self, extent: Extent) {
+        let mut space = self.space.lock().unwrap();
+        if extent.len > WARM_BYTES {
+            return self.release(&mut space, extent);
+        }
+        space.warm.push_back(extent);
+        while space.warm.len() > WARM_BLOCKS || space.warm.iter().map(|warm| warm.len).sum::<usize>() > WARM_BYTES {
+            let oldest = space.warm.pop_front().expect("the list is over a limit");
+            self.release(&mut space, oldest);
+        }
+    }
+
+    /// Keeps the invariant that every wholly free page is a hole.
+    fn release(&self, space: &mut Space, Extent { offset, len }: Extent) {
+        let order = order_of(len);
+        if space.buddy.give(offset, order) >= self.page_order {
+            let hole = 1 << order.max(self.page_order);
+            self.memfd.discard(offset & !(hole - 1), hole);
+        }
+    }
+}
+
+impl Block {
+    /// Where the block is in the arena. With it another process finds the block: see [`Neighbor::address`].
+    ///
+    /// [`Neighbor::address`]: super::neighbor::Neighbor::address
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.extent.offset
+    }
+
+    #[inline]
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.address
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.extent.len
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        own().free(self.extent);
+    }
+}

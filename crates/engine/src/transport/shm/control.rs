@@ -1,0 +1,76 @@
+//! The start of every arena: what another process needs in order to reach its owner.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use super::doorbell::Doorbell;
+use super::inbox::{Inbox, Positions};
+use super::ring::Ring;
+use super::slot::{Slot, Slots};
+use crate::sys::cpu::Padded;
+
+/// The most rings that one process polls.
+pub const MOST_RINGS: usize = 32;
+
+/// The most slots in an inbox or a ring.
+pub const MOST_SLOTS: usize = 256;
+
+#[repr(C)]
+pub struct Control {
+    pub(super) identity: Identity,
+    pub signals: Padded<Signals>,
+    rings_claimed: Padded<AtomicU32>,
+    rings_consumed: [Padded<AtomicU64>; MOST_RINGS],
+    inbox_positions: Positions,
+    inbox_slots: [Slot; MOST_SLOTS],
+}
+
+/// Written once, before any other process knows of the arena.
+#[repr(C)]
+pub(super) struct Identity {
+    /// A random number that proves that this is the arena of an address.
+    pub cookie: AtomicU64,
+    pub slots: AtomicU32,
+    pub rings: AtomicU32,
+    /// The offset of the rings' slots, which lie in the first segment too.
+    pub ring_offset: AtomicU64,
+}
+
+/// Read around every send and seldom written, so it stays in every sender's cache.
+#[repr(C)]
+pub struct Signals {
+    /// Wakes the threads that wait in MPI calls.
+    pub doorbell: Doorbell,
+    /// Wakes the helper thread, if there is one.
+    pub helper_doorbell: Doorbell,
+    /// So much unexpected data waits here that senders should keep theirs.
+    pub congested: AtomicBool,
+}
+
+impl Control {
+    fn slots(&self) -> usize {
+        self.identity.slots.load(Relaxed) as usize
+    }
+
+    pub(in crate::transport) fn inbox(&'static self) -> Inbox {
+        Inbox { slots: Slots::new(&self.inbox_slots[..self.slots()]), positions: &self.inbox_positions }
+    }
+
+    /// Takes one of the owner's rings for good, while any are left.
+    pub(in crate::transport) fn claim_ring(&self) -> Option<u32> {
+        let rings = self.identity.rings.load(Relaxed);
+        self.rings_claimed.fetch_update(Relaxed, Relaxed, |claimed| (claimed < rings).then_some(claimed + 1)).ok()
+    }
+
+    /// # Safety
+    /// `arena` is where the arena that starts with `self` is mapped.
+    pub(super) unsafe fn ring(&'static self, arena: *mut u8, index: u32) -> Ring {
+        assert!(index < self.identity.rings.load(Relaxed));
+        // SAFETY: the owner set that many rings aside there, and first segments stay mapped.
+        let slots = unsafe {
+            let first = arena.add(self.identity.ring_offset.load(Relaxed) as usize).cast::<Slot>();
+            std::slice::from_raw_parts(first.add(index as usize * self.slots()), self.slots())
+        };
+        Ring { slots: Slots::new(slots), consumed: &self.rings_consumed[index as usize] }
+    }
+}

@@ -1,0 +1,98 @@
+//! A process of this node, seen through its arena. This process is its own neighbor.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::arena;
+use super::control::Control;
+use super::doorbell::Doorbell;
+use super::ring::Ring;
+use super::segments::Segments;
+use crate::base::error::Result;
+use crate::error;
+use crate::sys::cma;
+use crate::transport::peer::Address;
+
+pub struct Neighbor {
+    owner: Address,
+    segments: &'static Segments,
+    control: &'static Control,
+    /// The start of the first segment.
+    base: usize,
+    cma: OnceLock<bool>,
+}
+
+impl Neighbor {
+    pub(in crate::transport) fn own(owner: Address) -> io::Result<Self> {
+        let arena = arena::own();
+        Ok(Self::new(owner, &arena.segments, arena.address(0)?))
+    }
+
+    pub(in crate::transport) fn attach(owner: Address) -> io::Result<Self> {
+        let segments = Box::<Segments>::default();
+        let base = segments.address(0, || open(&owner))?;
+        Ok(Self::new(owner, Box::leak(segments), base))
+    }
+
+    fn new(owner: Address, segments: &'static Segments, base: *mut u8) -> Self {
+        // SAFETY: an arena starts with its control block, and `segments` keeps that mapped.
+        let control = unsafe { &*base.cast::<Control>() };
+        Self { owner, segments, control, base: base as usize, cma: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn control(&self) -> &'static Control {
+        self.control
+    }
+
+    #[inline]
+    pub fn doorbell(&self) -> &'static Doorbell {
+        &self.control.signals.doorbell
+    }
+
+    pub(in crate::transport) fn ring(&self, index: u32) -> Ring {
+        // SAFETY: `base` is where this arena is mapped.
+        unsafe { self.control.ring(self.base as *mut u8, index) }
+    }
+
+    /// Where the neighbor's block at `offset` is in this process. The address stays valid while the block lives.
+    #[inline]
+    pub fn address(&self, offset: u64) -> Result<*mut u8> {
+        let failed = |why| error!(NoMem, "cannot map the shared memory of process {}: {why}", self.owner.pid);
+        self.segments.address(offset, || open(&self.owner)).map_err(failed)
+    }
+
+    /// The neighbor's pid, if [`cma`] works on it. The first call finds out by reading its cookie, which also
+    /// catches a pid from another namespace.
+    pub fn cma(&self) -> Option<libc::pid_t> {
+        let works = self.cma.get_or_init(|| {
+            let mut cookie = 0u64;
+            let local = &mut [cma::piece(&raw mut cookie as usize, size_of::<u64>())];
+            let remote = &mut [cma::piece(self.owner.cookie_address as usize, size_of::<u64>())];
+            // SAFETY: the local piece is `cookie`.
+            skein_settings::get().transport.cma
+                && unsafe { cma::read(self.owner.pid, local, remote) }.is_ok()
+                && cookie == self.control.identity.cookie.load(Relaxed)
+        });
+        works.then_some(self.owner.pid)
+    }
+
+    /// Where the cookie is in this process.
+    pub(in crate::transport) fn cookie_address(&self) -> u64 {
+        self.control.identity.cookie.as_ptr() as u64
+    }
+}
+
+/// Opens another process's arena. The descriptor is not kept, so a job of any size needs only a few.
+fn open(owner: &Address) -> io::Result<File> {
+    let file = File::options().read(true).write(true).open(format!("/proc/{}/fd/{}", owner.pid, owner.descriptor))?;
+    let mut cookie = [0; size_of::<u64>()];
+    file.read_exact_at(&mut cookie, std::mem::offset_of!(Control, identity.cookie) as u64)?;
+    if u64::from_ne_bytes(cookie) != owner.cookie {
+        return Err(io::Error::new(io::ErrorKind::NotFound, "that pid belongs to another process"));
+    }
+    Ok(file)
+}

@@ -1,0 +1,102 @@
+//! Where a sender puts the data that does not fit in a slot.
+//!
+//! The pool is cut into pages. Each is leased to one peer and filled front to back, and it comes back when that peer
+//! has consumed the last packet that points into it. Pages are reused oldest first: walking through more memory than
+//! the L2 cache holds is three times as fast as reusing lines that the reader still has.
+
+use std::collections::VecDeque;
+
+use super::arena::{self, Block};
+use crate::sys::copy::LINE;
+
+pub const PAGE: usize = 64 << 10;
+
+/// The most pages that one peer may hold, so that one that is busy computing does not hold up the others.
+const SHARE: usize = 16;
+
+/// A page with less room than this is left for a fresh one, unless the whole chunk fits.
+const LEAST_CHUNK: usize = 1 << 10;
+
+pub struct Pool {
+    block: Option<Block>,
+    free: VecDeque<usize>,
+}
+
+/// The pages that one peer holds, oldest first.
+#[derive(Default)]
+pub struct Lease {
+    pages: VecDeque<Leased>,
+    /// The bytes left in the newest page.
+    room: usize,
+}
+
+struct Leased {
+    /// The page's offset in the pool.
+    start: usize,
+    /// The page is free once the peer has consumed up to here.
+    until: u64,
+}
+
+/// Room for one chunk, aligned to a cache line.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub address: *mut u8,
+    /// The offset in the arena.
+    pub offset: u64,
+    pub len: usize,
+}
+
+impl Pool {
+    /// Takes the largest pool up to `bytes` that the limits allow, which may be none.
+    pub fn new(bytes: usize) -> Self {
+        let sizes = std::iter::successors(Some(bytes / PAGE), |pages| Some(pages / 2)).take_while(|&pages| pages > 0);
+        let block = sizes.into_iter().find_map(|pages| arena::reserve(pages * PAGE));
+        Self { free: (0..block.as_ref().map_or(0, Block::bytes)).step_by(PAGE).collect(), block }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.free.is_empty()
+    }
+
+    /// Room for up to `len` bytes in the lease's newest page.
+    #[inline]
+    pub fn span(&self, lease: &Lease, len: usize) -> Option<Span> {
+        let (block, page) = (self.block.as_ref()?, lease.pages.back()?);
+        let start = page.start + PAGE - lease.room;
+        (lease.room >= len.min(LEAST_CHUNK)).then(|| Span {
+            address: block.as_ptr().wrapping_add(start),
+            offset: block.offset() + start as u64,
+            len: len.min(lease.room),
+        })
+    }
+
+    /// Adds a page to the lease, if one is free and the peer has less than its share.
+    pub fn extend(&mut self, lease: &mut Lease) {
+        if lease.pages.len() < SHARE
+            && let Some(start) = self.free.pop_front()
+        {
+            lease.pages.push_back(Leased { start, until: 0 });
+            lease.room = PAGE;
+        }
+    }
+
+    /// Takes back the pages that the peer is done with, having consumed up to `consumed`.
+    pub fn reclaim(&mut self, lease: &mut Lease, consumed: u64) {
+        while let Some(page) = lease.pages.pop_front_if(|page| page.until <= consumed) {
+            self.free.push_back(page.start);
+        }
+    }
+}
+
+impl Lease {
+    pub fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
+    /// Marks the last [`Pool::span`] as in use until the peer has consumed up to `until`.
+    #[inline]
+    pub fn occupy(&mut self, len: usize, until: u64) {
+        self.room -= len.next_multiple_of(LINE);
+        self.pages.back_mut().expect("a span lies in a page").until = until;
+    }
+}
