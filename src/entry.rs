@@ -2,15 +2,18 @@
 //!
 //! Handlers run from here, the outermost frame, with nothing held, so they may call MPI, throw or jump away.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::ffi::c_int;
 use std::sync::LazyLock;
+use std::{mem, panic, ptr};
 
 use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::Ref;
-use skein_engine::error;
+use skein_engine::{error, runtime};
 
 use crate::args::handle::{self, Names};
+use crate::args::text;
 use crate::codes;
 use crate::flavor::*;
 
@@ -49,7 +52,7 @@ pub trait Blame: Copy {
 }
 
 impl Blame for () {}
-impl Blame for MPI_Comm {}
+impl Blame for MPI_Datatype {}
 impl Blame for MPI_Win {}
 impl Blame for MPI_Session {}
 
@@ -116,13 +119,50 @@ fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
 
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
     let code = codes::issue(call, &error);
-    let culprit = culprit.unwrap_or_else(|| Culprit { handler: Errhandler::fatal().clone(), handle: MPI_Comm::NULL });
-    culprit.handle(code, || format!("{call}: {error}"));
+    let named = error.object().map(Culprit::of::<MPI_Comm>);
+    named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"));
     code
 }
 
+/// Who gets an error that concerns no object. MPI 4 says `MPI_COMM_SELF`, and earlier versions `MPI_COMM_WORLD`, so the
+/// latter serves while the former is fatal. With neither, the handler is the initial one.
+fn nobody() -> Culprit {
+    let mut culprits = [MPI_COMM_SELF, MPI_COMM_WORLD].into_iter().filter_map(|code| MPI_Comm::from_code(code).culprit());
+    let initial = || Culprit { handler: Errhandler::fatal().clone(), handle: MPI_Comm::NULL };
+    culprits.find(|culprit| !matches!(*culprit.handler, Errhandler::Fatal)).unwrap_or_else(initial)
+}
+
 /// Tells the user, and ends the job.
-fn fail(message: &str, status: c_int) -> ! {
-    eprintln!("skein: {message}");
-    std::process::exit(status)
+fn fail(message: &str, class: c_int) -> ! {
+    runtime::report(message);
+    // An exit status has eight bits, and must not be zero.
+    runtime::abort(if (1..128).contains(&class) { class } else { MPI_ERR_OTHER })
+}
+
+/// Makes a panic end the job. It is our bug, and shared state may be half written, so no caller may carry on.
+pub fn end_job_on_panic() {
+    panic::set_hook(Box::new(|panic| {
+        let call = current_call().map(|call| format!("{call}: ")).unwrap_or_default();
+        let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+        let why = panic.payload_as_str().unwrap_or_default();
+        let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
+        let trace = trace.map(|trace| format!("\n{trace}")).unwrap_or_default();
+        fail(&format!("{call}a bug in Skein MPI{place}: {why} (MPI_ERR_INTERN){trace}"), MPI_ERR_INTERN)
+    }));
+}
+
+/// The innermost MPI call of this thread. It is read from the stack, so that calls need not record themselves.
+fn current_call() -> Option<String> {
+    let mut frames = [ptr::null_mut(); 256];
+    // SAFETY: the length is the array's.
+    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    frames[..depth as usize].iter().find_map(|frame| {
+        // SAFETY: `dladdr` takes any address, and leaves the name null or a string.
+        let name = unsafe {
+            let mut symbol: libc::Dl_info = mem::zeroed();
+            libc::dladdr(frame.wrapping_byte_sub(1), &mut symbol);
+            text::text("", symbol.dli_sname).ok()?
+        };
+        name.starts_with("PMPI").then(|| name[1..].into())
+    })
 }

@@ -1,6 +1,6 @@
 //! Info objects, their keys and their values.
 
-use std::ffi::c_char;
+use std::ffi::{OsString, c_char};
 use std::sync::LazyLock;
 
 use skein_engine::base::error::{Class, Error, Result};
@@ -10,12 +10,13 @@ use skein_engine::base::info::{Info, InfoObject};
 use super::handle::{self, Names};
 use super::out::Encode;
 use crate::flavor::*;
+use crate::manual::info::environment;
 
 impl Names for MPI_Info {
     type Object = InfoObject;
 
     fn predefined(code: u32) -> Option<&'static Ref<InfoObject>> {
-        static ENVIRONMENT: LazyLock<Ref<InfoObject>> = LazyLock::new(|| Ref::predefined(InfoObject::new(Info::new())));
+        static ENVIRONMENT: LazyLock<Ref<InfoObject>> = LazyLock::new(|| Ref::predefined(InfoObject::new(environment(std::env::args_os().map(OsString::into_encoded_bytes)))));
         (code == MPI_INFO_ENV).then(|| &*ENVIRONMENT)
     }
 }

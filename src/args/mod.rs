@@ -10,6 +10,7 @@
 pub mod array;
 pub mod buffer;
 pub mod datatype;
+pub mod comm;
 pub mod errhandler;
 pub mod handle;
 pub mod info;

@@ -61,6 +61,12 @@ impl Out<*mut c_void> {
     }
 }
 
+impl Encode<u8> for u8 {
+    fn encode(self, _: &str) -> Result<u8> {
+        Ok(self)
+    }
+}
+
 impl<T> Encode<*mut c_void> for *mut T {
     fn encode(self, _: &str) -> Result<*mut c_void> {
         Ok(self.cast())

@@ -1,6 +1,7 @@
 //! Statuses.
 
 use skein_engine::base::error::Result;
+use skein_engine::datatype::Datatype;
 use skein_engine::error;
 
 use super::out::{Encode, Out};
@@ -32,4 +33,12 @@ impl Encode<MPI_Status> for MPI_Status {
     fn encode(self, _: &str) -> Result<Self> {
         Ok(self)
     }
+}
+
+/// `MPI_Status_set_elements`
+pub fn set_elements(status: &mut MPI_Status, datatype: &Datatype, count: usize) -> Result {
+    let bytes = datatype.bytes_of_elements(count);
+    let bytes = bytes.ok_or_else(|| error!(Count, "count is {count}, which {datatype} cannot describe"))?;
+    status.set_length(bytes, status.cancelled());
+    Ok(())
 }

@@ -10,7 +10,7 @@ use skein_engine::error;
 
 use crate::callback::Handler;
 use crate::codes;
-use crate::entry::Blame;
+use crate::entry::{Culprit, Handles};
 use crate::flavor::*;
 
 pub fn create<H: Handle>(function: ErrhandlerFn<H>) -> Ref<Errhandler> {
@@ -38,12 +38,10 @@ pub fn set<H: Handle>(cell: &ErrhandlerCell, handler: &Ref<Errhandler>) -> Resul
 }
 
 /// Calls an object's handler for the user.
-pub fn call<H: Handle + Blame>(object: H, code: c_int) {
+pub fn call<H: Handles>(object: &Ref<H::Object>, code: c_int) {
     let message = || {
         let string = codes::string(code).unwrap_or_default();
         format!("the program raised error code {code} on a {}: {}", H::NOUN, String::from_utf8_lossy(&string))
     };
-    if let Some(culprit) = object.culprit() {
-        culprit.handle(code, message);
-    }
+    Culprit::of::<H>(object).handle(code, message);
 }

@@ -2,7 +2,14 @@
 
 pub mod contents;
 pub mod datatype;
+pub mod abi;
+pub mod attr;
+pub mod env;
 pub mod errors;
+#[cfg(flavor = "mpich")]
+pub mod extensions;
+#[cfg(flavor = "mpich")]
+mod hooks;
 pub mod info;
 pub mod op;
 pub mod pack;

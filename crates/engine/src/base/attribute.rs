@@ -14,7 +14,7 @@ use super::error::Result;
 use super::handle::{Id, Kind, Object, Ref, Table};
 
 /// An attribute's value. Languages read each other's values differently (§19.3.7), so it records how it was set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
     /// A C pointer.
     Pointer(usize),
