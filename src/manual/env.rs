@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use skein_engine::runtime;
+use skein_engine::base::error::Result;
+use skein_engine::{error, runtime};
 
 use crate::flavor::*;
 
@@ -39,4 +40,12 @@ fn seconds(read: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c
     // SAFETY: both functions write only the `timespec`, and this clock always exists.
     unsafe { read(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Checks a level of thread support. Each is provided as asked for, since the library is always thread-safe.
+pub fn thread_level(required: c_int) -> Result<c_int> {
+    match required {
+        MPI_THREAD_SINGLE | MPI_THREAD_FUNNELED | MPI_THREAD_SERIALIZED | MPI_THREAD_MULTIPLE => Ok(required),
+        _ => Err(error!(Arg, "required is {required}, which is none of the MPI_THREAD constants")),
+    }
 }

@@ -13,3 +13,4 @@ mod hooks;
 pub mod info;
 pub mod op;
 pub mod pack;
+pub mod tool;

@@ -33,3 +33,4 @@ pub mod transport;
 
 #[cfg(test)]
 mod testing;
+pub mod tool;

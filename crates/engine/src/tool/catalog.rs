@@ -1,0 +1,91 @@
+//! Which variables there are, and their categories.
+
+use std::sync::LazyLock;
+
+use skein_settings::Entry;
+
+use crate::coll::select::{self, Collective};
+
+/// How a performance variable behaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// How much of something there is now.
+    Level,
+    /// How many times something has happened.
+    Counter,
+    /// The sum of an amount over such events.
+    Aggregate,
+}
+
+/// A performance variable.
+pub struct Variable {
+    pub name: String,
+    pub help: String,
+    pub class: Class,
+    pub(super) read: Box<dyn Fn() -> u64 + Send + Sync>,
+}
+
+impl Variable {
+    /// Whether it cannot be started, stopped, written or reset.
+    pub fn is_continuous(&self) -> bool {
+        self.class == Class::Level
+    }
+}
+
+/// Variables of one subject, by their indices.
+pub struct Category {
+    pub name: &'static str,
+    pub controls: Vec<usize>,
+    pub variables: Vec<usize>,
+}
+
+/// Everything that a tool can list.
+pub struct Catalog {
+    pub controls: &'static [Entry],
+    pub variables: Vec<Variable>,
+    pub categories: Vec<Category>,
+}
+
+impl Catalog {
+    pub fn get() -> &'static Self {
+        static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+            let controls = &skein_settings::reading().entries;
+            let mut catalog = Catalog { controls, variables: Vec::new(), categories: Vec::new() };
+            for (index, control) in controls.iter().enumerate() {
+                catalog.category(control.subject).controls.push(index);
+            }
+            catalog.add_algorithms();
+            catalog
+        });
+        &CATALOG
+    }
+
+    fn category(&mut self, name: &'static str) -> &mut Category {
+        let index = self.categories.iter().position(|category| category.name == name).unwrap_or_else(|| {
+            self.categories.push(Category { name, controls: Vec::new(), variables: Vec::new() });
+            self.categories.len() - 1
+        });
+        &mut self.categories[index]
+    }
+
+    fn add(&mut self, category: &'static str, variable: Variable) {
+        let index = self.variables.len();
+        self.category(category).variables.push(index);
+        self.variables.push(variable);
+    }
+
+    fn add_algorithms(&mut self) {
+        for &collective in Collective::ALL {
+            for &algorithm in collective.algorithms() {
+                let (what, how) = (collective.name(), algorithm.name());
+                let variable = Variable {
+                    name: format!("{what}_by_{how}").replace('-', "_"),
+                    help: format!("How often this process has run {what} by the algorithm {how}."),
+                    class: Class::Counter,
+                    read: Box::new(move || select::uses(collective, algorithm)),
+                };
+                self.add("Algorithms", variable);
+            }
+        }
+    }
+}
