@@ -70,7 +70,7 @@ pub struct Handler<H> {
 }
 
 impl<H: Handle> UserHandler for Handler<H> {
-    fn call(&self, handle: u32, mut code: c_int) {
+    fn call(&self, handle: u32, mut code: c_int) -> c_int {
         let mut handle = H::from_code(handle);
         // SAFETY: the user gave these functions for this purpose. Like MPICH we end the variable arguments with null.
         unsafe {
@@ -79,6 +79,7 @@ impl<H: Handle> UserHandler for Handler<H> {
                 None => (self.function)(&mut handle, &mut code, ptr::null::<c_void>()),
             }
         }
+        code
     }
 }
 
@@ -88,9 +89,10 @@ pub struct HandlerWithState<H>(pub ErrhandlerWithStateFn<H>, pub OwnedState);
 
 #[cfg(flavor = "mpich")]
 impl<H: Handle> UserHandler for HandlerWithState<H> {
-    fn call(&self, handle: u32, code: c_int) {
+    fn call(&self, handle: u32, code: c_int) -> c_int {
         // SAFETY: the user gave the function for this state.
-        unsafe { self.0(H::from_code(handle), code, self.1.0.get()) }
+        unsafe { self.0(H::from_code(handle), code, self.1.0.get()) };
+        code
     }
 }
 

@@ -33,10 +33,10 @@ impl Culprit {
         Self { handler: H::errhandler(object).get(), handle: handle::of::<H>(object).code() }
     }
 
-    /// Calls the handler. `message` words the error if it ends the job.
-    pub fn handle(self, code: c_int, message: impl FnOnce() -> String) {
+    /// Calls the handler, and gives the code to return. `message` words the error if it ends the job.
+    pub fn handle(self, code: c_int, message: impl FnOnce() -> String) -> c_int {
         match &*self.handler {
-            Errhandler::Return => {}
+            Errhandler::Return => code,
             Errhandler::Fatal | Errhandler::Abort => fail(&message(), codes::class(code).unwrap_or(MPI_ERR_OTHER)),
             Errhandler::User { function, .. } => function.call(self.handle, code),
         }
@@ -120,8 +120,7 @@ fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
     let code = codes::issue(call, &error);
     let named = error.object().map(Culprit::of::<MPI_Comm>);
-    named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"));
-    code
+    named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"))
 }
 
 /// Who gets an error that concerns no object. MPI 4 says `MPI_COMM_SELF`, and earlier versions `MPI_COMM_WORLD`, so the

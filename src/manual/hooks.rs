@@ -12,6 +12,7 @@ use skein_engine::base::errhandler::Errhandler;
 use skein_engine::base::handle::{Id, Ref};
 
 use super::attr::{self, Attributed};
+use super::op::{Function, OpProxy};
 use crate::args::{Out, handle};
 use crate::callback::{self, AS_POINTER, CopyProxy, DeleteProxy, Handler, HandlerProxy, KeyvalFunctions};
 use crate::entry;
@@ -94,5 +95,12 @@ extern "C" fn MPII_Errhandler_set_cxx(errhandler: MPI_Errhandler, proxy: Handler
         for (set, kind) in [set::<MPI_Comm>, set::<MPI_File>, set::<MPI_Win>].into_iter().zip(0..) {
             set(&**function, (proxy, kind));
         }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPII_Op_set_cxx(op: MPI_Op, proxy: OpProxy) {
+    if let Some(function) = handle::find(op).and_then(|op| op.function::<Function<c_int>>()) {
+        function.proxy.get_or_init(|| proxy);
     }
 }

@@ -19,8 +19,9 @@ pub enum Errhandler {
 
 /// A user's error handler, wrapped for its ABI and language.
 pub trait UserHandler: Any + Send + Sync {
-    /// Takes the object's handle and the error code, which mean nothing to the engine.
-    fn call(&self, handle: u32, code: i32);
+    /// Takes the object's handle and the error code, which mean nothing to the engine. Gives the code for the call to
+    /// return, which the user may have changed.
+    fn call(&self, handle: u32, code: i32) -> i32;
 }
 
 impl Errhandler {
