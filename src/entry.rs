@@ -126,7 +126,8 @@ fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
 /// Who gets an error that concerns no object. MPI 4 says `MPI_COMM_SELF`, and earlier versions `MPI_COMM_WORLD`, so the
 /// latter serves while the former is fatal. With neither, the handler is the initial one.
 fn nobody() -> Culprit {
-    let mut culprits = [MPI_COMM_SELF, MPI_COMM_WORLD].into_iter().filter_map(|code| MPI_Comm::from_code(code).culprit());
+    let mut culprits =
+        [MPI_COMM_SELF, MPI_COMM_WORLD].into_iter().filter_map(|code| MPI_Comm::from_code(code).culprit());
     let initial = || Culprit { handler: Errhandler::fatal().clone(), handle: MPI_Comm::NULL };
     culprits.find(|culprit| !matches!(*culprit.handler, Errhandler::Fatal)).unwrap_or_else(initial)
 }

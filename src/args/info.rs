@@ -16,7 +16,9 @@ impl Names for MPI_Info {
     type Object = InfoObject;
 
     fn predefined(code: u32) -> Option<&'static Ref<InfoObject>> {
-        static ENVIRONMENT: LazyLock<Ref<InfoObject>> = LazyLock::new(|| Ref::predefined(InfoObject::new(environment(std::env::args_os().map(OsString::into_encoded_bytes)))));
+        static ENVIRONMENT: LazyLock<Ref<InfoObject>> = LazyLock::new(|| {
+            Ref::predefined(InfoObject::new(environment(std::env::args_os().map(OsString::into_encoded_bytes))))
+        });
         (code == MPI_INFO_ENV).then(|| &*ENVIRONMENT)
     }
 }

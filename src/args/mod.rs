@@ -9,8 +9,8 @@
 
 pub mod array;
 pub mod buffer;
-pub mod datatype;
 pub mod comm;
+pub mod datatype;
 pub mod errhandler;
 pub mod handle;
 pub mod info;

@@ -31,7 +31,9 @@ pub fn fortran_info() -> Info {
     let integers = [Integer1, Integer2, Integer4, Integer8, Integer16];
     let others = [Real2, Real4, Real8, Real16, Complex4, Complex8, Complex16, Complex32, DoubleComplex];
     let mut info = fortran_sizes();
-    info.extend(logicals.into_iter().chain(integers).chain(others).map(|datatype| (key(datatype, "supported"), "true")));
+    info.extend(
+        logicals.into_iter().chain(integers).chain(others).map(|datatype| (key(datatype, "supported"), "true")),
+    );
     info
 }
 

@@ -67,7 +67,9 @@ pub fn find<'call, H: Handle>(keyval: c_int) -> Result<&'call Ref<Keyval>> {
         Some(found) if found.kind == H::KIND => Ok(found),
         Some(_) => Err(error!(Keyval, "the keyval is {keyval:#x}, which was not made for a {}", H::NOUN)),
         None if keyval == MPI_KEYVAL_INVALID => Err(error!(Keyval, "the keyval is MPI_KEYVAL_INVALID")),
-        None if Id(keyval as u32).is(Kind::Keyval) => Err(error!(Keyval, "the keyval is {keyval:#x}, which has been freed")),
+        None if Id(keyval as u32).is(Kind::Keyval) => {
+            Err(error!(Keyval, "the keyval is {keyval:#x}, which has been freed"))
+        }
         None => Err(error!(Keyval, "the keyval is {keyval:#x}, which is not one that the program made")),
     }
 }

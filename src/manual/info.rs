@@ -53,7 +53,8 @@ pub fn environment(mut words: impl Iterator<Item = Vec<u8>>) -> Info {
         ("arch", Some(env::consts::ARCH.into())),
         ("wdir", env::current_dir().ok().map(|folder| folder.into_os_string().into_encoded_bytes())),
     ];
-    let fitting = |(key, value): (_, Option<Vec<u8>>)| Some((key, value.filter(|value| value.len() < MPI_MAX_INFO_VAL)?));
+    let fitting =
+        |(key, value): (_, Option<Vec<u8>>)| Some((key, value.filter(|value| value.len() < MPI_MAX_INFO_VAL)?));
     hints.into_iter().filter_map(fitting).collect()
 }
 

@@ -1,9 +1,9 @@
 //! What a line of the table calls when one engine function will not do. A file per subject.
 
-pub mod contents;
-pub mod datatype;
 pub mod abi;
 pub mod attr;
+pub mod contents;
+pub mod datatype;
 pub mod env;
 pub mod errors;
 #[cfg(flavor = "mpich")]

@@ -207,7 +207,7 @@ pub unsafe fn variable_index(name: *const c_char, class: c_int, index: *mut c_in
 /// `traits` are its class, and whether it is read-only, continuous and atomic.
 pub unsafe fn variable_info(index: c_int, about: About, traits: [*mut c_int; 4]) -> Result {
     let variable = at(&Catalog::get().variables, index)?;
-    let fixed = c_int::from(variable.is_continuous());
+    let fixed = c_int::from(variable.continuous);
     // SAFETY: the user's pointers are null or valid.
     unsafe {
         about.offer(&variable.name, &variable.help, MPI_UNSIGNED_LONG_LONG);

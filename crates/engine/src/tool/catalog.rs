@@ -22,14 +22,9 @@ pub struct Variable {
     pub name: String,
     pub help: String,
     pub class: Class,
+    /// Whether it runs from the start of the process, and cannot be started, stopped, written or reset.
+    pub continuous: bool,
     pub(super) read: Box<dyn Fn() -> u64 + Send + Sync>,
-}
-
-impl Variable {
-    /// Whether it cannot be started, stopped, written or reset.
-    pub fn is_continuous(&self) -> bool {
-        self.class == Class::Level
-    }
 }
 
 /// Variables of one subject, by their indices.
@@ -79,9 +74,10 @@ impl Catalog {
             for &algorithm in collective.algorithms() {
                 let (what, how) = (collective.name(), algorithm.name());
                 let variable = Variable {
-                    name: format!("{what}_by_{how}").replace('-', "_"),
+                    name: format!("coll_{what}_{how}"),
                     help: format!("How often this process has run {what} by the algorithm {how}."),
                     class: Class::Counter,
+                    continuous: true,
                     read: Box::new(move || select::uses(collective, algorithm)),
                 };
                 self.add("Algorithms", variable);

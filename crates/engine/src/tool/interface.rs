@@ -113,7 +113,7 @@ impl Interface {
         self.check(session)?;
         let variable = Catalog::get().variables.get(index).ok_or(Refusal::InvalidIndex)?;
         let handle = self.issue();
-        self.meters.insert((session, handle), Meter { variable, value: 0, since: variable.is_continuous().then_some(0) });
+        self.meters.insert((session, handle), Meter { variable, value: 0, since: variable.continuous.then_some(0) });
         Ok(handle)
     }
 
@@ -126,7 +126,7 @@ impl Interface {
     pub fn adjustable_meters(&mut self, session: usize) -> Result<impl Iterator<Item = &mut Meter>> {
         self.check(session)?;
         let meters = self.meters.range_mut((session, 0)..=(session, usize::MAX)).map(|(_, meter)| meter);
-        Ok(meters.filter(|meter| !meter.variable.is_continuous()))
+        Ok(meters.filter(|meter| !meter.variable.continuous))
     }
 
     pub fn close_meter(&mut self, session: usize, handle: usize) -> Result {
@@ -146,7 +146,7 @@ impl Meter {
 
     /// Starts or stops counting.
     pub fn run(&mut self, running: bool) -> Result {
-        if self.variable.is_continuous() {
+        if self.variable.continuous {
             return Err(Refusal::NoStartStop);
         }
         let now = (self.variable.read)();
@@ -156,7 +156,7 @@ impl Meter {
 
     /// Sets the value and gives the old one, losing no event in between.
     pub fn replace(&mut self, value: u64) -> Result<u64> {
-        if self.variable.is_continuous() {
+        if self.variable.continuous {
             return Err(Refusal::NoWrite);
         }
         let now = (self.variable.read)();
