@@ -70,7 +70,7 @@ impl Catalog {
     }
 
     fn add_algorithms(&mut self) {
-        for &collective in Collective::ALL {
+        for collective in Collective::ALL {
             for &algorithm in collective.algorithms() {
                 let (what, how) = (collective.name(), algorithm.name());
                 let variable = Variable {
