@@ -9,7 +9,8 @@ use std::{mem, panic, ptr};
 
 use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
 use skein_engine::base::error::{Error, Result};
-use skein_engine::base::handle::Ref;
+use skein_engine::base::handle::{Kind, Ref};
+use skein_engine::progress::Owner;
 use skein_engine::{error, runtime};
 
 use crate::args::handle::{self, Names};
@@ -31,6 +32,17 @@ pub trait Handles: Names {
 impl Culprit {
     pub fn of<H: Handles>(object: &Ref<H::Object>) -> Self {
         Self { handler: H::errhandler(object).get(), handle: handle::of::<H>(object).code() }
+    }
+
+    /// The one for a request's errors.
+    pub fn owning(owner: &Owner) -> Option<Self> {
+        match *owner {
+            Owner::Comm(ref comm) => Some(Self::of::<MPI_Comm>(comm)),
+            Owner::Handle(id) if id.is(Kind::Win) => MPI_Win::from_code(id.0).culprit(),
+            Owner::Handle(id) if id.is(Kind::File) => MPI_File::from_code(id.0).culprit(),
+            Owner::Handle(id) => MPI_Session::from_code(id.0).culprit(),
+            Owner::Nobody => None,
+        }
     }
 
     /// Calls the handler, and gives the code to return. `message` words the error if it ends the job.
@@ -119,7 +131,7 @@ fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
 
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
     let code = codes::issue(call, &error);
-    let named = error.object().map(Culprit::of::<MPI_Comm>);
+    let named = error.object().and_then(Culprit::owning);
     named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"))
 }
 

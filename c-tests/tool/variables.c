@@ -55,7 +55,7 @@ static void exchange(int bytes)
 static void counters(void)
 {
     unsigned long long value;
-    MPI_T_pvar_handle bytes = open_variable("eager_bytes", MPI_T_PVAR_CLASS_AGGREGATE);
+    MPI_T_pvar_handle bytes = open_variable("inline_bytes", MPI_T_PVAR_CLASS_AGGREGATE);
     exchange(1);
     CHECK_EQUAL(value_of(bytes), 0);
     MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES);

@@ -3,6 +3,7 @@
 use skein_engine::base::errhandler::ErrhandlerCell;
 use skein_engine::base::error::Error;
 use skein_engine::base::handle::Ref;
+use skein_engine::construct::init;
 use skein_engine::error;
 use skein_engine::object::comm::{SELF, WORLD};
 use skein_engine::object::{Comm, Group};
@@ -10,7 +11,6 @@ use skein_engine::object::{Comm, Group};
 use super::handle::{self, Names};
 use crate::entry::{Blame, Culprit, Handles};
 use crate::flavor::*;
-use crate::manual::env;
 
 impl Names for MPI_Comm {
     type Object = Comm;
@@ -29,7 +29,7 @@ impl Names for MPI_Comm {
     }
 
     fn invalid(name: &str, code: u32) -> Error {
-        let when = if env::finalized() { "after MPI_Finalize" } else { "before MPI_Init" };
+        let when = if init::is_finalized() { "after MPI_Finalize" } else { "before MPI_Init" };
         match code {
             MPI_COMM_WORLD => error!(Other, "{name} is MPI_COMM_WORLD, which does not exist {when}"),
             MPI_COMM_SELF => error!(Other, "{name} is MPI_COMM_SELF, which does not exist {when}"),

@@ -17,6 +17,8 @@ pub mod info;
 mod op;
 pub mod out;
 mod predefined;
+pub mod pt2pt;
+pub mod request;
 pub mod scalar;
 pub mod status;
 pub mod text;
@@ -26,6 +28,7 @@ pub use handle::Held;
 pub use out::Out;
 use skein_engine::base::error::{Error, Result};
 use skein_engine::error;
+pub use status::OutStatus;
 pub use text::OutText;
 
 pub(crate) use crate::callback;

@@ -3,15 +3,39 @@
 use std::ffi::c_int;
 
 use skein_engine::base::error::Result;
+use skein_engine::construct::init::{self, ThreadLevel, World};
 use skein_engine::{error, runtime};
 
+use crate::entry;
 use crate::flavor::*;
 
 /// The version of the standard.
 pub const VERSION: (c_int, c_int) = (5, 0);
 
-pub fn finalized() -> bool {
-    false
+const THREAD_LEVELS: [(c_int, ThreadLevel); 4] = [
+    (MPI_THREAD_SINGLE, ThreadLevel::Single),
+    (MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
+    (MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),
+    (MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
+];
+
+pub fn thread_level(required: c_int) -> Result<ThreadLevel> {
+    let level = THREAD_LEVELS.into_iter().find(|level| level.0 == required).map(|level| level.1);
+    level.ok_or_else(|| error!(Arg, "required is {required}, which is none of the MPI_THREAD constants"))
+}
+
+/// Gives the level of thread support, which is the one asked for.
+pub fn initialize(required: c_int) -> Result<c_int> {
+    entry::end_job_on_panic();
+    init::init(thread_level(required)?).and(Ok(required))
+}
+
+pub fn world() -> Result<&'static World> {
+    init::world().ok_or_else(|| error!(Other, "MPI_Init has not been called"))
+}
+
+pub fn provided() -> Result<c_int> {
+    Ok(THREAD_LEVELS[world()?.thread_level as usize].0)
 }
 
 /// `MPI_Abort` ends the whole job, whatever the communicator.
@@ -40,12 +64,4 @@ fn seconds(read: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c
     // SAFETY: both functions write only the `timespec`, and this clock always exists.
     unsafe { read(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
-}
-
-/// Checks a level of thread support. Each is provided as asked for, since the library is always thread-safe.
-pub fn thread_level(required: c_int) -> Result<c_int> {
-    match required {
-        MPI_THREAD_SINGLE | MPI_THREAD_FUNNELED | MPI_THREAD_SERIALIZED | MPI_THREAD_MULTIPLE => Ok(required),
-        _ => Err(error!(Arg, "required is {required}, which is none of the MPI_THREAD constants")),
-    }
 }

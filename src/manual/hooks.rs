@@ -12,8 +12,9 @@ use skein_engine::base::errhandler::Errhandler;
 use skein_engine::base::handle::{Id, Ref};
 
 use super::attr::{self, Attributed};
+use super::generalized::Generalized;
 use super::op::{Function, OpProxy};
-use crate::args::{Out, handle};
+use crate::args::{Out, handle, request};
 use crate::callback::{self, AS_POINTER, CopyProxy, DeleteProxy, Handler, HandlerProxy, KeyvalFunctions};
 use crate::entry;
 use crate::flavor::*;
@@ -102,5 +103,12 @@ extern "C" fn MPII_Errhandler_set_cxx(errhandler: MPI_Errhandler, proxy: Handler
 extern "C" fn MPII_Op_set_cxx(op: MPI_Op, proxy: OpProxy) {
     if let Some(function) = handle::find(op).and_then(|op| op.function::<Function<c_int>>()) {
         function.proxy.get_or_init(|| proxy);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPII_Grequest_set_lang_f77(request: MPI_Request) {
+    if let Some(generalized) = request::decode(request).and_then(|request| request.extension::<Generalized>()) {
+        generalized.set_fortran();
     }
 }

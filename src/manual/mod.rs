@@ -8,9 +8,12 @@ pub mod env;
 pub mod errors;
 #[cfg(flavor = "mpich")]
 pub mod extensions;
+pub mod generalized;
 #[cfg(flavor = "mpich")]
 mod hooks;
 pub mod info;
 pub mod op;
 pub mod pack;
+pub mod probe;
+pub mod request;
 pub mod tool;

@@ -83,7 +83,7 @@ impl Error {
         Self(Box::new(Detail { class: Class::Other, message, callback_code: Some(code), object: None }))
     }
 
-    /// Names the `Ref` whose error handler gets this error, for calls such as `MPI_Wait` that are not given it.
+    /// Attaches a request's owner, whose handler gets this error although calls such as `MPI_Wait` are not given it.
     #[cold]
     pub fn on(mut self, object: impl Any + Send + Sync) -> Self {
         self.0.object = Some(Arc::new(object));

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use skein_settings::Entry;
 
+use self::Class::{Aggregate, Counter, Level};
 use crate::coll::select::{self, Collective};
+use crate::progress::{self, Counters};
 
 /// How a performance variable behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,7 @@ impl Catalog {
             for (index, control) in controls.iter().enumerate() {
                 catalog.category(control.subject).controls.push(index);
             }
+            catalog.add_messages();
             catalog.add_algorithms();
             catalog
         });
@@ -67,6 +70,23 @@ impl Catalog {
         let index = self.variables.len();
         self.category(category).variables.push(index);
         self.variables.push(variable);
+    }
+
+    fn add_messages(&mut self) {
+        let mut add = |class, name: &str, help: &str, pick: fn(Counters) -> u64| {
+            let (continuous, read) = (class == Class::Level, Box::new(move || pick(progress::counters())));
+            self.add("Messages", Variable { name: name.into(), help: help.into(), class, continuous, read });
+        };
+        add(Level, "posted_receives", "Receives that wait for a message.", |all| all.posted);
+        add(Level, "unexpected_messages", "Messages that wait for a receive.", |all| all.unexpected);
+        add(Level, "unexpected_bytes", "The memory that those messages take.", |all| all.unexpected_bytes);
+        add(Counter, "posted_search_steps", "Posted receives looked at in matching.", |all| all.posted_steps);
+        add(Counter, "unexpected_search_steps", "Messages looked at in matching.", |all| all.unexpected_steps);
+        add(Aggregate, "inline_bytes", "Bytes sent inside a packet.", |all| all.inline_bytes);
+        add(Aggregate, "eager_bytes", "Bytes sent through the pool at once.", |all| all.eager_bytes);
+        add(Aggregate, "pipeline_bytes", "Bytes sent through the pool after a match.", |all| all.pipeline_bytes);
+        add(Aggregate, "cma_bytes", "Bytes read from a sender's memory.", |all| all.cma_bytes);
+        add(Aggregate, "self_bytes", "Bytes that this process sent to itself.", |all| all.self_bytes);
     }
 
     fn add_algorithms(&mut self) {
