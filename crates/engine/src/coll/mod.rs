@@ -1,7 +1,81 @@
-//! Collectives (MPI 4.1 chapter 6 and §8.6).
+//! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/collectives.md` describes them.
+//!
+//! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`]. Otherwise [`select`] picks an
+//! [`algorithm`], which writes a [`schedule`], and an [`execution`] runs that on messages.
+//!
+//! All members call a team's collectives in the same order, and never two at once.
 
-pub mod algorithm;
-pub mod schedule;
+mod algorithm;
+mod broadcast;
+mod call;
+mod execution;
+mod operation;
+pub mod plain;
+mod request;
+mod schedule;
 pub mod select;
+mod shm;
 #[cfg(test)]
 mod simulation;
+pub mod timing;
+mod workspace;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use algorithm::{Neighbors, Root, Sizes};
+pub use call::{Blocks, Call};
+use operation::Operation;
+pub use request::{init, start};
+pub use select::Collective;
+
+use crate::base::error::Result;
+use crate::object::Team;
+
+/// How many calls in a row may end without the other ranks, before one waits for its receivers.
+const MOST_CALLS_AHEAD: u32 = 256;
+
+/// What collectives keep for a team.
+struct State {
+    /// By collective: whether it uses the board at any size.
+    shares: [bool; Collective::COUNT],
+    board: shm::Lazy<shm::Board>,
+    /// The calls by messages since the last that had to wait for other ranks.
+    calls_ahead: AtomicU32,
+}
+
+impl State {
+    #[inline]
+    fn of(team: &Team) -> &Self {
+        team.collectives.get().unwrap_or_else(|| Self::make(team))
+    }
+
+    #[cold]
+    fn make(team: &Team) -> &Self {
+        let may_share = team.size() > 1 && !team.is_inter() && !team.is_founding();
+        let shares =
+            Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
+        team.collectives.get_or_init(|| Self { shares, board: shm::Lazy::default(), calls_ahead: AtomicU32::new(0) })
+    }
+
+    /// Counts a call by messages, and says whether it is time for one that waits for its receivers.
+    fn is_far_ahead(&self, collective: Collective) -> bool {
+        let calls = if collective.lets_ranks_run_ahead() { self.calls_ahead.load(Relaxed) + 1 } else { 0 };
+        self.calls_ahead.store(calls % MOST_CALLS_AHEAD, Relaxed);
+        calls == MOST_CALLS_AHEAD
+    }
+}
+
+/// Runs a blocking collective.
+#[inline(always)]
+pub fn run(team: &Arc<Team>, call: Call) -> Result {
+    shm::run(team, &call).unwrap_or_else(|| run_by_messages(team, call))
+}
+
+#[inline(never)]
+fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
+    let mut operation = Operation::new(team, call, false)?;
+    operation.pace();
+    operation.finish()
+}

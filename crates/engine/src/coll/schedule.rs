@@ -102,27 +102,25 @@ pub struct Schedule {
 }
 
 /// Where a rank stands among those that run an algorithm.
-#[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
     pub rank: usize,
     pub size: usize,
     /// The size of the other group, on an intercommunicator.
     pub remote_size: Option<usize>,
-    /// If only some of a team take part, such as a subgroup or the leaders of nodes: the team's rank for each.
-    pub members: Option<&'a [usize]>,
 }
 
 /// Writes a schedule. Algorithms take their operands as spans, so one can be a phase of another.
-pub struct Builder<'a> {
-    pub place: Place<'a>,
+pub struct Builder {
+    pub place: Place,
     schedule: Schedule,
     started: Counters,
     awaited: Counters,
     spare: Option<usize>,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(place: Place<'a>) -> Self {
+impl Builder {
+    pub fn new(place: Place) -> Self {
         let (started, awaited) = Default::default();
         Self { place, schedule: Schedule::default(), started, awaited, spare: None }
     }
@@ -136,11 +134,6 @@ impl<'a> Builder<'a> {
         (self.place.rank, self.place.size)
     }
 
-    /// The member that the algorithm knows as `rank`.
-    pub fn local(&self, rank: usize) -> Member {
-        Member::Local(self.place.members.map_or(rank, |members| members[rank]))
-    }
-
     /// The ranks that data goes to and comes from: the other group on an intercommunicator, otherwise the caller's.
     pub fn partners(&self) -> usize {
         self.place.remote_size.unwrap_or(self.place.size)
@@ -150,7 +143,7 @@ impl<'a> Builder<'a> {
     pub fn partner(&self, rank: usize) -> Option<Member> {
         match self.place.remote_size {
             Some(_) => Some(Member::Remote(rank)),
-            None => (rank != self.place.rank).then(|| self.local(rank)),
+            None => (rank != self.place.rank).then_some(Member::Local(rank)),
         }
     }
 
@@ -182,11 +175,11 @@ impl<'a> Builder<'a> {
     }
 
     pub fn send(&mut self, to: usize, data: Span) {
-        self.send_to(self.local(to), data);
+        self.send_to(Member::Local(to), data);
     }
 
     pub fn receive(&mut self, from: usize, data: Span) {
-        self.receive_from(self.local(from), data);
+        self.receive_from(Member::Local(from), data);
     }
 
     /// Arms the later steps on the completion of all but `sends` and `receives` of the transfers so far.

@@ -159,10 +159,10 @@ pub fn finalize() -> Result {
 }
 
 /// Waits until no member of the team needs another any more. Transfers whose requests were freed are included.
-pub fn quiesce(_team: &Arc<Team>) -> Result {
-    if let Some(client) = Job::get().and_then(|job| job.client.as_ref()) {
-        client.barrier(Some(&mut progress::poll)).map_err(|why| error!(Other, "{why}"))?;
-    }
+pub fn quiesce(team: &Arc<Team>) -> Result {
+    // After the first barrier nobody starts a transfer, and the second lets those under way finish.
+    coll::plain::barrier(team)?;
+    coll::plain::barrier(team)?;
     progress::poll();
     Ok(())
 }

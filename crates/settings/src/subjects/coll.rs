@@ -12,7 +12,7 @@ settings! {
         coll_selection: bool = "on", shared;
         /// The table that `skein tune` wrote. If this is not set, `~/.config/skein/collectives.toml` is read where it exists.
         coll_table: Optional<PathBuf> = "";
-        /// Algorithms to use whatever the size, such as `barrier=sense,allreduce=halving`. `skein info` lists the names.
+        /// Algorithms to use whatever the size, such as `barrier=sense,allreduce=halving`. `skein info -v` lists the names.
         coll_force: String = "";
         /// How much shared memory a rank may hold for collectives. Communicators that find none left use messages.
         coll_shared_memory: Bytes = "32 MiB";

@@ -98,6 +98,27 @@ impl Shape {
         Side { sizes: &self.receive, even: Region::Receive, uneven: Region::ReceiveBlock, sparse: self.is_sparse() }
     }
 
+    /// Whether a message that is shorter than its receive is an error. Blocks with counts of their own go straight to
+    /// their places, and programs do give generous counts for them.
+    pub fn needs_exact_sizes(&self) -> bool {
+        !self.is_sparse() && !matches!(self.collective, Collective::NeighborAllgather | Collective::NeighborAlltoall)
+    }
+
+    /// The bytes that selection goes by, which are the same on all ranks of an intracommunicator.
+    pub fn bytes_for_selection(&self, place: Place) -> usize {
+        use Collective::*;
+        let at_root = self.root == Root::Rank(place.rank);
+        match self.collective {
+            Gather if !at_root => self.send.of(0),
+            Scatter if at_root => self.send.of(0),
+            Bcast | Gather | Scatter | Allgather | Alltoall => self.receive.of(0),
+            Allgatherv if place.remote_size.is_some() => 0,
+            Allgatherv => (0..place.size).map(|rank| self.receive.of(rank)).sum::<usize>() / place.size,
+            Reduce | Allreduce | ReduceScatter | Scan | Exscan => self.send.of(0),
+            Barrier | Gatherv | Scatterv | Alltoallv | NeighborAllgather | NeighborAlltoall => 0,
+        }
+    }
+
     /// Whether empty blocks are common enough to send no message for them. Elsewhere the message finds ranks that
     /// disagree about a count.
     fn is_sparse(&self) -> bool {

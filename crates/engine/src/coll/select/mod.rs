@@ -80,20 +80,27 @@ impl Selection {
         fitting.find(|algorithm| !algorithm.is_shared()).expect("the last rule needs no shared memory")
     }
 
+    /// The rules that decide some call on `ranks` ranks.
+    fn reachable(&self, collective: Collective, ranks: usize) -> impl Iterator<Item = Rule> {
+        let mut covered = None;
+        self.rules.rules(collective).iter().copied().filter(move |rule| {
+            let decides = ranks <= rule.max_ranks && Some(rule.max_bytes) > covered;
+            covered = if decides { Some(rule.max_bytes) } else { covered };
+            decides
+        })
+    }
+
     /// Whether `ranks` ranks run the collective in shared memory at any size.
     pub fn ever_shares(&self, collective: Collective, ranks: usize) -> bool {
-        self.choices(collective, ranks).iter().any(|rule| rule.algorithm.is_shared())
+        self.reachable(collective, ranks).any(|rule| rule.algorithm.is_shared())
     }
 
     /// What [`Selection::best`] gives on `ranks` ranks, by rising size.
     pub fn choices(&self, collective: Collective, ranks: usize) -> Vec<Rule> {
         let mut choices: Vec<Rule> = Vec::new();
-        for &rule in self.rules.rules(collective).iter().filter(|rule| ranks <= rule.max_ranks) {
-            match choices.last_mut() {
-                Some(last) if last.max_bytes >= rule.max_bytes => {}
-                Some(last) if last.algorithm == rule.algorithm => *last = rule,
-                _ => choices.push(rule),
-            }
+        for rule in self.reachable(collective, ranks) {
+            choices.pop_if(|last| last.algorithm == rule.algorithm);
+            choices.push(rule);
         }
         choices
     }
@@ -120,7 +127,7 @@ pub fn fingerprint() -> Result<u64> {
 
 /// This process's selection.
 #[inline]
-pub fn current() -> &'static Selection {
+pub(super) fn current() -> &'static Selection {
     SELECTION.as_ref().expect("start-up has loaded the selection")
 }
 
@@ -129,7 +136,7 @@ static USES: [[AtomicU64; Algorithm::COUNT]; Collective::COUNT] =
 
 /// Counts a call. It takes no locked instruction, so threads that count at the same moment may lose a call.
 #[inline]
-pub fn count_use(collective: Collective, algorithm: Algorithm) {
+pub(super) fn count_use(collective: Collective, algorithm: Algorithm) {
     let uses = &USES[collective as usize][algorithm as usize];
     uses.store(uses.load(Relaxed) + 1, Relaxed);
 }

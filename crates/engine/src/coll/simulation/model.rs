@@ -167,7 +167,7 @@ impl Model {
         let shape =
             Shape { root, in_place, element_size: ELEMENT, ..Shape::new(collective, send_sizes, receive_sizes) };
         let remote_size = (self.case.other_size > 0).then_some(partners.len());
-        let place = Place { rank, size: group.len(), remote_size, members: None };
+        let place = Place { rank, size: group.len(), remote_size };
         let mut process = Process::default();
         (process.send, process.receive, process.groups) = (send, receive, (group.start, partners.start));
         process.schedule = algorithm::plan(place, &shape, self.case.algorithm);
@@ -235,7 +235,7 @@ pub fn check_neighbors(collective: Collective, graph: &[Neighbors], arrivals: im
     let gathers = collective == Collective::NeighborAllgather;
     let mut set_up = |(rank, neighbors): (usize, &Neighbors)| {
         let shape = Shape { neighbors: neighbors.clone(), ..Shape::new(collective, Sizes::Even(1), Sizes::Even(1)) };
-        let place = Place { rank, size: graph.len(), remote_size: None, members: None };
+        let place = Place { rank, size: graph.len(), remote_size: None };
         let mut process = Process::default();
         process.schedule = algorithm::plan(place, &shape, Algorithm::Direct);
         process.send = vec![random.bytes(if gathers { 1 } else { neighbors.destinations.len() })];

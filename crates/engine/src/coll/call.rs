@@ -1,0 +1,142 @@
+//! The arguments of one collective, the same for its blocking, nonblocking and persistent forms.
+
+use super::algorithm::{Neighbors, Root, Shape, Sizes};
+use super::select::Collective;
+use crate::base::error::Error;
+use crate::base::handle::Ref;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::op::Op;
+
+/// The send or the receive buffer of a collective.
+pub enum Blocks<'a> {
+    /// It is `MPI_IN_PLACE`, or this rank does not use it.
+    Absent,
+    /// The first of equal blocks that follow each other, or the only block.
+    Even(Buffer<'a>),
+    /// Each block.
+    Uneven(Vec<Buffer<'a>>),
+}
+
+impl<'a> Blocks<'a> {
+    /// The buffer of [`Blocks::Even`].
+    #[inline]
+    pub(super) fn first(&self) -> Option<Buffer<'a>> {
+        if let Self::Even(buffer) = self { Some(*buffer) } else { None }
+    }
+
+    /// One block, unless the buffer is absent.
+    #[inline]
+    pub fn block(&self, index: usize) -> Option<Buffer<'a>> {
+        match self {
+            Self::Absent => None,
+            Self::Even(first) => Some(first.slice((index * first.count) as isize, first.count)),
+            Self::Uneven(buffers) => Some(buffers[index]),
+        }
+    }
+
+    fn sizes(&self) -> Sizes {
+        match self {
+            Self::Absent => Sizes::Even(0),
+            Self::Even(buffer) => Sizes::Even(buffer.bytes()),
+            Self::Uneven(buffers) => Sizes::Uneven(buffers.iter().map(|buffer| buffer.bytes()).collect()),
+        }
+    }
+}
+
+impl<'a> From<Option<Buffer<'a>>> for Blocks<'a> {
+    #[inline]
+    fn from(buffer: Option<Buffer<'a>>) -> Self {
+        buffer.map_or(Self::Absent, Self::Even)
+    }
+}
+
+/// A collective with arguments that have been checked against its communicator.
+pub struct Call<'a> {
+    pub(super) collective: Collective,
+    pub(super) root: Root,
+    pub(super) send: Blocks<'a>,
+    pub(super) receive: Blocks<'a>,
+    pub(super) op: Option<&'a Ref<Op>>,
+    detail: Detail,
+}
+
+enum Detail {
+    None,
+    /// Each rank's bytes of a reduce-scatter.
+    Shares(Sizes),
+    Neighbors(Neighbors),
+}
+
+impl<'a> Call<'a> {
+    /// A collective that only moves data. A broadcast's buffer is `receive`.
+    #[inline]
+    pub fn new(collective: Collective, send: Blocks<'a>, receive: Blocks<'a>) -> Self {
+        Self { collective, root: Root::Rank(0), send, receive, op: None, detail: Detail::None }
+    }
+
+    #[inline]
+    pub fn barrier() -> Self {
+        Self::new(Collective::Barrier, Blocks::Absent, Blocks::Absent)
+    }
+
+    /// A reduction or scan of whole vectors.
+    #[inline]
+    pub fn reduction(
+        collective: Collective,
+        send: Option<Buffer<'a>>,
+        receive: Option<Buffer<'a>>,
+        op: &'a Ref<Op>,
+    ) -> Self {
+        Self { op: Some(op), ..Self::new(collective, send.into(), receive.into()) }
+    }
+
+    /// A reduce-scatter. `send` is the whole vector, and `shares` has each rank's bytes of it. In place, `receive` is
+    /// the whole vector too.
+    pub fn reduce_scatter(send: Option<Buffer<'a>>, receive: Buffer<'a>, shares: Sizes, op: &'a Ref<Op>) -> Self {
+        let call = Self::reduction(Collective::ReduceScatter, send, Some(receive), op);
+        Self { detail: Detail::Shares(shares), ..call }
+    }
+
+    #[inline]
+    pub fn with_root(self, root: Root) -> Self {
+        Self { root, ..self }
+    }
+
+    pub fn with_neighbors(self, neighbors: Neighbors) -> Self {
+        Self { detail: Detail::Neighbors(neighbors), ..self }
+    }
+
+    /// The buffer that holds this rank's operand of a reduction, or else the one for the result.
+    #[inline]
+    pub(super) fn vector(&self) -> Option<Buffer<'a>> {
+        self.send.first().or(self.receive.first())
+    }
+
+    /// What schedules need to know of the call. It takes the details, and leaves the buffers.
+    pub(super) fn take_shape(&mut self) -> Shape {
+        let replaceable = match self.collective {
+            Collective::Scatter | Collective::Scatterv => &self.receive,
+            _ => &self.send,
+        };
+        let in_place = matches!(replaceable, Blocks::Absent);
+        let mut shape =
+            Shape { root: self.root, in_place, ..Shape::new(self.collective, self.send.sizes(), self.receive.sizes()) };
+        if let Some(vector) = self.vector().filter(|_| self.collective.reduces()) {
+            (shape.send, shape.element_size) = (Sizes::Even(vector.bytes()), vector.datatype.size());
+        }
+        match std::mem::replace(&mut self.detail, Detail::None) {
+            Detail::None => {}
+            Detail::Shares(shares) => shape.receive = shares,
+            Detail::Neighbors(neighbors) => shape.neighbors = neighbors,
+        }
+        shape
+    }
+}
+
+/// The error for `found` bytes from `source`, such as "the root", where this rank's arguments describe `expected`.
+#[cold]
+pub(super) fn size_mismatch(source: std::fmt::Arguments, found: usize, expected: usize) -> Error {
+    let what = format!("{source} has {found} bytes, but this rank's count and datatype describe {expected}");
+    if found > expected { error!(Truncate, "{what}") } else { error!(NotSame, "{what}") }
+}

@@ -1,0 +1,269 @@
+//! Runs a schedule on a team's messages.
+//!
+//! A schedule runs to its end even after an error, so that one rank's wrong count leaves no other rank waiting.
+
+use std::sync::Arc;
+
+use super::State;
+use super::algorithm::Shape;
+use super::call::{Blocks, size_mismatch};
+use super::schedule::{Counters, Member, Place, Region, Span, Step};
+use super::select::{self, Algorithm, Collective};
+use super::workspace::{Transfer, Workspace};
+use crate::base::error::{Class, Error, Result};
+use crate::base::handle::Ref;
+use crate::datatype::{Buffer, Datatype, HeldBuffer, Predefined};
+use crate::error;
+use crate::object::{Space, Team};
+use crate::op::Reducer;
+use crate::progress::{self, Mode, Owner, Pattern};
+
+/// Marks the tags of persistent collectives, which outlive any number of others.
+const PERSISTENT_TAGS: i32 = 1 << 30;
+
+/// The messages of one collective: their team and their tags.
+#[derive(Clone)]
+pub struct Channel {
+    pub team: Arc<Team>,
+    tag: i32,
+    /// The tag within the local group of an intercommunicator.
+    local_tag: i32,
+    mode: Mode,
+}
+
+impl Channel {
+    /// The channel of the team's next collective.
+    pub fn new(team: &Arc<Team>, persistent: bool) -> Self {
+        let draw = |team: &Team| match team.next_tag() {
+            tag if team.is_founding() => tag,
+            tag if persistent => tag | PERSISTENT_TAGS,
+            tag => tag & !PERSISTENT_TAGS,
+        };
+        let tag = draw(team);
+        Self { team: team.clone(), tag, local_tag: team.local().map_or(tag, |local| draw(local)), mode: Mode::Standard }
+    }
+
+    /// Prepares for one run of `collective`. Now and then that waits for its receivers, so that a flood of calls cannot
+    /// fill their memory.
+    pub fn pace(&mut self, collective: Collective) {
+        self.mode = if State::of(&self.team).is_far_ahead(collective) { Mode::Synchronous } else { Mode::Standard };
+    }
+
+    pub fn place(&self) -> Place {
+        let team = &self.team;
+        Place { rank: team.rank(), size: team.size(), remote_size: team.is_inter().then(|| team.remote_size()) }
+    }
+
+    /// The algorithm for a call on this team.
+    pub fn choose(&self, collective: Collective, bytes: usize) -> Algorithm {
+        if self.team.is_inter() {
+            return collective.algorithms()[0];
+        }
+        let algorithm = select::current().by_messages(collective, self.team.size(), bytes);
+        select::count_use(collective, algorithm);
+        algorithm
+    }
+
+    fn address(&self, member: Member) -> (&Arc<Team>, usize, i32) {
+        match member {
+            Member::Local(rank) => (self.team.local().unwrap_or(&self.team), rank, self.local_tag),
+            Member::Remote(rank) => (&self.team, rank, self.tag),
+        }
+    }
+}
+
+/// [`Blocks`] that keep their datatypes alive.
+enum HeldBlocks {
+    Absent,
+    Even(HeldBuffer),
+    Uneven(Vec<HeldBuffer>),
+}
+
+impl HeldBlocks {
+    fn new(blocks: &Blocks) -> Self {
+        match blocks {
+            Blocks::Absent => Self::Absent,
+            Blocks::Even(buffer) => Self::Even(buffer.hold()),
+            Blocks::Uneven(buffers) => Self::Uneven(buffers.iter().map(|buffer| buffer.hold()).collect()),
+        }
+    }
+
+    fn get(&self, block: usize) -> Buffer<'_> {
+        match self {
+            Self::Absent => unreachable!("a schedule names only the buffers that its call has"),
+            Self::Even(buffer) => buffer.get(),
+            Self::Uneven(buffers) => buffers[block].get(),
+        }
+    }
+}
+
+/// What a schedule's spans stand for.
+pub struct Operands {
+    send: HeldBlocks,
+    receive: HeldBlocks,
+    reducer: Option<Reducer>,
+}
+
+impl Operands {
+    pub fn new(send: &Blocks, receive: &Blocks, reducer: Option<Reducer>) -> Self {
+        Self { send: HeldBlocks::new(send), receive: HeldBlocks::new(receive), reducer }
+    }
+
+    fn scratch_element(&self) -> &Ref<Datatype> {
+        self.reducer.as_ref().map_or(Datatype::predefined(Predefined::Byte), Reducer::datatype)
+    }
+
+    fn buffer(&self, span: Span, workspace: &Workspace) -> Buffer<'_> {
+        let region = match span.region {
+            _ if span.len == 0 => return Buffer::empty(),
+            Region::Send => self.send.get(0),
+            Region::Receive => self.receive.get(0),
+            Region::SendBlock(block) => self.send.get(block),
+            Region::ReceiveBlock(block) => self.receive.get(block),
+            // SAFETY: the workspace is kept until its transfers have completed.
+            Region::Scratch(index) => unsafe { Buffer::new(workspace.scratch(index), 0, self.scratch_element()) },
+        };
+        let size = region.datatype.size();
+        debug_assert!(span.offset.is_multiple_of(size) && span.len.is_multiple_of(size));
+        region.slice((span.offset / size) as isize, span.len / size)
+    }
+}
+
+/// A schedule on its way. It can be run again once it has finished.
+pub struct Execution {
+    pub channel: Channel,
+    operands: Operands,
+    /// Present until the execution is dropped.
+    workspace: Option<Box<Workspace>>,
+    next: usize,
+    completed: Counters,
+    /// The first error.
+    error: Option<Error>,
+}
+
+impl Execution {
+    pub fn new(channel: Channel, shape: Shape, algorithm: Algorithm, operands: Operands) -> Result<Self> {
+        let workspace = Workspace::obtain(channel.place(), shape, algorithm, operands.scratch_element())?;
+        Ok(Self { channel, operands, workspace: Some(workspace), next: 0, completed: Counters::default(), error: None })
+    }
+
+    fn workspace(&self) -> &Workspace {
+        self.workspace.as_ref().expect("present until dropped")
+    }
+
+    pub fn collective(&self) -> Collective {
+        self.workspace().shape.collective
+    }
+
+    /// Whether [`Execution::advance`] has something to do.
+    pub fn can_advance(&self) -> bool {
+        self.workspace().transfers.iter().any(|transfer| transfer.request.is_complete())
+    }
+
+    /// Fires every step that it can. At the end it gives the outcome, and is ready to start again.
+    pub fn advance(&mut self) -> Option<Result> {
+        let mut workspace = self.workspace.take().expect("present until dropped");
+        let finished = self.fire_steps(&mut workspace);
+        self.workspace = Some(workspace);
+        finished.then(|| {
+            (self.next, self.completed) = (0, Counters::default());
+            self.error.take().map_or(Ok(()), Err)
+        })
+    }
+
+    fn fire_steps(&mut self, workspace: &mut Workspace) -> bool {
+        while let Some(&step) = workspace.schedule.steps.get(self.next) {
+            if let Step::Await(thresholds) = step {
+                self.count_completions(workspace);
+                if !self.completed.reach(thresholds) {
+                    return false;
+                }
+            }
+            if let Err(error) = self.fire(step, workspace) {
+                self.error.get_or_insert(error);
+            }
+            self.next += 1;
+        }
+        self.count_completions(workspace);
+        workspace.transfers.is_empty()
+    }
+
+    fn fire(&self, step: Step, workspace: &mut Workspace) -> Result {
+        let buffer = |span| self.operands.buffer(span, workspace);
+        match step {
+            Step::Await(_) => {}
+            Step::Send { to, data } => {
+                let (team, rank, tag) = self.channel.address(to);
+                let request = progress::send(team.route(Space::Collective, rank), tag, buffer(data), self.channel.mode);
+                return workspace.track(request, None);
+            }
+            Step::Receive { from, data } => {
+                let (team, rank, tag) = self.channel.address(from);
+                let request = progress::receive(
+                    Pattern::new(team, Space::Collective, Some(rank), Some(tag)),
+                    buffer(data),
+                    Owner::Nobody,
+                );
+                return workspace.track(request, Some((from, data.len)));
+            }
+            Step::Copy { from, to, times, strides } => {
+                for time in 0..times as isize {
+                    // SAFETY: a schedule copies only to the receive buffer and to scratch.
+                    unsafe { buffer(to.shifted(time * strides.1)).copy_from(buffer(from.shifted(time * strides.0))) };
+                }
+                check_size(&workspace.shape, format_args!("a block of the send buffer"), from.len, to.len)?;
+            }
+            Step::Combine { left, right, out } => {
+                let (reducer, out) = (self.operands.reducer.as_ref().expect("a reduction has one"), buffer(out));
+                // SAFETY: the three spans are equally long, and are the same or do not overlap.
+                unsafe { reducer.combine(buffer(left).address, buffer(right).address, out.address, out.count) };
+            }
+        }
+        Ok(())
+    }
+
+    fn count_completions(&mut self, workspace: &mut Workspace) {
+        for Transfer { request, incoming } in
+            workspace.transfers.extract_if(.., |transfer| transfer.request.is_complete())
+        {
+            let (status, mut outcome) = request.finish();
+            match incoming {
+                None => self.completed.sent += 1,
+                Some((Member::Local(rank) | Member::Remote(rank), expected)) => {
+                    self.completed.received += 1;
+                    outcome = match outcome {
+                        Ok(()) => check_size(
+                            &workspace.shape,
+                            format_args!("the message from rank {rank}"),
+                            status.bytes,
+                            expected,
+                        ),
+                        Err(cause) if cause.class() == Class::Truncate => Err(error!(
+                            Truncate,
+                            "the message from rank {rank} has more than the {expected} bytes that this rank's count and datatype describe"
+                        )),
+                        other => other,
+                    };
+                }
+            }
+            if let Err(error) = outcome {
+                self.error.get_or_insert(error);
+            }
+        }
+    }
+}
+
+fn check_size(shape: &Shape, source: std::fmt::Arguments, found: usize, expected: usize) -> Result {
+    let fits = found == expected || (found < expected && !shape.needs_exact_sizes());
+    if fits { Ok(()) } else { Err(size_mismatch(source, found, expected)) }
+}
+
+impl Drop for Execution {
+    fn drop(&mut self) {
+        match self.workspace.take() {
+            Some(workspace) if workspace.transfers.is_empty() => workspace.release(),
+            // Transfers that are under way still use its scratch.
+            unfinished => std::mem::forget(unfinished),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! One collective call on its way through messages.
+
+use std::sync::Arc;
+
+use super::broadcast::Broadcast;
+use super::call::Call;
+use super::execution::{Channel, Execution, Operands};
+use super::select::Collective;
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::object::Team;
+use crate::progress;
+
+pub enum Operation {
+    Scheduled(Execution),
+    Broadcast(Broadcast),
+}
+
+impl Operation {
+    /// Takes the call's place in the order of the team's collectives. Nothing is sent yet.
+    pub fn new(team: &Arc<Team>, mut call: Call, persistent: bool) -> Result<Self> {
+        let reducer = call.op.zip(call.vector()).map(|(op, vector)| op.reducer(vector.datatype)).transpose()?;
+        let channel = Channel::new(team, persistent);
+        if call.collective == Collective::Bcast {
+            let buffer = call.receive.first().unwrap_or(Buffer::empty());
+            return Ok(Self::Broadcast(Broadcast::new(channel, buffer, call.root)));
+        }
+        let shape = call.take_shape();
+        let algorithm = channel.choose(call.collective, shape.bytes_for_selection(channel.place()));
+        Execution::new(channel, shape, algorithm, Operands::new(&call.send, &call.receive, reducer))
+            .map(Self::Scheduled)
+    }
+
+    /// Comes before each run of a user's call. See [`Channel::pace`].
+    pub fn pace(&mut self) {
+        match self {
+            Self::Scheduled(execution) => execution.channel.pace(execution.collective()),
+            Self::Broadcast(broadcast) => broadcast.channel.pace(Collective::Bcast),
+        }
+    }
+
+    /// Does all that can be done without waiting. At the end it gives the outcome, and is ready to run again.
+    pub fn advance(&mut self) -> Option<Result> {
+        match self {
+            Self::Scheduled(execution) => execution.advance(),
+            Self::Broadcast(broadcast) => broadcast.advance(),
+        }
+    }
+
+    /// After an [`Operation::advance`] that did not finish: whether another would get further.
+    pub fn can_advance(&self) -> bool {
+        match self {
+            Self::Scheduled(execution) => execution.can_advance(),
+            Self::Broadcast(broadcast) => broadcast.execution().is_some_and(Execution::can_advance),
+        }
+    }
+
+    /// Runs to the end.
+    pub fn finish(mut self) -> Result {
+        loop {
+            if let Some(outcome) = self.advance() {
+                return outcome;
+            }
+            progress::wait_until(|| self.can_advance());
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Collectives on plain Rust data, for the library's own use.
+//!
+//! On an intercommunicator's team, gathers and exchanges give the other group's data. For a subgroup, use a
+//! [founding](Team::founding) team.
+
+use std::sync::Arc;
+
+use super::algorithm::Root;
+use super::call::{Blocks, Call};
+use super::operation::Operation;
+use super::select::Collective;
+use crate::base::error::Result;
+use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::object::Team;
+use crate::op::{Builtin, Op};
+
+/// Data that means the same in another process: no pointers, and nothing to drop.
+pub trait Plain: Copy + Send + 'static {}
+
+impl<T: Copy + Send + 'static> Plain for T {}
+
+/// An integer that can be reduced.
+pub trait Number: Plain {
+    const TYPE: Predefined;
+}
+
+macro_rules! numbers {
+    ($($number:ty => $type:ident,)*) => {$(
+        impl Number for $number {
+            const TYPE: Predefined = Predefined::$type;
+        }
+    )*};
+}
+
+numbers! { u8 => Uint8, i32 => Int32, u32 => Uint32, i64 => Int64, u64 => Uint64, usize => Uint64, }
+
+/// # Safety
+/// The buffer must not outlive `len` values at `start`.
+unsafe fn bytes_of<T>(start: *const T, len: usize) -> Buffer<'static> {
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::bytes_at(start.cast_mut().cast(), len * size_of::<T>()) }
+}
+
+/// # Safety
+/// The buffers must not outlive the values at `start`, which are as many as `counts` sum to.
+unsafe fn blocks_of<T>(start: *const T, counts: &[usize]) -> Blocks<'static> {
+    let mut next = start;
+    let mut block = |&count: &usize| {
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { bytes_of(next, count) };
+        next = next.wrapping_add(count);
+        buffer
+    };
+    Blocks::Uneven(counts.iter().map(&mut block).collect())
+}
+
+/// The `len` values that a blocking collective, given where they go, receives.
+fn received<T: Plain>(len: usize, collective: impl FnOnce(*mut T) -> Result) -> Result<Vec<T>> {
+    let mut values = Vec::with_capacity(len);
+    collective(values.as_mut_ptr())?;
+    // SAFETY: the collective has filled them all with the values of other ranks.
+    unsafe { values.set_len(len) };
+    Ok(values)
+}
+
+#[inline]
+pub fn barrier(team: &Arc<Team>) -> Result {
+    super::run(team, Call::barrier())
+}
+
+/// Gives every rank the root's `data`, which has the same length on all. The team is not an intercommunicator's.
+pub fn broadcast<T: Plain>(team: &Arc<Team>, data: &mut [T], root: usize) -> Result {
+    // SAFETY: the call blocks.
+    let buffer = unsafe { bytes_of(data.as_mut_ptr(), data.len()) };
+    super::run(team, Call::new(Collective::Bcast, Blocks::Absent, Blocks::Even(buffer)).with_root(Root::Rank(root)))
+}
+
+/// Like [`broadcast`], where only the root knows the length.
+pub fn broadcast_vec<T: Plain>(team: &Arc<Team>, data: &[T], root: usize) -> Result<Vec<T>> {
+    let mut len = [data.len()];
+    broadcast(team, &mut len, root)?;
+    if team.rank() == root {
+        let mut copy = data.to_vec();
+        return broadcast(team, &mut copy, root).map(|()| copy);
+    }
+    received(len[0], |into: *mut T| {
+        // SAFETY: there is room for that many, and they need not be initialised.
+        broadcast(
+            team,
+            unsafe { std::slice::from_raw_parts_mut(into.cast::<std::mem::MaybeUninit<T>>(), len[0]) },
+            root,
+        )
+    })
+}
+
+/// # Safety
+/// `mine` holds one value and `all` has room for one of each rank, until the call completes.
+unsafe fn allgather_call<T>(mine: *const T, all: *mut T) -> Call<'static> {
+    // SAFETY: the caller's promise.
+    unsafe { Call::new(Collective::Allgather, Blocks::Even(bytes_of(mine, 1)), Blocks::Even(bytes_of(all, 1))) }
+}
+
+/// Every rank's value, by rank.
+pub fn allgather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
+    // SAFETY: the call blocks.
+    received(team.remote_size(), |all| super::run(team, unsafe { allgather_call(&mine, all) }))
+}
+
+/// Like [`allgather`], for setting up the shared memory that that may use.
+pub(super) fn allgather_by_messages<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
+    // SAFETY: the call blocks.
+    received(team.remote_size(), |all| super::run_by_messages(team, unsafe { allgather_call(&mine, all) }))
+}
+
+/// Cuts `values` into one list for each count.
+fn split<T: Plain>(values: Vec<T>, counts: &[usize]) -> Vec<Vec<T>> {
+    let mut rest = &values[..];
+    counts.iter().map(|&count| rest.split_off(..count).expect("the counts sum to the length").to_vec()).collect()
+}
+
+/// Every rank's list, by rank. The lists may differ in length.
+pub fn allgatherv<T: Plain>(team: &Arc<Team>, mine: &[T]) -> Result<Vec<Vec<T>>> {
+    let counts = allgather(team, mine.len())?;
+    let values = received(counts.iter().sum(), |all| {
+        // SAFETY: the call blocks.
+        let (send, receive) = unsafe { (bytes_of(mine.as_ptr(), mine.len()), blocks_of(all, &counts)) };
+        super::run(team, Call::new(Collective::Allgatherv, Blocks::Even(send), receive))
+    })?;
+    Ok(split(values, &counts))
+}
+
+/// Combines all ranks' `values`, element by element, in place. The team is not an intercommunicator's.
+pub fn allreduce<T: Number>(team: &Arc<Team>, values: &mut [T], op: Builtin) -> Result {
+    // SAFETY: the call blocks.
+    let buffer = unsafe { Buffer::new(values.as_mut_ptr().cast(), values.len(), Datatype::predefined(T::TYPE)) };
+    super::run(team, Call::reduction(Collective::Allreduce, None, Some(buffer), Op::predefined(op)))
+}
+
+/// Sends `outgoing[rank]` to each rank, and gives what each sent.
+pub fn alltoall<T: Plain>(team: &Arc<Team>, outgoing: &[T]) -> Result<Vec<T>> {
+    assert_eq!(outgoing.len(), team.remote_size());
+    received(outgoing.len(), |incoming: *mut T| {
+        // SAFETY: the call blocks.
+        let (send, receive) = unsafe { (bytes_of(outgoing.as_ptr(), 1), bytes_of(incoming, 1)) };
+        super::run(team, Call::new(Collective::Alltoall, Blocks::Even(send), Blocks::Even(receive)))
+    })
+}
+
+/// Like [`alltoall`], with a list of any length for each rank.
+pub fn alltoallv<T: Plain>(team: &Arc<Team>, outgoing: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
+    let counts = alltoall(team, &outgoing.iter().map(Vec::len).collect::<Vec<_>>())?;
+    let values = received(counts.iter().sum(), |incoming| {
+        // SAFETY: the call blocks.
+        let (send, receive) = unsafe {
+            (outgoing.iter().map(|list| bytes_of(list.as_ptr(), list.len())).collect(), blocks_of(incoming, &counts))
+        };
+        super::run(team, Call::new(Collective::Alltoallv, Blocks::Uneven(send), receive))
+    })?;
+    Ok(split(values, &counts))
+}
+
+/// A nonblocking [`allgather`], for a task to poll. It must be polled until it has finished.
+pub struct Gathering<T> {
+    operation: Operation,
+    /// The caller's value, and behind it the room for everybody's.
+    values: Vec<T>,
+}
+
+impl<T: Plain> Gathering<T> {
+    /// Takes its place in the order of the team's collectives now. Its first messages leave at the first poll.
+    pub fn start(team: &Arc<Team>, mine: T) -> Result<Self> {
+        let mut values = vec![mine; 1 + team.remote_size()];
+        let start = values.as_mut_ptr();
+        // SAFETY: the values stay where they are until the operation has finished.
+        let operation = Operation::new(team, unsafe { allgather_call(start, start.add(1)) }, false)?;
+        Ok(Self { operation, values })
+    }
+
+    /// Every rank's value, once they are all here.
+    pub fn poll(&mut self) -> Option<Result<Vec<T>>> {
+        Some(self.operation.advance()?.map(|()| self.values.split_off(1)))
+    }
+}

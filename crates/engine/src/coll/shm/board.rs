@@ -1,0 +1,239 @@
+//! The board on which a team's members post data for each other.
+//!
+//! Blocking collectives are sequences of *turns*, numbered alike on all members. In every turn every member posts to its
+//! next slot: a stamp, the length of its call's data, and up to [`INLINE`] bytes in the same cache line. Longer data
+//! goes in the member's cell for that slot. Each word has one writer, and readers never write.
+//!
+//! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
+
+use std::cell::UnsafeCell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use super::claim::{Claim, Lazy};
+use crate::base::error::Result;
+use crate::coll::call::size_mismatch;
+use crate::object::Team;
+use crate::sys::copy::LINE;
+use crate::sys::cpu::Padded;
+use crate::transport::Doorbell;
+use crate::{error, progress};
+
+const SLOTS: u64 = 32;
+
+/// A member tells how far it has come only this often, so that the line seldom moves.
+const REPORT_EVERY: u64 = SLOTS / 4;
+
+/// The data that shares a line with the stamp.
+const INLINE: usize = LINE - size_of::<AtomicU64>();
+
+/// The sizes of cells. A team claims each size when its calls have wanted it a few times. The large cells of a member
+/// make up more than an L2 cache, so the reader has let go of one by the time that it is written again.
+const CELL_SIZES: [usize; 2] = [2 << 10, 32 << 10];
+
+/// The stamp, which is the low bits of the turn, lies above the length. Every slot is written in every lap, so a few
+/// bits tell the laps apart.
+const LENGTH_BITS: u32 = 48;
+
+/// The length that a member posts when its own arguments disagree.
+pub const INCONSISTENT: usize = (1 << LENGTH_BITS) - 1;
+
+#[repr(C, align(64))]
+struct Slot {
+    data: UnsafeCell<[u8; INLINE]>,
+    stamp_and_length: AtomicU64,
+}
+
+const _: () = assert!(size_of::<Slot>() == LINE);
+
+/// One member's part of the board.
+#[repr(C)]
+pub struct Page {
+    slots: [Slot; SLOTS as usize],
+    /// The member reads nothing of the turns up to this one any more.
+    finished: Padded<AtomicU64>,
+    /// How many nonblocking barriers the member has entered.
+    pub barriers_entered: Padded<AtomicU64>,
+    /// The sense-reversing barrier uses these two on the page of rank 0.
+    pub arrivals: Padded<AtomicUsize>,
+    pub sense: Padded<AtomicUsize>,
+}
+
+/// Where the members put data of up to `capacity` bytes.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    bases: &'a [*mut u8],
+    stride: usize,
+    pub capacity: usize,
+}
+
+/// One member's view of the board. A team's collectives are never concurrent, so its own counters are plain loads and
+/// stores.
+pub struct Board {
+    pub rank: usize,
+    pages: Claim,
+    /// Those of the other members.
+    doorbells: Box<[&'static Doorbell]>,
+    turn: AtomicU64,
+    /// All members are known to have finished this turn.
+    all_finished: AtomicU64,
+    cells: [Lazy<Claim>; CELL_SIZES.len()],
+}
+
+impl Board {
+    pub const BYTES: usize = size_of::<Page>();
+
+    pub fn new(team: &Team, pages: Claim) -> Self {
+        let others = team.group().peers().enumerate().filter(|&(rank, _)| rank != team.rank());
+        let doorbells = others.map(|(_, peer)| peer.neighbor().expect("its page is mapped").doorbell()).collect();
+        let (turn, all_finished, cells) = Default::default();
+        Self { rank: team.rank(), pages, doorbells, turn, all_finished, cells }
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.pages.bases.len()
+    }
+
+    /// The other ranks, starting above the caller's so that not all read the same member first.
+    #[inline]
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let (rank, size) = (self.rank, self.size());
+        (rank + 1..rank + size).map(move |other| if other < size { other } else { other - size })
+    }
+
+    #[inline]
+    pub fn page(&self, rank: usize) -> &Page {
+        // SAFETY: the claim keeps a zeroed block of `BYTES` for each rank, and a page has only atomics and cells.
+        unsafe { &*self.pages.bases[rank].cast() }
+    }
+
+    /// Wakes the other members, after a write that they may be waiting for.
+    #[inline]
+    pub fn ring(&self) {
+        self.doorbells.iter().for_each(|doorbell| doorbell.ring());
+    }
+
+    fn size_for(bytes: usize) -> usize {
+        CELL_SIZES.iter().position(|&size| bytes <= size).unwrap_or(CELL_SIZES.len() - 1)
+    }
+
+    /// The smallest cells that hold `bytes`, or else the largest, if the team has claimed them.
+    #[inline]
+    pub fn cells(&self, bytes: usize) -> Option<Cells<'_>> {
+        if bytes <= INLINE {
+            return Some(Cells { bases: &self.pages.bases, stride: size_of::<Slot>(), capacity: INLINE });
+        }
+        let size = Self::size_for(bytes);
+        Some(Cells { bases: &self.cells[size].get()?.bases, stride: CELL_SIZES[size], capacity: CELL_SIZES[size] })
+    }
+
+    /// Notes that [`Board::cells`] had none for `bytes`. All members must call this at the same points.
+    pub fn want_cells(&self, team: &Arc<Team>, bytes: usize) {
+        let size = Self::size_for(bytes);
+        self.cells[size].want(team, SLOTS as usize * CELL_SIZES[size], |claim| claim);
+    }
+
+    /// Ends the caller's last turn and begins the next, once its slot and cells are free.
+    #[inline]
+    pub fn next_turn(&self) -> Turn<'_> {
+        let number = self.turn.load(Relaxed) + 1;
+        self.turn.store(number, Relaxed);
+        if number.is_multiple_of(REPORT_EVERY) {
+            // Release: pairs with the Acquire in `await_room`. Posting this turn rings the others.
+            self.page(self.rank).finished.store(number - 1, Release);
+        }
+        if number > self.all_finished.load(Relaxed) + SLOTS {
+            self.await_room(number);
+        }
+        Turn { board: self, number }
+    }
+
+    #[inline(never)]
+    fn await_room(&self, number: u64) {
+        let slowest = || self.others().map(|rank| self.page(rank).finished.load(Acquire)).min().unwrap_or(number);
+        progress::wait_until(|| {
+            self.all_finished.store(slowest(), Relaxed);
+            number <= self.all_finished.load(Relaxed) + SLOTS
+        });
+    }
+}
+
+/// One turn of one member. It must be posted.
+#[derive(Clone, Copy)]
+pub struct Turn<'a> {
+    board: &'a Board,
+    number: u64,
+}
+
+impl Turn<'_> {
+    #[inline]
+    fn index(self) -> usize {
+        (self.number % SLOTS) as usize
+    }
+
+    /// The cell of `rank`. The caller may write its own until it posts, and read any that was posted until its next
+    /// turn.
+    #[inline]
+    pub fn cell(self, cells: Cells, rank: usize) -> *mut u8 {
+        cells.bases[rank].wrapping_add(self.index() * cells.stride)
+    }
+
+    /// Publishes the caller's cell, as part of a call whose data has `length` bytes.
+    #[inline]
+    pub fn post(self, length: usize) {
+        let word = self.number << LENGTH_BITS | length.min(INCONSISTENT) as u64;
+        // Release: pairs with the Acquire in `posted`.
+        self.board.page(self.board.rank).slots[self.index()].stamp_and_length.store(word, Release);
+        self.board.ring();
+    }
+
+    /// The length that `rank` has posted, if it has.
+    #[inline]
+    fn posted(self, rank: usize) -> Option<usize> {
+        let word = self.board.page(rank).slots[self.index()].stamp_and_length.load(Acquire);
+        let length = word ^ self.number << LENGTH_BITS;
+        (length <= INCONSISTENT as u64).then_some(length as usize)
+    }
+
+    /// Waits until `rank` has posted, and gives its length.
+    #[inline]
+    pub fn await_post(self, rank: usize) -> usize {
+        self.posted(rank).unwrap_or_else(|| {
+            let mut length = None;
+            progress::wait_until(|| {
+                length = self.posted(rank);
+                length.is_some()
+            });
+            length.expect("the wait ended")
+        })
+    }
+
+    /// Waits until all members have posted. If their lengths differ, every member that calls this gets an error.
+    #[inline]
+    pub fn await_all(self, length: usize) -> Result {
+        let mut differing = None;
+        for rank in self.board.others() {
+            let theirs = self.await_post(rank);
+            if theirs != length {
+                differing = differing.max(Some((theirs, rank)));
+            }
+        }
+        self.board.all_finished.store(self.number - 1, Relaxed);
+        match differing {
+            None => Ok(()),
+            Some((INCONSISTENT, rank)) => {
+                Err(error!(NotSame, "rank {rank} sends and receives blocks of different sizes"))
+            }
+            Some((theirs, rank)) => Err(size_mismatch(format_args!("rank {rank}"), theirs, length)),
+        }
+    }
+
+    /// Posts, and waits until all members have.
+    #[inline]
+    pub fn meet(self, length: usize) -> Result {
+        self.post(length);
+        self.await_all(length)
+    }
+}

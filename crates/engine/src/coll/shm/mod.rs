@@ -1,0 +1,157 @@
+//! Blocking collectives, and the nonblocking barrier, in the shared memory of one node.
+//!
+//! This file decides whether a call runs here. Every input to that decision is equal on all members, except the length
+//! when the program is wrong. So once a team has its board, a call starts with a turn on it even if it goes on by
+//! messages: members whose lengths differ then get an error, and never wait for each other in different algorithms.
+
+mod barrier;
+mod board;
+mod claim;
+mod movement;
+mod reduction;
+
+use std::sync::Arc;
+
+pub use board::Board;
+use board::{Cells, INCONSISTENT};
+pub use claim::Lazy;
+use reduction::Reduction;
+
+use super::algorithm::Root;
+use super::call::{Call, size_mismatch};
+use super::select::{self, Algorithm, Collective};
+use super::{State, broadcast};
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::object::Team;
+
+/// Runs a blocking call, or gives `None` on all members if it has to go by messages.
+#[inline(always)]
+pub fn run(team: &Arc<Team>, call: &Call) -> Option<Result> {
+    let Root::Rank(root) = call.root else { return None };
+    let (send, receive) = (call.send.first(), call.receive.first());
+    match call.collective {
+        Collective::Barrier => run_barrier(board(team, Collective::Barrier)?),
+        Collective::Bcast => Some(run_bcast(team, board(team, Collective::Bcast)?, receive?, root)),
+        Collective::Allgather | Collective::Alltoall => run_exchange(team, call.collective, send, receive?),
+        Collective::Reduce | Collective::Allreduce => {
+            let input = call.vector()?;
+            let kernel = call.op?.reducer(input.datatype).ok()?.kernel()?;
+            let board = board(team, call.collective)?;
+            let cells = match cells(team, board, call.collective, input.bytes(), input.bytes()) {
+                Ok(cells) => cells?,
+                Err(error) => return Some(Err(error)),
+            };
+            let reduction = Reduction { board, cells, kernel, input };
+            Some(match (call.collective, receive) {
+                (Collective::Allreduce, Some(output)) => reduction.allreduce(output),
+                (_, Some(output)) => reduction.collect(output),
+                (_, None) => reduction.contribute(),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// The team's board, if the collective uses it at any size. Calls that find none count towards claiming it.
+#[inline(always)]
+fn board(team: &Arc<Team>, collective: Collective) -> Option<&Board> {
+    let state = State::of(team);
+    if !state.shares[collective as usize] {
+        return None;
+    }
+    state.board.get().or_else(|| state.board.want(team, Board::BYTES, |pages| Board::new(team, pages)))
+}
+
+#[inline]
+fn run_barrier(board: &Board) -> Option<Result> {
+    let algorithm = select::current().best(Collective::Barrier, board.size(), 0);
+    let outcome = match algorithm {
+        Algorithm::Shared => barrier::flags(board),
+        Algorithm::Sense => barrier::sense_reversing(board),
+        _ => return None,
+    };
+    select::count_use(Collective::Barrier, algorithm);
+    Some(outcome)
+}
+
+/// Enters a nonblocking barrier and gives its number, or gives `None` on all members if it has to go by messages.
+/// Claiming the board would block, so that is left to the blocking calls.
+#[inline]
+pub fn enter_barrier(team: &Team) -> Option<u64> {
+    let board = State::of(team).board.get()?;
+    select::current().best(Collective::Barrier, board.size(), 0).is_shared().then(|| {
+        select::count_use(Collective::Barrier, Algorithm::Shared);
+        barrier::enter(board)
+    })
+}
+
+#[inline]
+pub fn has_barrier_ended(team: &Team, number: u64) -> bool {
+    barrier::all_entered(State::of(team).board.get().expect("the barrier was entered on it"), number)
+}
+
+/// The cells for a call with data of `length` bytes that posts `bytes` in all, or `None` if it goes by messages.
+#[inline(always)]
+fn cells<'a>(
+    team: &Arc<Team>,
+    board: &'a Board,
+    collective: Collective,
+    length: usize,
+    bytes: usize,
+) -> Result<Option<Cells<'a>>> {
+    let wanted = select::current().best(collective, board.size(), length).is_shared();
+    if let Some(cells) = board.cells(bytes).filter(|_| wanted) {
+        select::count_use(collective, Algorithm::Shared);
+        return Ok(Some(cells));
+    }
+    compare_lengths(board, length)?;
+    if wanted {
+        board.want_cells(team, bytes);
+    }
+    Ok(None)
+}
+
+#[inline(never)]
+fn compare_lengths(board: &Board, length: usize) -> Result {
+    board.next_turn().meet(length)
+}
+
+#[inline(always)]
+fn run_exchange(team: &Arc<Team>, collective: Collective, send: Option<Buffer>, receive: Buffer) -> Option<Result> {
+    let (board, length) = (board(team, collective)?, receive.bytes());
+    if let Some(send) = send.filter(|send| send.bytes() != length) {
+        // The others are told, and this rank has a better message than the one that it would get back.
+        _ = compare_lengths(board, INCONSISTENT);
+        return Some(Err(size_mismatch(format_args!("a block of the send buffer"), send.bytes(), length)));
+    }
+    let blocks = if collective == Collective::Alltoall { board.size() - 1 } else { 1 };
+    let cells = cells(team, board, collective, length, length * blocks).transpose()?;
+    Some(cells.and_then(|cells| match collective {
+        Collective::Alltoall => movement::alltoall(board, cells, send, receive),
+        _ => movement::allgather(board, cells, send, receive),
+    }))
+}
+
+/// Everything follows the length that the root posts, whatever the other ranks expect.
+#[inline]
+fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize) -> Result {
+    let first = (board.rank != root).then(|| movement::follow(board, root));
+    let length = first.map_or(buffer.bytes(), |(_, length)| length);
+    let wanted = select::current().best(Collective::Bcast, board.size(), length).is_shared();
+    let Some(cells) = board.cells(length).filter(|_| wanted) else {
+        if first.is_none() {
+            board.next_turn().post(length);
+        }
+        if wanted {
+            board.want_cells(team, length);
+        }
+        return broadcast::run_body(team, buffer, root, length);
+    };
+    select::count_use(Collective::Bcast, Algorithm::Shared);
+    match first {
+        None => movement::bcast_send(board, cells, buffer),
+        Some((turn, _)) => movement::bcast_receive(board, cells, turn, buffer, root, length),
+    }
+    broadcast::check_length(length, buffer)
+}
