@@ -9,6 +9,9 @@ use super::array::Pointer;
 use super::handle;
 use crate::flavor::*;
 
+/// Linux maps nothing in the first page, so displacements that begin there are not addresses.
+pub const FIRST_ADDRESS: isize = 4096;
+
 /// A datatype that may be used in communication.
 #[inline(always)]
 pub fn committed<'call>(name: &str, datatype: MPI_Datatype) -> Result<&'call Ref<Datatype>> {
@@ -43,8 +46,6 @@ pub unsafe fn buffer<'call>(
 #[cold]
 #[inline(never)]
 fn check_marker(name: &str, address: usize, count: usize, datatype: &Datatype) -> Result {
-    /// Linux maps nothing in the first page, so displacements that begin there are not addresses.
-    const FIRST_ADDRESS: isize = 4096;
     match address {
         MPI_IN_PLACE => Err(error!(Buffer, "{name} is MPI_IN_PLACE, which is not allowed here")),
         _ if datatype.true_lb() >= FIRST_ADDRESS => Ok(()),

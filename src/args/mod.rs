@@ -9,6 +9,7 @@
 
 pub mod array;
 pub mod buffer;
+pub mod coll;
 pub mod comm;
 pub mod datatype;
 pub mod errhandler;
