@@ -1,12 +1,19 @@
 //! `skein info`: what a job started from this environment would use.
 
 use std::io::{self, Write};
+use std::num::NonZero;
+
+use skein_engine::coll::select::{Collective, Rule, Selection};
+use skein_settings::kind::Shown;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Also say what each setting means and accepts
     #[arg(short, long)]
     verbose: bool,
+    /// Show the algorithms of collectives for this many ranks [default: the number of CPUs]
+    #[arg(short = 'n', long)]
+    ranks: Option<NonZero<usize>>,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
@@ -30,6 +37,27 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
     }
     if reading.problems.iter().any(|problem| problem.is_fatal()) {
         return Err(io::Error::other("a job would not start with these settings"));
+    }
+    let selection = Selection::of(&reading.settings.coll).map_err(io::Error::other)?;
+    let ranks = arguments.ranks.map_or_else(std::thread::available_parallelism, Ok)?;
+    print_choices(&selection, ranks.get(), arguments.verbose, out)
+}
+
+fn print_choices(selection: &Selection, ranks: usize, verbose: bool, out: &mut impl Write) -> io::Result<()> {
+    let table = selection.file.as_ref().map_or("no tuned table".into(), |file| file.display().to_string());
+    writeln!(out, "\nAlgorithms of blocking collectives on {ranks} ranks ({table})")?;
+    let width = Collective::ALL.iter().map(|collective| collective.name().len()).max().unwrap_or(0);
+    let describe = |rule: &Rule| match rule.max_bytes {
+        usize::MAX => rule.algorithm.name().to_owned(),
+        bytes => format!("{} to {}", rule.algorithm.name(), Shown::Bytes(bytes)),
+    };
+    for collective in Collective::ALL {
+        let choices: Vec<_> = selection.choices(collective, ranks).iter().map(describe).collect();
+        writeln!(out, "  {:width$}  {}", collective.name(), choices.join(", then "))?;
+        if verbose {
+            let names: Vec<_> = collective.algorithms().iter().map(|algorithm| algorithm.name()).collect();
+            writeln!(out, "      It has {}.", names.join(", "))?;
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod info;
+mod tune;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -13,14 +14,20 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "skein", version)]
 enum Command {
-    /// Print the version and the settings in force
+    /// Print the version, the settings in force and the algorithms that collectives would use
     Info(info::Arguments),
+    /// Time the algorithms of the collectives on this machine, and write a table that later jobs load
+    Tune(tune::Arguments),
+    #[command(hide = true)]
+    Measure(tune::Measure),
 }
 
 fn main() -> ExitCode {
     let out = &mut io::stdout().lock();
     let outcome = match Command::parse() {
         Command::Info(arguments) => info::run(&arguments, out),
+        Command::Tune(arguments) => tune::run(&arguments, out),
+        Command::Measure(arguments) => tune::measure(&arguments, out),
     };
     match outcome {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
