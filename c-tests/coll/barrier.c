@@ -1,0 +1,109 @@
+/* No rank leaves a barrier before the last has entered, in each form of the barrier, blocking and nonblocking.
+ * A rank that waits in one keeps up its point-to-point traffic, and is woken if it has gone to sleep.
+ * The argument is the algorithm that must have run, which the counters of MPI_T tell. */
+// run: 2 shared
+// run: 8 shared
+// run: 2 SKEIN_COLL_FORCE=barrier=sense sense
+// run: 7 SKEIN_COLL_FORCE=barrier=sense sense
+// run: 5 SKEIN_COLL_SHARED_MEMORY=0 dissemination
+// run: 5 SKEIN_COLL_SELECTION=off dissemination
+// run: 6 SKEIN_COLL_FORCE=barrier=tree tree
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "uses.h"
+
+enum { ROUNDS = 600, AT_ONCE = 5, LARGE = 1 << 22 };
+
+static int rank, size;
+
+/* In shared memory: how many times the ranks have entered a barrier, all told. */
+static atomic_long *entries;
+static long barriers;
+
+static void enter(void)
+{
+    barriers++;
+    atomic_fetch_add(entries, 1);
+}
+
+static void check_order(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        if (round % 100 == 99 && rank == round / 100 % size)
+            usleep(20000);
+        enter();
+        MPI_Barrier(MPI_COMM_WORLD);
+        CHECK(atomic_load(entries) >= barriers * size);
+    }
+}
+
+static void check_nonblocking(void)
+{
+    for (int round = 0; round < ROUNDS / AT_ONCE; round++) {
+        MPI_Request requests[AT_ONCE];
+        for (int k = 0; k < AT_ONCE; k++) {
+            enter();
+            MPI_Ibarrier(MPI_COMM_WORLD, &requests[k]);
+        }
+        for (int k = AT_ONCE - 1; k >= 0; k--) {
+            MPI_Wait(&requests[k], MPI_STATUS_IGNORE);
+            CHECK(atomic_load(entries) >= barriers * size);
+        }
+    }
+}
+
+static void check_not_early(void)
+{
+    MPI_Request request;
+    int done = 0;
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    if (rank == 1) {
+        for (int test = 0; test < 100; test++) {
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+            CHECK(!done);
+        }
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Rank 1 reaches the barrier only if rank 0 receives from inside it. */
+static void check_progress(void)
+{
+    static char data[LARGE];
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0)
+        MPI_Irecv(data, LARGE, MPI_BYTE, 1, 1, MPI_COMM_WORLD, &request);
+    if (rank == 1) {
+        data[LARGE - 1] = 9;
+        MPI_Ssend(data, LARGE, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(rank > 1 || data[LARGE - 1] == 9);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Win window;
+    MPI_Aint bytes;
+    int unit;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Win_allocate_shared(sizeof *entries, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &entries, &window);
+    atomic_store(entries, 0);
+    MPI_Win_shared_query(window, 0, &bytes, &unit, &entries);
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    check_order();
+    CHECK(uses("barrier", argv[1]) > ROUNDS / 2);
+    check_nonblocking();
+    check_not_early();
+    check_progress();
+    MPI_Win_free(&window);
+    return MPI_Finalize();
+}
