@@ -13,7 +13,7 @@ use super::status::Status;
 use super::wait::wait_until;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::object::Route;
+use crate::object::{Route, Space};
 use crate::runtime;
 use crate::transport::Peer;
 use crate::transport::endpoint::{CHUNK, Label};
@@ -111,7 +111,7 @@ fn send_generally(route: Route, tag: i32, buffer: Buffer, mode: Mode, detached: 
 }
 
 #[inline(always)]
-pub(super) fn envelope(route: Route, tag: i32) -> Envelope {
+fn envelope(route: Route, tag: i32) -> Envelope {
     Envelope { context: route.context, source: route.source, tag }
 }
 
@@ -148,7 +148,7 @@ impl Lane {
         let is_congested = self.endpoint.is_congested(route.peer);
         if !may_buffer || is_congested {
             let request = request(self)?;
-            self.prepare_offer(request.index(), route, tag, buffer, detached, !is_congested);
+            self.prepare_offer(request.index(), route.peer, envelope(route, tag), buffer, detached, !is_congested);
             self.queue(route.peer, Queued::Message(request.index()));
             return Ok(request);
         }
@@ -224,6 +224,11 @@ impl Lane {
         };
         let Stage::Eager(mut eager) = self.entries[index].stage else { return self.push_offer(index) };
         let buffer = self.entries[index].buffer.take().expect("a send has a buffer");
+        if eager.is_untouched() && self.endpoint.is_congested(peer) && !Space::Service.contains(eager.envelope.context)
+        {
+            self.prepare_offer(index, peer, eager.envelope, buffer.get(), true, false);
+            return self.push_offer(index);
+        }
         let pushed = self.push_eager(&mut eager, buffer.get());
         (self.entries[index].stage, self.entries[index].buffer) = (Stage::Eager(eager), Some(buffer));
         if pushed {

@@ -17,11 +17,10 @@ use super::claim::{Claim, ClaimName};
 use super::entry::Stage;
 use super::incoming::Origin;
 use super::lane::Lane;
-use super::outgoing::{chunk_for, envelope};
+use super::outgoing::chunk_for;
 use super::status::Status;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::object::Route;
 use crate::sys::cma;
 use crate::transport::Peer;
 use crate::transport::endpoint::Label;
@@ -107,14 +106,14 @@ impl Lane {
     pub(super) fn prepare_offer(
         &mut self,
         index: u32,
-        route: Route,
-        tag: i32,
+        peer: Peer,
+        envelope: Envelope,
         buffer: Buffer,
         detached: bool,
         may_carry_data: bool,
     ) {
         let claim = if detached { self.claims.take(buffer.bytes()) } else { None };
-        let offered = Offered { peer: route.peer, envelope: envelope(route, tag), claim, may_carry_data };
+        let offered = Offered { peer, envelope, claim, may_carry_data };
         let entry = &mut self.entries[index];
         (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
     }
