@@ -2,6 +2,7 @@
 
 pub mod abi;
 pub mod attr;
+pub mod comm;
 pub mod contents;
 pub mod datatype;
 pub mod env;

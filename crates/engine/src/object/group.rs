@@ -1,21 +1,22 @@
 //! Groups (MPI 4.1 §7.2.1): ordered sets of processes. A group never changes.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::session::Session;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::transport::Peer;
 
 /// A list of numbers that takes no memory if they are evenly spaced, as most lists of peers and contexts are.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Series {
     /// `first + index * step`, wrapping, so that a step may be negative.
-    Even {
-        first: u32,
-        step: u32,
-    },
-    Listed(Box<[u32]>),
+    Even { first: u32, step: u32 },
+    /// Atomic only so that [`Series::blank`] can be filled in later.
+    Listed(Arc<[AtomicU32]>),
 }
 
 impl Series {
@@ -23,7 +24,17 @@ impl Series {
         let first = values.first().copied().unwrap_or(0);
         let even = Self::Even { first, step: values.get(1).map_or(0, |second| second.wrapping_sub(first)) };
         let is_even = values.iter().enumerate().all(|(index, &value)| even.get(index) == value);
-        if is_even { even } else { Self::Listed(values.into()) }
+        if is_even { even } else { Self::Listed(values.into_iter().map(AtomicU32::new).collect()) }
+    }
+
+    /// `len` times `value`, until [`Series::fill`] is called on it or on a clone.
+    pub fn blank(len: usize, value: u32) -> Self {
+        Self::Listed((0..len).map(|_| AtomicU32::new(value)).collect())
+    }
+
+    pub fn fill(&self, values: &[u32]) {
+        let Self::Listed(places) = self else { unreachable!("only a blank series is filled") };
+        places.iter().zip(values).for_each(|(place, &value)| place.store(value, Relaxed));
     }
 
     /// `value`, any number of times.
@@ -35,7 +46,7 @@ impl Series {
     pub fn get(&self, index: usize) -> u32 {
         match self {
             Self::Even { first, step } => first.wrapping_add(step.wrapping_mul(index as u32)),
-            Self::Listed(values) => values[index],
+            Self::Listed(values) => values[index].load(Relaxed),
         }
     }
 }
@@ -44,14 +55,28 @@ pub struct Group {
     size: usize,
     peers: Series,
     /// The inverse of listed peers, made when first needed.
-    ranks: OnceLock<FxHashMap<u32, u32>>,
+    ranks: OnceLock<FxHashMap<Peer, u32>>,
+    /// The session that the group descends from, unless it belongs to the world model.
+    pub session: Option<Ref<Session>>,
 }
 
 impl Group {
     /// The group of `peers`, which are distinct, in that order. With none, it is `MPI_GROUP_EMPTY`.
     pub fn new(peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
+        Self::in_session(None, peers)
+    }
+
+    /// Like [`Group::new`], for a group that descends from this one.
+    pub fn derive(&self, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
+        Self::in_session(self.session.clone(), peers)
+    }
+
+    pub fn in_session(session: Option<Ref<Session>>, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
         let peers: Vec<u32> = peers.into_iter().map(|peer| peer.0).collect();
-        if peers.is_empty() { Self::empty().clone() } else { Ref::new(Self::of(peers.len(), Series::new(peers))) }
+        if peers.is_empty() {
+            return Self::empty().clone();
+        }
+        Ref::new(Self { session, ..Self::of(peers.len(), Series::new(peers)) })
     }
 
     /// The ranks of this process's job, of which there are `size`.
@@ -66,7 +91,7 @@ impl Group {
     }
 
     fn of(size: usize, peers: Series) -> Self {
-        Self { size, peers, ranks: OnceLock::new() }
+        Self { size, peers, ranks: OnceLock::new(), session: None }
     }
 
     #[inline]
@@ -92,9 +117,7 @@ impl Group {
             Series::Even { first, step } => {
                 (peer.0.wrapping_sub(first) as i32).checked_div(step as i32).unwrap_or(0) as u32
             }
-            Series::Listed(ref peers) => {
-                *self.ranks.get_or_init(|| peers.iter().copied().zip(0..).collect()).get(&peer.0)?
-            }
+            Series::Listed(_) => *self.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer)?,
         } as usize;
         (rank < self.size && self.peer(rank) == peer).then_some(rank)
     }

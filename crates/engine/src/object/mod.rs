@@ -4,6 +4,7 @@ mod annex;
 pub mod comm;
 pub mod context;
 pub mod group;
+mod session;
 pub mod team;
 pub mod topology;
 
@@ -11,5 +12,6 @@ pub use annex::Annex;
 pub use comm::Comm;
 pub use context::{Context, Space};
 pub use group::Group;
+pub use session::Session;
 pub use team::{Members, Route, Team};
 pub use topology::Topology;

@@ -30,6 +30,16 @@ impl Members {
     pub fn fixed(group: Ref<Group>, context: &Context) -> Self {
         Self { group, contexts: Series::all(context.id()) }
     }
+
+    /// Members whose contexts are not known yet. Nothing receives what is sent to them before [`Members::settle`].
+    pub fn awaited(group: Ref<Group>) -> Self {
+        Self { contexts: Series::blank(group.size(), Context::COMMON.id()), group }
+    }
+
+    /// Gives awaited members, and their clones, their contexts.
+    pub fn settle(&self, contexts: &[u32]) {
+        self.contexts.fill(contexts);
+    }
 }
 
 /// How to reach one member in one space.
@@ -57,6 +67,8 @@ pub struct Team {
     tags: AtomicU32,
     /// Belongs to `coll`.
     pub collectives: Annex,
+    /// Duplicates that were made ahead. Belongs to `construct`.
+    pub spares: Annex,
 }
 
 impl Team {
@@ -103,6 +115,7 @@ impl Team {
             _context: None,
             tags: AtomicU32::new(0),
             collectives: Annex::default(),
+            spares: Annex::default(),
         }
     }
 

@@ -1,0 +1,172 @@
+//! Making, comparing and freeing communicators (MPI 4.1 §7.4), and their hints.
+//!
+//! A new communicator inherits its parent's error handler, but neither its name nor its hints.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::Arc;
+
+use super::group::{self, Likeness};
+use super::team::{self, Duplication};
+use crate::base::errhandler::{Errhandler, ErrhandlerCell};
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::base::info::Info;
+use crate::error;
+use crate::object::{Comm, Group, Team};
+use crate::progress::{self, Owner, Request, Status, Step};
+
+/// The hints that the standard reserves. They are kept for whoever asks, and change nothing.
+const ASSERTIONS: [&str; 5] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+];
+
+/// The hint that lists the kinds of memory that buffers may be in, and its one value.
+pub(super) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
+/// The communicator of a team that was made from `parent`.
+pub fn child(parent: &Comm, team: Arc<Team>) -> Ref<Comm> {
+    Ref::new(Comm::new(team, parent.errhandler.clone()))
+}
+
+/// A communicator that has no parent.
+pub(super) fn orphan(team: Arc<Team>, hints: &Info, errhandler: &Ref<Errhandler>) -> Ref<Comm> {
+    let comm = Ref::new(Comm::new(team, ErrhandlerCell::new(errhandler)));
+    set_info(&comm, hints);
+    comm
+}
+
+/// Refuses an intercommunicator.
+pub fn require_intra(comm: &Comm) -> Result<&Arc<Team>> {
+    if comm.team.is_inter() {
+        return Err(error!(Comm, "{comm} is an intercommunicator, but this call needs an intracommunicator"));
+    }
+    Ok(&comm.team)
+}
+
+/// Refuses an intracommunicator.
+pub fn require_inter(comm: &Comm) -> Result<&Arc<Team>> {
+    if !comm.team.is_inter() {
+        return Err(error!(Comm, "{comm} is an intracommunicator, but this call needs an intercommunicator"));
+    }
+    Ok(&comm.team)
+}
+
+/// `MPI_Comm_compare`
+pub fn compare(first: &Ref<Comm>, second: &Ref<Comm>) -> Likeness {
+    let (left, right) = (&first.team, &second.team);
+    if first.same(second) {
+        return Likeness::Identical;
+    }
+    let remote = group::compare(left.remote_group(), right.remote_group());
+    group::compare(left.group(), right.group()).max(remote).max(Likeness::Congruent)
+}
+
+/// `MPI_Comm_set_info`
+pub fn set_info(comm: &Comm, hints: &Info) {
+    if !hints.is_empty() {
+        let given = ASSERTIONS.iter().filter_map(|key| Some((key, hints.flag(key)?.to_string())));
+        comm.info.lock().unwrap().extend(given);
+    }
+}
+
+/// `MPI_Comm_get_info`
+pub fn info(comm: &Comm) -> Info {
+    let mut hints: Info = ASSERTIONS.into_iter().map(|key| (key, "false")).chain([MEMORY_KINDS]).collect();
+    hints.extend(comm.info.lock().unwrap().iter());
+    hints
+}
+
+/// `MPI_Comm_dup` and `MPI_Comm_dup_with_info`
+pub fn dup(comm: &Ref<Comm>, hints: &Info) -> Result<Ref<Comm>> {
+    copy(comm, team::duplicate(&comm.team)?, hints)
+}
+
+/// `MPI_Comm_idup` and `MPI_Comm_idup_with_info`
+pub fn idup(comm: &Ref<Comm>, hints: &Info) -> Result<(Ref<Comm>, Request)> {
+    let (team, rest) = Duplication::start(&comm.team)?;
+    let Some(mut rest) = rest else { return Ok((copy(comm, team, hints)?, Request::COMPLETE)) };
+    let request = Request::new(Owner::Comm(comm.clone()), None)?;
+    progress::spawn(move || {
+        let Some(outcome) = rest.poll() else { return Step::Idle };
+        request.complete(Status::EMPTY, outcome).expect("only this task completes the request");
+        Step::Done
+    });
+    match copy(comm, team, hints) {
+        Ok(copy) => Ok((copy, request)),
+        Err(error) => request.free().and(Err(error)),
+    }
+}
+
+/// Gives `team` the topology of `comm`, and the attributes that their callbacks copy.
+fn copy(comm: &Ref<Comm>, team: Arc<Team>, hints: &Info) -> Result<Ref<Comm>> {
+    let copy = Ref::new(Comm { topology: comm.topology.clone(), ..Comm::new(team, comm.errhandler.clone()) });
+    set_info(&copy, hints);
+    // The first failure is the one to report.
+    comm.attributes.copy_to(comm, &copy.attributes).inspect_err(|_| _ = copy.attributes.clear(&copy))?;
+    Ok(copy)
+}
+
+/// `MPI_Comm_split`. No color is `MPI_UNDEFINED`.
+pub fn split(comm: &Comm, color: Option<usize>, key: i32) -> Result<Option<Ref<Comm>>> {
+    Ok(team::split(&comm.team, color.map(|color| color as u32), key)?.map(|team| child(comm, team)))
+}
+
+fn require_subgroup(comm: &Comm, group: &Group) -> Result {
+    let outsider = group::outsider(group, comm.team.group());
+    outsider.map_or(Ok(()), |rank| Err(error!(Group, "rank {rank} of group is not a member of {comm}")))
+}
+
+/// `MPI_Comm_create`. It is a split, since the members of an intracommunicator may give disjoint groups.
+pub fn create(comm: &Comm, group: &Group) -> Result<Option<Ref<Comm>>> {
+    let checked = require_subgroup(comm, group);
+    let rank = group.rank().filter(|_| checked.is_ok());
+    let color =
+        rank.and_then(|_| if comm.team.is_inter() { Some(0) } else { comm.team.group().rank_of(group.peer(0)) });
+    let made = split(comm, color, rank.unwrap_or(0) as i32)?;
+    if made.as_ref().is_some_and(|made| group::compare(made.team.group(), group) != Likeness::Identical) {
+        return Err(error!(Group, "the members of group did not all give the same group"));
+    }
+    checked.and(Ok(made))
+}
+
+/// `MPI_Comm_create_group`
+pub fn create_group(comm: &Comm, group: &Ref<Group>, tag: i32) -> Result<Option<Ref<Comm>>> {
+    let parent = require_intra(comm)?;
+    require_subgroup(comm, group)?;
+    if group.rank().is_none() {
+        return Ok(None);
+    }
+    Ok(Some(child(comm, team::duplicate(&Team::founding(Some(parent), group.clone(), tag))?)))
+}
+
+/// `MPI_Comm_create_from_group`
+pub fn create_from_group(
+    group: &Ref<Group>,
+    string_tag: &[u8],
+    hints: &Info,
+    errhandler: &Ref<Errhandler>,
+) -> Result<Option<Ref<Comm>>> {
+    if group.rank().is_none() {
+        return Ok(None);
+    }
+    Ok(Some(orphan(team::duplicate(&founders(group.clone(), string_tag))?, hints, errhandler)))
+}
+
+/// The team on which processes meet that have only a group and a string in common.
+pub(super) fn founders(group: Ref<Group>, string_tag: &[u8]) -> Arc<Team> {
+    Team::founding(None, group, digest(string_tag) as i32 & i32::MAX)
+}
+
+/// A hash that is the same in every process.
+pub(super) fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// What `MPI_Comm_free` does before the handle goes. Pending operations keep the communicator for as long as they need.
+pub fn retire(comm: &Ref<Comm>) -> Result {
+    comm.attributes.clear(comm)
+}

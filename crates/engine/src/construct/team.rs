@@ -1,0 +1,165 @@
+//! Making teams from teams: each member reserves a context, and all learn each other's (MPI 4.1 §7.4.2).
+//!
+//! Every function here is collective. A member that has no context left still takes part, so that all fail together.
+
+use std::sync::{Arc, Mutex};
+
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::coll::plain::{self, Gathering, Plain};
+use crate::error;
+use crate::object::{Context, Group, Members, Team};
+
+/// How many duplicates are made at a time once a team has been duplicated before. Their ids fit in a small message.
+const BATCH: usize = 12;
+
+/// One value for each group of a team.
+pub(super) struct Sides<T> {
+    pub local: T,
+    /// Only an intercommunicator has it.
+    pub remote: Option<T>,
+}
+
+impl<T> Sides<T> {
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        [&self.local].into_iter().chain(&self.remote)
+    }
+
+    pub fn as_ref(&self) -> Sides<&T> {
+        Sides { local: &self.local, remote: self.remote.as_ref() }
+    }
+
+    pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Sides<U> {
+        Sides { local: convert(self.local), remote: self.remote.map(convert) }
+    }
+
+    pub fn try_map<U>(self, mut convert: impl FnMut(T) -> Result<U>) -> Result<Sides<U>> {
+        Ok(Sides { local: convert(self.local)?, remote: self.remote.map(convert).transpose()? })
+    }
+
+    pub fn zip<U>(self, other: Sides<U>) -> Sides<(T, U)> {
+        Sides { local: (self.local, other.local), remote: self.remote.zip(other.remote) }
+    }
+}
+
+impl Sides<Members> {
+    pub fn into_team(self, context: Context) -> Arc<Team> {
+        match self.remote {
+            None => Team::new(context, self.local),
+            Some(remote) => Team::inter(context, self.local, remote),
+        }
+    }
+}
+
+/// For each group, the team on which a gather gives that group's values.
+fn sides(team: &Arc<Team>) -> Sides<&Arc<Team>> {
+    Sides { local: team.local().unwrap_or(team), remote: team.is_inter().then_some(team) }
+}
+
+pub(super) fn groups(team: &Arc<Team>) -> Sides<&Ref<Group>> {
+    sides(team).map(|side| side.remote_group())
+}
+
+/// Every member's value, by group and rank.
+pub(super) fn gather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Sides<Vec<T>>> {
+    sides(team).try_map(|side| plain::allgather(side, mine))
+}
+
+/// A context's id as it travels, or word that its process could not reserve one.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket(u32);
+
+impl Ticket {
+    /// No id has its space bits set.
+    pub const NONE: Self = Self(u32::MAX);
+
+    pub fn of(context: &Result<Context>) -> Self {
+        context.as_ref().map_or(Self::NONE, |context| Self(context.id()))
+    }
+
+    pub fn ids(tickets: impl IntoIterator<Item = Self>) -> Result<Vec<u32>> {
+        let ids: Vec<u32> = tickets.into_iter().map(|ticket| ticket.0).collect();
+        if ids.contains(&Self::NONE.0) { Err(Self::exhausted()) } else { Ok(ids) }
+    }
+
+    pub fn exhausted() -> Error {
+        error!(NoMem, "another process has reached the limit on communicators, windows and files")
+    }
+}
+
+/// Makes `N` teams of the same members with one exchange.
+fn duplicates<const N: usize>(team: &Arc<Team>) -> Result<Vec<Arc<Team>>> {
+    let contexts: [_; N] = std::array::from_fn(|_| Context::reserve());
+    let tickets = gather(team, contexts.each_ref().map(Ticket::of))?;
+    let make = |(index, context): (usize, Result<Context>)| {
+        let context = context?;
+        let members = groups(team).zip(tickets.as_ref()).try_map(|(group, tickets)| {
+            Ok(Members::new(group.clone(), Ticket::ids(tickets.iter().map(|tickets| tickets[index]))?))
+        })?;
+        Ok(members.into_team(context))
+    };
+    contexts.into_iter().enumerate().map(make).collect()
+}
+
+/// Duplicates that were made ahead. All members take them in the same calls, so they all run out together.
+#[derive(Default)]
+struct Spares(Mutex<Vec<Arc<Team>>>);
+
+fn take_spare(team: &Team) -> Option<Arc<Team>> {
+    team.spares.get::<Spares>()?.0.lock().unwrap().pop()
+}
+
+/// A team of the same members with a context of its own. It need not wait for the others.
+pub fn duplicate(team: &Arc<Team>) -> Result<Arc<Team>> {
+    if let Some(spare) = take_spare(team) {
+        return Ok(spare);
+    }
+    let is_first = team.spares.get::<Spares>().is_none();
+    let made = if is_first { duplicates::<1>(team) } else { duplicates::<BATCH>(team) }?;
+    *team.spares.get_or_init(Spares::default).0.lock().unwrap() = made;
+    Ok(take_spare(team).expect("some were just made"))
+}
+
+/// What is left of a nonblocking duplication.
+pub(super) struct Duplication(Vec<(Members, Gathering<Ticket>)>);
+
+impl Duplication {
+    /// The new team, which must not carry messages until the rest, if there is any, has finished.
+    pub fn start(team: &Arc<Team>) -> Result<(Arc<Team>, Option<Self>)> {
+        if let Some(spare) = take_spare(team) {
+            return Ok((spare, None));
+        }
+        let context = Context::reserve()?;
+        let members = groups(team).map(|group| Members::awaited(group.clone()));
+        let ticket = Ticket(context.id());
+        let begin = |(members, side): (&Members, &&Arc<Team>)| Ok((members.clone(), Gathering::start(side, ticket)?));
+        let rest = members.iter().zip(sides(team).iter()).map(begin).collect::<Result<_>>()?;
+        Ok((members.into_team(context), Some(Self(rest))))
+    }
+
+    pub fn poll(&mut self) -> Option<Result> {
+        let mut outcome = Ok(());
+        self.0.retain_mut(|(members, gathering)| {
+            let Some(tickets) = gathering.poll() else { return true };
+            outcome = outcome.clone().and(tickets.and_then(Ticket::ids).map(|ids| members.settle(&ids)));
+            false
+        });
+        self.0.is_empty().then_some(outcome)
+    }
+}
+
+/// The team of the members that gave this process's color, ordered by key and then by rank. There is none for a
+/// process without a color, or if no member of the remote group has it.
+pub fn split<C: Plain + Eq>(team: &Arc<Team>, color: Option<C>, key: i32) -> Result<Option<Arc<Team>>> {
+    let context = color.map(|_| Context::reserve());
+    let wishes = gather(team, (color, key, context.as_ref().map_or(Ticket::NONE, Ticket::of)))?;
+    let Some(context) = context.transpose()? else { return Ok(None) };
+    let members = groups(team).zip(wishes).try_map(|(group, wishes)| {
+        let mut chosen: Vec<_> = group.peers().zip(wishes).filter(|(_, wish)| wish.0 == color).collect();
+        chosen.sort_by_key(|&(_, (_, key, _))| key);
+        let ids = Ticket::ids(chosen.iter().map(|&(_, (_, _, ticket))| ticket))?;
+        Ok(Members::new(group.derive(chosen.iter().map(|&(peer, _)| peer)), ids))
+    })?;
+    let is_whole = members.iter().all(|members| members.group.size() > 0);
+    Ok(is_whole.then(|| members.into_team(context)))
+}
