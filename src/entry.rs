@@ -68,12 +68,6 @@ impl Blame for MPI_Datatype {}
 impl Blame for MPI_Win {}
 impl Blame for MPI_Session {}
 
-impl Blame for MPI_File {
-    fn culprit(self) -> Option<Culprit> {
-        NoFile.culprit()
-    }
-}
-
 impl<H: Blame> Blame for *mut H {
     fn culprit(self) -> Option<Culprit> {
         // SAFETY: the user passed this as the address of a handle.

@@ -15,6 +15,7 @@ pub mod datatype;
 pub mod errhandler;
 pub mod handle;
 pub mod info;
+pub mod io;
 mod op;
 pub mod out;
 mod predefined;

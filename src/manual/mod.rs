@@ -13,6 +13,7 @@ pub mod generalized;
 #[cfg(flavor = "mpich")]
 mod hooks;
 pub mod info;
+pub mod io;
 pub mod op;
 pub mod pack;
 pub mod probe;

@@ -23,6 +23,7 @@ pub mod base;
 pub mod coll;
 pub mod construct;
 pub mod datatype;
+pub mod io;
 pub mod object;
 pub mod op;
 pub mod progress;

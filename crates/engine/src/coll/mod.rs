@@ -26,7 +26,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use algorithm::{Neighbors, Root, Sizes};
 pub use call::{Blocks, Call};
-use operation::Operation;
+pub use operation::Operation;
 pub use request::{init, start};
 pub use select::Collective;
 

@@ -7,7 +7,7 @@ use std::ops::ControlFlow::{self, Continue};
 use super::{Datatype, Form, Predefined, Recipe};
 
 /// Visits `count` elements of a basic type, and may end the traversal.
-pub(super) type BasicVisitor<'a> = dyn FnMut(Predefined, usize) -> ControlFlow<()> + 'a;
+type BasicVisitor<'a> = dyn FnMut(Predefined, usize) -> ControlFlow<()> + 'a;
 
 impl Datatype {
     /// The types that one element consists of, with their counts. A basic type has none.
@@ -57,7 +57,7 @@ impl Datatype {
     }
 
     /// Visits the signature of `count` elements in order.
-    pub(super) fn visit_signature(&self, count: usize, visit: &mut BasicVisitor) -> ControlFlow<()> {
+    pub fn visit_signature(&self, count: usize, visit: &mut BasicVisitor) -> ControlFlow<()> {
         match self.basic() {
             _ if self.size() == 0 => Continue(()),
             Some(basic) => visit(basic, count * (self.size() / basic.size())),

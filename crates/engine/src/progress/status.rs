@@ -30,6 +30,11 @@ impl Status {
 
     pub const CANCELLED: Self = Self { cancelled: true, ..Self::EMPTY };
 
+    /// That of a file access.
+    pub fn of_bytes(bytes: usize) -> Self {
+        Self { bytes, ..Self::EMPTY }
+    }
+
     #[inline]
     pub(super) fn of(envelope: Envelope, bytes: usize) -> Self {
         Self { source: Source::Rank(envelope.source as usize), tag: Some(envelope.tag), bytes, cancelled: false }

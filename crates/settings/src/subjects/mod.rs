@@ -1,6 +1,7 @@
 //! The declarations, a file for each subject. A subject's doc comment is its heading in the manual.
 
 mod coll;
+mod io;
 mod launcher;
 mod op;
 mod transport;
@@ -8,6 +9,7 @@ mod wrappers;
 
 crate::declare::subjects! {
     coll: Coll,
+    io: Io,
     launcher: Launcher,
     op: Op,
     transport: Transport,

@@ -1,0 +1,239 @@
+//! Reading and writing (MPI 4.1 §14.4): every combination of positioning, coordination and synchronism.
+//!
+//! A rank whose arguments are wrong still takes part in a collective access, with no data, so that every rank returns.
+//! A file pointer moves when an access starts, by the amount that was asked for.
+
+use std::sync::Arc;
+
+use super::exchange::{Exchange, now};
+use super::file::File;
+use super::hints::Hints;
+use super::independent::Transfer;
+use super::mode::Direction;
+use super::scratch::Scratch;
+use super::two_phase::{self, Aggregation, Summary};
+use super::view::View;
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::datatype::{Buffer, HeldBuffer};
+use crate::error;
+use crate::progress::{Owner, Request, Status};
+
+/// Where an access starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    /// At an explicit offset, in etypes.
+    At(i64),
+    /// At this process's own file pointer.
+    Individual,
+    /// At the shared file pointer. In a collective access the ranks' data follows in the order of ranks.
+    Shared,
+}
+
+/// The arguments of a read or write.
+pub struct Access<'a> {
+    pub direction: Direction,
+    pub start: Start,
+    /// The user's buffer, or what is wrong with it.
+    pub buffer: Result<Buffer<'a>>,
+}
+
+/// An access that has passed its checks.
+struct Prepared {
+    direction: Direction,
+    view: Arc<View>,
+    hints: Hints,
+    atomic: bool,
+    /// The position in the view.
+    start: usize,
+    /// The data in the file's representation.
+    data: HeldBuffer,
+    /// If that is not the native one: the user's buffer, and the memory behind `data`.
+    converted: Option<(HeldBuffer, Scratch)>,
+}
+
+impl Prepared {
+    fn transfer<'a>(&'a self, file: &'a File) -> Transfer<'a> {
+        Transfer { storage: &file.storage, view: &self.view, start: self.start, data: self.data.get() }
+    }
+
+    /// Returns how many bytes of the file were moved.
+    fn move_alone(&self, file: &File) -> Result<usize> {
+        let transfer = self.transfer(file);
+        let access = || match self.direction {
+            Direction::Read => transfer.read(self.hints),
+            Direction::Write => transfer.write().and(Ok(transfer.data.bytes())),
+        };
+        match transfer.positions() {
+            positions if positions.is_empty() => Ok(0),
+            positions if self.atomic => file.storage.locked(self.direction, self.view.span(positions), access),
+            _ => access(),
+        }
+    }
+
+    /// The same with the other ranks. In atomic mode each rank's data must stay one access.
+    async fn move_together(&self, file: &File, exchange: Exchange<'_>) -> Result<usize> {
+        let all = exchange.allgather(Summary::of(self.transfer(file))).await?;
+        match two_phase::plan(&all, self.direction, self.hints).filter(|_| !self.atomic) {
+            Some(hull) => Aggregation::run(exchange, self.transfer(file), self.direction, self.hints, hull).await,
+            None => self.move_alone(file),
+        }
+    }
+
+    /// Returns the bytes of the user's buffer that `moved` bytes of the file stand for.
+    fn finish(&self, moved: usize) -> Result<usize> {
+        match (&self.converted, self.direction) {
+            (None, _) => Ok(moved),
+            (Some((user, _)), Direction::Write) => Ok(user.get().bytes()),
+            // SAFETY: so many bytes were read into the data.
+            (Some((user, _)), Direction::Read) => unsafe {
+                self.view.representation.convert(Direction::Read, user.get(), self.data.get().address, moved)
+            },
+        }
+    }
+}
+
+impl File {
+    fn without_data(&self, direction: Direction) -> Prepared {
+        let state = self.state();
+        let (view, hints, atomic) = (state.view.clone(), state.hints, state.atomic);
+        Prepared { direction, view, hints, atomic, start: 0, data: Buffer::empty().hold(), converted: None }
+    }
+
+    /// Checks an access and converts what it writes. It has no position yet.
+    fn prepare(&self, Access { direction, start, buffer }: Access) -> Result<Prepared> {
+        let (user, mut prepared) = (buffer?, self.without_data(direction));
+        match direction {
+            Direction::Read if !self.mode.read => Err(error!(Access, "{self} was opened with MPI_MODE_WRONLY")),
+            Direction::Write if !self.mode.write => Err(error!(ReadOnly, "{self} was opened with MPI_MODE_RDONLY")),
+            _ if matches!(start, Start::Shared) => Ok(()),
+            _ => self.check_not_sequential(),
+        }?;
+        let view = &prepared.view;
+        let len = view.representation.length(user)?;
+        if !len.is_multiple_of(view.unit) {
+            return Err(error!(Type, "the data has {len} bytes, which is no multiple of the etype's {}", view.unit));
+        }
+        if len > 0 && view.is_empty() {
+            return Err(error!(Type, "the data has {len} bytes, but the view's filetype has none"));
+        }
+        prepared.data = user.hold();
+        if !view.representation.is_native() {
+            let mut scratch = Scratch::default();
+            let address = scratch.room(len)?;
+            // SAFETY: the scratch has `len` bytes, and is kept beside the buffer that names it.
+            unsafe {
+                if direction == Direction::Write {
+                    view.representation.convert(direction, user, address, len)?;
+                }
+                prepared.data = Buffer::bytes_at(address, len).hold();
+            }
+            prepared.converted = Some((user.hold(), scratch));
+        }
+        Ok(prepared)
+    }
+
+    /// Prepares an access that needs no other rank to find its position.
+    fn place(&self, access: Access) -> Result<Prepared> {
+        let start = access.start;
+        let prepared = self.prepare(access)?;
+        let (view, len) = (&prepared.view, prepared.data.get().bytes());
+        let checked = |start: usize| view.reach(start.saturating_add(len)).and(Ok(start));
+        let start = match start {
+            Start::At(offset) => checked(view.position_of(offset)?)?,
+            Start::Shared => checked(self.shared.advance(len)?)?,
+            Start::Individual => {
+                let mut state = self.state();
+                checked(state.position).inspect(|start| state.position = start + len)?
+            }
+        };
+        Ok(Prepared { start, ..prepared })
+    }
+
+    /// Prepares an ordered access. No rank goes on before the shared pointer has moved.
+    fn place_in_order(&self, access: Access) -> Result<Prepared> {
+        let (prepared, exchange, rank) = (self.prepare(access), self.exchange(), self.team.rank());
+        let lengths = now(exchange.allgather(prepared.as_ref().map_or(0, |prepared| prepared.data.get().bytes())))?;
+        let sum = |ranks: usize| lengths[..ranks].iter().copied().fold(0, usize::saturating_add);
+        let first = self.on_first_rank(|| self.shared.advance(sum(lengths.len())));
+        let (prepared, first) = (prepared?, first?);
+        prepared.view.reach(first.saturating_add(sum(rank + 1)))?;
+        Ok(Prepared { start: first + sum(rank), ..prepared })
+    }
+
+    /// An independent access. Returns the bytes for its status.
+    pub fn access(&self, access: Access) -> Result<usize> {
+        let prepared = self.place(access)?;
+        prepared.finish(prepared.move_alone(self)?)
+    }
+
+    /// A blocking collective access.
+    pub fn access_all(&self, access: Access) -> Result<usize> {
+        let direction = access.direction;
+        if let Start::Shared = access.start {
+            let prepared = self.place_in_order(access)?;
+            return prepared.finish(prepared.move_alone(self)?);
+        }
+        now(self.together(self.exchange(), direction, self.place(access)))
+    }
+
+    async fn together(
+        &self,
+        exchange: Exchange<'_>,
+        direction: Direction,
+        prepared: Result<Prepared>,
+    ) -> Result<usize> {
+        match prepared {
+            Ok(prepared) => prepared.finish(prepared.move_together(self, exchange).await?),
+            Err(error) => self.without_data(direction).move_together(self, exchange).await.and(Err(error)),
+        }
+    }
+
+    /// The start of a split collective, which does all the work.
+    pub fn begin(&self, mut access: Access) -> Result {
+        let direction = access.direction;
+        if self.state().split.is_some() {
+            access.buffer = Err(error!(Io, "{self} has a split collective that has begun and not ended"));
+        }
+        self.access_all(access).map(|bytes| self.state().split = Some((direction, bytes)))
+    }
+
+    /// The end of a split collective. Returns the bytes for its status.
+    pub fn end(&self, direction: Direction) -> Result<usize> {
+        let split = self.state().split.take_if(|split| split.0 == direction);
+        split
+            .map(|split| split.1)
+            .ok_or_else(|| error!(Io, "{self} has no split collective of this kind that has begun"))
+    }
+}
+
+impl Ref<File> {
+    fn request(&self) -> Result<Request> {
+        Request::new(self.id().map_or(Owner::Nobody, Owner::Handle), None)
+    }
+
+    /// A nonblocking independent access, which is complete when it returns.
+    pub fn start(&self, access: Access) -> Result<Request> {
+        let (bytes, request) = (self.access(access)?, self.request()?);
+        request.complete(Status::of_bytes(bytes), Ok(())).and(Ok(request))
+    }
+
+    /// A nonblocking collective access. It waits for no other rank.
+    pub fn start_all(&self, access: Access) -> Result<Request> {
+        let (file, direction) = (self.clone(), access.direction);
+        let started = self.place(access).and_then(|prepared| Ok((prepared, self.request()?)));
+        let request = started.as_ref().map(|started| started.1).map_err(Error::clone);
+        let pending = request.as_ref().ok().copied();
+        let work = async move {
+            let exchange = Exchange { team: &file.team, blocking: false };
+            let outcome = file.together(exchange, direction, started.map(|started| started.0)).await;
+            if let Some(request) = pending {
+                let status = Status::of_bytes(*outcome.as_ref().unwrap_or(&0));
+                request.complete(status, outcome.map(drop)).expect("the request is active and has no extension");
+            }
+        };
+        // SAFETY: all that keeps the work from being `Send` is the addresses of buffers.
+        unsafe { self.queue.start(work) };
+        request
+    }
+}

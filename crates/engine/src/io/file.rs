@@ -1,0 +1,310 @@
+//! An open file (MPI 4.1 §14.2, §14.3, §14.6): its life, its size, its view and its pointers.
+//!
+//! A collective call here succeeds on all ranks or on none. Each first waits for the file's nonblocking collectives, so
+//! that the team's own collectives start in the same order everywhere.
+
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::exchange::{Exchange, now};
+use super::hints::{self, Hints};
+use super::mode::{Direction, Mode};
+use super::queue::Queue;
+use super::shared_pointer::SharedPointer;
+use super::storage::{self, Storage};
+use super::view::View;
+use crate::base::errhandler::ErrhandlerCell;
+use crate::base::error::Result;
+use crate::base::handle::{Kind, Object, Ref, Table};
+use crate::base::info::Info;
+use crate::coll::plain::Plain;
+use crate::datatype::{Datatype, Recipe};
+use crate::error;
+use crate::object::{Comm, Context, Group, Members, Team};
+
+/// What a new file's permissions are before the umask, unless a hint says.
+const PERMISSIONS: u32 = 0o666;
+
+/// From where a seek counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whence {
+    Start,
+    Current,
+    End,
+}
+
+/// The arguments of `MPI_File_set_view`.
+pub struct NewView<'a> {
+    /// `None` is `MPI_DISPLACEMENT_CURRENT`.
+    pub displacement: Option<usize>,
+    pub etype: &'a Ref<Datatype>,
+    pub filetype: &'a Ref<Datatype>,
+    pub datarep: &'a str,
+}
+
+pub struct File {
+    pub errhandler: ErrhandlerCell,
+    pub(super) team: Arc<Team>,
+    pub(super) mode: Mode,
+    pub(super) storage: Storage,
+    pub(super) shared: SharedPointer,
+    pub(super) queue: Arc<Queue>,
+    state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub view: Arc<View>,
+    /// The individual file pointer, as a position in the view.
+    pub position: usize,
+    pub hints: Hints,
+    pub atomic: bool,
+    /// The split collective that has begun, and the bytes that it moved.
+    pub split: Option<(Direction, usize)>,
+    closing: bool,
+}
+
+impl Object for File {
+    const KIND: Kind = Kind::File;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<File> = Table::new();
+        &TABLE
+    }
+}
+
+/// Names the file in a message.
+impl fmt::Display for File {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "the file {:?}", self.storage.path())
+    }
+}
+
+/// `MPI_File_delete`
+pub fn delete(name: &[u8]) -> Result {
+    storage::delete(storage::path_of(name))
+}
+
+impl File {
+    /// `MPI_File_open`. `arguments` are the file's name and mode, or what is wrong with them.
+    pub fn open(
+        comm: &Comm,
+        arguments: Result<(&[u8], Mode)>,
+        info: &Info,
+        errhandler: ErrhandlerCell,
+    ) -> Result<Ref<Self>> {
+        if comm.team.is_inter() {
+            return Err(error!(Comm, "comm is an intercommunicator, on which no file can be opened"));
+        }
+        let (exchange, ranks) = (Exchange { team: &comm.team, blocking: true }, comm.team.size());
+        let arguments =
+            arguments.and_then(|(name, mode)| Ok((storage::path_of(name), mode.check()?, Context::reserve()?)));
+        let (path, mode, context) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
+
+        // One rank creates the file, so that `MPI_MODE_EXCL` means what it says.
+        let create = || Storage::open(path, mode, hints::permissions(info).or(Some(PERMISSIONS)));
+        let created = now(exchange.agree((comm.team.rank() == 0).then(create).transpose()))?;
+        let storage = created.map_or_else(|| Storage::open(path, mode, None), Ok);
+        let with_position = storage.and_then(|storage| Ok((if mode.append { storage.size()? } else { 0 }, storage)));
+        let (position, storage) = now(exchange.agree(with_position))?;
+
+        let hints = now(exchange.broadcast(Hints::new(ranks).updated(info, ranks), 0))?;
+        let members = Members::new(comm.team.group().clone(), now(exchange.allgather(context.id()))?);
+        let team = Team::new(context, members);
+        let shared = SharedPointer::new(&team, position)?;
+        let state =
+            Mutex::new(State { view: Arc::default(), position, hints, atomic: false, split: None, closing: false });
+        Ok(Ref::new(Self { errhandler, team, mode, storage, shared, queue: Arc::default(), state }))
+    }
+
+    /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed.
+    pub fn close(&self) -> Result {
+        let exchange = self.exchange();
+        if !std::mem::replace(&mut self.state().closing, true) {
+            let flushed = match self.storage.is_written() && !self.mode.delete_on_close {
+                true if skein_settings::get().io.io_sync_on_close => self.storage.sync(),
+                true => self.storage.flush(),
+                false => Ok(()),
+            };
+            now(exchange.agree(flushed))?;
+            if self.mode.delete_on_close {
+                self.on_first_rank(|| storage::delete(self.storage.path()))?;
+            }
+        }
+        self.shared.free()
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.state().view.clone()
+    }
+
+    /// The way to start a blocking collective.
+    pub(super) fn exchange(&self) -> Exchange<'_> {
+        self.queue.drain();
+        Exchange { team: &self.team, blocking: true }
+    }
+
+    /// Lets rank 0 do something, and gives every rank the outcome.
+    pub(super) fn on_first_rank<T: Plain>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        let exchange = self.exchange();
+        let value = now(exchange.agree((self.team.rank() == 0).then(action).transpose()))?;
+        Ok(now(exchange.broadcast(value, 0))?.expect("rank 0 has the value"))
+    }
+
+    pub(super) fn check_not_sequential(&self) -> Result {
+        match self.mode.sequential {
+            true => Err(error!(UnsupportedOperation, "{self} was opened with MPI_MODE_SEQUENTIAL")),
+            false => Ok(()),
+        }
+    }
+
+    /// `MPI_File_get_amode`
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// `MPI_File_get_group`
+    pub fn group(&self) -> &Ref<Group> {
+        self.team.group()
+    }
+
+    /// `MPI_File_get_size`
+    pub fn size(&self) -> Result<usize> {
+        self.storage.size()
+    }
+
+    fn change_size(&self, size: i64, change: fn(&Storage, usize) -> Result) -> Result {
+        let checked = match usize::try_from(size) {
+            Err(_) => Err(error!(Arg, "size is {size}, but must not be negative")),
+            Ok(_) if !self.mode.write => Err(error!(ReadOnly, "{self} was opened with MPI_MODE_RDONLY")),
+            Ok(size) => self.check_not_sequential().and(Ok(size)),
+        };
+        let size = now(self.exchange().agree_on("size", checked, |&size| size as u64))?;
+        self.on_first_rank(|| change(&self.storage, size))
+    }
+
+    /// `MPI_File_set_size`
+    pub fn set_size(&self, size: i64) -> Result {
+        self.change_size(size, Storage::resize)
+    }
+
+    /// `MPI_File_preallocate`
+    pub fn preallocate(&self, size: i64) -> Result {
+        self.change_size(size, Storage::preallocate)
+    }
+
+    /// `MPI_File_sync`
+    pub fn sync(&self) -> Result {
+        let exchange = self.exchange();
+        now(exchange.agree(if self.mode.write { self.storage.sync() } else { Ok(()) }))
+    }
+
+    /// `MPI_File_set_info`. The ranks must act alike, so rank 0's hints count.
+    pub fn set_info(&self, info: &Info) -> Result {
+        let hints = self.state().hints.updated(info, self.team.size());
+        now(self.exchange().broadcast(hints, 0)).map(|hints| self.state().hints = hints)
+    }
+
+    /// `MPI_File_get_info`
+    pub fn info(&self) -> Info {
+        let mut info = self.state().hints.info();
+        info.set("filename", self.storage.path().as_os_str().as_bytes());
+        info
+    }
+
+    /// `MPI_File_set_atomicity`
+    pub fn set_atomic(&self, atomic: bool) -> Result {
+        now(self.exchange().agree_on("flag", Ok(()), |()| atomic.into())).map(|()| self.state().atomic = atomic)
+    }
+
+    /// `MPI_File_get_atomicity`
+    pub fn is_atomic(&self) -> bool {
+        self.state().atomic
+    }
+
+    fn check_view(&self, new: NewView) -> Result<(View, Option<usize>)> {
+        match (new.displacement, self.mode.sequential) {
+            (Some(disp), true) => {
+                Err(error!(Arg, "disp is {disp}, but MPI_MODE_SEQUENTIAL needs MPI_DISPLACEMENT_CURRENT"))
+            }
+            (None, false) => Err(error!(Arg, "disp is MPI_DISPLACEMENT_CURRENT, which needs MPI_MODE_SEQUENTIAL")),
+            _ => Ok((View::new(new.etype, new.filetype, new.datarep, self.mode.write)?, new.displacement)),
+        }
+    }
+
+    /// `MPI_File_set_view`
+    pub fn set_view(&self, new: Result<NewView>, info: &Info) -> Result {
+        let (mut view, displacement) = now(self.exchange().agree(new.and_then(|new| self.check_view(new))))?;
+        let old_position = self.on_first_rank(|| self.shared.replace(0))?;
+        self.set_info(info)?;
+        view.displacement = displacement.map_or_else(|| self.view().checked_offset(old_position), Ok)?;
+        let mut state = self.state();
+        (state.view, state.position) = (Arc::new(view), 0);
+        Ok(())
+    }
+
+    /// `MPI_File_get_view`: the displacement, etype, filetype and representation. Derived types are new ones.
+    pub fn describe_view(&self) -> Result<(usize, Ref<Datatype>, Ref<Datatype>, String)> {
+        let view = self.view();
+        let copy = |datatype: &Ref<Datatype>| match datatype.is_derived() {
+            true => Datatype::create(Recipe::Dup(datatype.clone()), false),
+            false => Ok(datatype.clone()),
+        };
+        Ok((view.displacement, copy(&view.etype)?, copy(&view.filetype)?, view.datarep.clone()))
+    }
+
+    /// `MPI_File_get_type_extent`
+    pub fn type_extent(&self, datatype: &Ref<Datatype>) -> Result<isize> {
+        self.view().representation.in_file(datatype).map(|in_file| in_file.extent())
+    }
+
+    /// `MPI_File_get_byte_offset`
+    pub fn byte_offset(&self, offset: i64) -> Result<usize> {
+        let view = self.view();
+        view.checked_offset(view.position_of(offset)?)
+    }
+
+    /// Where a seek leads from the position `current`.
+    fn sought(&self, offset: i64, whence: Whence, current: usize) -> Result<usize> {
+        self.check_not_sequential()?;
+        let view = self.view();
+        let base = match whence {
+            Whence::Start => return view.position_of(offset),
+            Whence::Current => current,
+            Whence::End => view.end_of_file(self.size()?)?,
+        };
+        match ((base / view.unit) as i64).saturating_add(offset) {
+            ..0 => Err(error!(Arg, "offset is {offset}, which leads before the start of the view")),
+            target => view.position_of(target),
+        }
+    }
+
+    /// `MPI_File_seek`
+    pub fn seek(&self, offset: i64, whence: Whence) -> Result {
+        let current = self.state().position;
+        self.sought(offset, whence, current).map(|position| self.state().position = position)
+    }
+
+    /// `MPI_File_seek_shared`
+    pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
+        let key = |&whence: &Whence| (offset as u64) << 2 | whence as u64;
+        let whence = now(self.exchange().agree_on("offset and whence", whence, key))?;
+        self.on_first_rank(|| self.shared.replace(self.sought(offset, whence, self.shared.advance(0)?)?).map(drop))
+    }
+
+    /// `MPI_File_get_position`, in etypes.
+    pub fn position(&self) -> Result<usize> {
+        self.check_not_sequential()?;
+        let state = self.state();
+        Ok(state.position / state.view.unit)
+    }
+
+    /// `MPI_File_get_position_shared`, in etypes.
+    pub fn shared_position(&self) -> Result<usize> {
+        Ok(self.shared.advance(0)? / self.view().unit)
+    }
+}

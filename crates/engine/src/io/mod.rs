@@ -1,0 +1,24 @@
+//! Files (MPI 4.1 §14), over `pread` and `pwrite`. `docs/io.md` is the manual.
+//!
+//! A file has a team of its own and no communicator. Nothing is cached: a write is in the kernel when its call or
+//! request completes.
+
+mod access;
+mod exchange;
+mod file;
+mod hints;
+mod independent;
+mod mode;
+mod queue;
+mod representation;
+mod scratch;
+mod shared_pointer;
+mod storage;
+mod strips;
+mod two_phase;
+mod view;
+
+pub use access::{Access, Start};
+pub use file::{File, NewView, Whence, delete};
+pub use mode::{Direction, Mode};
+pub use representation::{Conversion, register_representation};

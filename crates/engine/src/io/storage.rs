@@ -1,0 +1,208 @@
+//! A file as the kernel has it. Every failure gets its MPI class here, with the path and the system's reason.
+//!
+//! A read or write is whole or an error, except that a read stops at the end of the file.
+
+use std::ffi::OsStr;
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl, posix_fallocate};
+use nix::sys::resource::{Resource, getrlimit};
+
+use super::mode::{Direction, Mode};
+use crate::base::error::{Class, Error, Result};
+
+/// The kinds of file system that ROMIO lets a name start with. All are reached through the same system calls.
+const PREFIXES: [&str; 7] = ["ufs:", "nfs:", "lustre:", "gpfs:", "panfs:", "xfs:", "pvfs2:"];
+
+/// The path that a file's name stands for.
+pub(super) fn path_of(name: &[u8]) -> &Path {
+    let starts_with =
+        |prefix: &&str| name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()));
+    Path::new(OsStr::from_bytes(&name[PREFIXES.into_iter().find(starts_with).map_or(0, str::len)..]))
+}
+
+#[cold]
+fn failure(action: &str, path: &Path, error: impl Into<io::Error>) -> Error {
+    let error = error.into();
+    let class = match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::ENOENT) => Class::NoSuchFile,
+        Some(Errno::EEXIST) => Class::FileExists,
+        Some(Errno::EACCES | Errno::EPERM) => Class::Access,
+        Some(Errno::EROFS) => Class::ReadOnly,
+        Some(Errno::ENOSPC) => Class::NoSpace,
+        Some(Errno::EDQUOT) => Class::Quota,
+        Some(Errno::EBUSY | Errno::ETXTBSY) => Class::FileInUse,
+        Some(Errno::ENAMETOOLONG | Errno::ENOTDIR | Errno::EISDIR | Errno::ELOOP) => Class::BadFile,
+        Some(Errno::ENOMEM) => Class::NoMem,
+        _ => Class::Io,
+    };
+    Error::new(class, format_args!("cannot {action} {path:?}: {error}"))
+}
+
+pub(super) fn delete(path: &Path) -> Result {
+    fs::remove_file(path).map_err(|error| failure("delete", path, error))
+}
+
+pub(super) struct Storage {
+    file: fs::File,
+    /// Absolute, in case the program changes its directory before the file is deleted.
+    path: PathBuf,
+    /// The kernel kills a process that writes past its limit on file sizes, so we refuse first.
+    size_limit: u64,
+    written: AtomicBool,
+    /// Locks on the file do not keep this process's own threads apart.
+    threads: Mutex<()>,
+}
+
+impl Storage {
+    /// Creates the file too, if the mode says so and `permissions` are given.
+    pub fn open(path: &Path, mode: Mode, permissions: Option<u32>) -> Result<Self> {
+        let mut options = OpenOptions::new();
+        options.read(mode.read).write(mode.write);
+        if let Some(permissions) = permissions.filter(|_| mode.create) {
+            options.create(true).create_new(mode.exclusive).mode(permissions);
+        }
+        let mut open = || {
+            // Without this flag, opening a named pipe would wait for its other end. Regular files ignore it.
+            let file = options.custom_flags(libc::O_NONBLOCK).open(path)?;
+            if file.metadata()?.is_dir() {
+                return Err(Errno::EISDIR.into());
+            }
+            let (size_limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+            io::Result::Ok(Self {
+                file,
+                path: std::path::absolute(path)?,
+                size_limit,
+                written: false.into(),
+                threads: Mutex::new(()),
+            })
+        };
+        open().map_err(|error| failure("open", path, error))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn size(&self) -> Result<usize> {
+        let metadata = self.file.metadata().map_err(|error| failure("find the size of", &self.path, error))?;
+        Ok(metadata.len() as usize)
+    }
+
+    /// Does something that may make the file `end` bytes long.
+    fn change(&self, action: &str, end: usize, change: impl FnOnce() -> io::Result<()>) -> Result {
+        self.written.store(true, Relaxed);
+        let outcome = if end as u64 > self.size_limit { Err(Errno::EFBIG.into()) } else { change() };
+        outcome.map_err(|error| failure(action, &self.path, error))
+    }
+
+    pub fn resize(&self, size: usize) -> Result {
+        self.change("resize", size, || self.file.set_len(size as u64))
+    }
+
+    pub fn preallocate(&self, size: usize) -> Result {
+        if size == 0 {
+            return Ok(());
+        }
+        self.change("reserve space for", size, || Ok(posix_fallocate(&self.file, 0, size as i64)?))
+    }
+
+    /// Sends the data to the device. A file that has none, such as `/dev/null`, is in sync already.
+    pub fn sync(&self) -> Result {
+        match self.file.sync_data() {
+            Err(error) if error.kind() != ErrorKind::InvalidInput => Err(failure("sync", &self.path, error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this process has changed the file.
+    pub fn is_written(&self) -> bool {
+        self.written.load(Relaxed)
+    }
+
+    /// Reports the failures of earlier writes that a network file system tells only at `close`.
+    pub fn flush(&self) -> Result {
+        let outcome = self.file.try_clone().and_then(|duplicate| Ok(nix::unistd::close(duplicate)?));
+        outcome.map_err(|error| failure("close", &self.path, error))
+    }
+
+    /// Repeats a system call, given how many bytes are done, until `len` are or it moves none.
+    fn repeat(len: usize, call: impl Fn(usize) -> isize) -> io::Result<usize> {
+        let mut done = 0;
+        while done < len {
+            match Errno::result(call(done)) {
+                Ok(0) => break,
+                Ok(more) => done += more as usize,
+                Err(Errno::EINTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(done)
+    }
+
+    /// Returns how many bytes there were.
+    ///
+    /// # Safety
+    /// `into` must have room for `len` bytes.
+    pub unsafe fn read(&self, offset: usize, into: *mut u8, len: usize) -> Result<usize> {
+        let descriptor = self.file.as_raw_fd();
+        // SAFETY: the caller's promise.
+        let call = |done| unsafe { libc::pread(descriptor, into.add(done).cast(), len - done, (offset + done) as i64) };
+        Self::repeat(len, call).map_err(|error| failure("read", &self.path, error))
+    }
+
+    /// # Safety
+    /// `from` must hold `len` bytes.
+    pub unsafe fn write(&self, offset: usize, from: *const u8, len: usize) -> Result {
+        let descriptor = self.file.as_raw_fd();
+        // SAFETY: the caller's promise.
+        let call =
+            |done| unsafe { libc::pwrite(descriptor, from.add(done).cast(), len - done, (offset + done) as i64) };
+        self.change("write", offset + len, || match Self::repeat(len, call)? {
+            done if done < len => Err(ErrorKind::WriteZero.into()),
+            _ => Ok(()),
+        })
+    }
+
+    /// Runs `access` while no other access that holds a lock conflicts with it in `range`, which is not empty.
+    pub fn locked<T>(
+        &self,
+        direction: Direction,
+        range: Range<usize>,
+        access: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let set = |kind: libc::c_int| {
+            let (l_start, l_len) = (range.start as i64, range.len() as i64);
+            let lock = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 };
+            let mut attempts = std::iter::repeat_with(|| fcntl(&self.file, FcntlArg::F_OFD_SETLKW(&lock)));
+            let outcome = attempts.find(|outcome| *outcome != Err(Errno::EINTR)).expect("the attempts never end");
+            outcome.map_err(|error| failure("lock", &self.path, error))
+        };
+        let _alone = self.threads.lock().unwrap();
+        set(if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK })?;
+        let (outcome, unlocked) = (access(), set(libc::F_UNLCK));
+        outcome.and_then(|value| unlocked.and(Ok(value)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_prefixes_are_dropped() {
+        for (name, path) in [("ufs:a", "a"), ("LUSTRE:/b:c", "/b:c"), ("12:30.dat", "12:30.dat"), ("nf", "nf")] {
+            assert_eq!(path_of(name.as_bytes()), Path::new(path));
+        }
+    }
+}

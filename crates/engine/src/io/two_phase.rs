@@ -1,0 +1,226 @@
+//! Two-phase aggregation: ranks whose data is finely interleaved exchange it, so that each of some *aggregators* reads
+//! or writes a whole stretch of the file.
+//!
+//! It goes in rounds, in each of which the aggregators take neighbouring stretches, so its memory is bounded. A round
+//! starts at the lowest offset that any rank has left, so holes cost nothing. Only bytes that some rank gave are written.
+
+use std::ops::Range;
+
+use super::exchange::{Exchange, values};
+use super::hints::{Hints, Switch};
+use super::independent::{GAP_WORTH_A_CALL, Transfer};
+use super::mode::Direction;
+use super::scratch::Scratch;
+use super::strips::{self, Strip};
+use crate::base::error::Result;
+use crate::coll::plain::Plain;
+use crate::datatype::Buffer;
+
+/// Stretches start on page boundaries, so that no two aggregators write one page.
+const PAGE: usize = 4096;
+
+/// Runs this long are written faster by their owners than they can be sent to another rank.
+const LONG_RUN: usize = 16 << 10;
+
+/// Aggregating a read copies each byte about this often. Sieving copies it once for each rank whose span holds it.
+const COPIES: usize = 4;
+
+/// What one rank is about to access.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    first: usize,
+    end: usize,
+    bytes: usize,
+    runs: usize,
+    ascending: bool,
+}
+
+impl Summary {
+    pub fn of(transfer: Transfer) -> Self {
+        let (view, positions) = (transfer.view, transfer.positions());
+        let ascending = positions.is_empty() || view.is_ascending(positions.end);
+        let Range { start: first, end } = view.span(positions.clone());
+        Self { first, end, bytes: positions.len(), runs: view.runs_in(positions), ascending }
+    }
+}
+
+/// The part of the file to aggregate, if the ranks should. They all reach the same verdict.
+pub(super) fn plan(all: &[Summary], direction: Direction, hints: Hints) -> Option<Range<usize>> {
+    let active = || all.iter().filter(|rank| rank.bytes > 0);
+    let total = |measure: fn(&Summary) -> usize| active().map(measure).fold(0, usize::saturating_add);
+    let hull = active().map(|rank| rank.first).min()?..active().map(|rank| rank.end).max()?;
+    let (switch, overlap) = match direction {
+        Direction::Read => (hints.aggregate_reads, COPIES),
+        Direction::Write => (hints.aggregate_writes, 1),
+    };
+    let interleaved = total(|rank| rank.end - rank.first) > hull.len().saturating_mul(overlap);
+    let runs = total(|rank| rank.runs);
+    let fine = runs > 2 * active().count() && total(|rank| rank.bytes) / runs < LONG_RUN;
+    let wanted = switch == Switch::Enable || switch == Switch::Automatic && interleaved && fine;
+    (wanted && all.iter().all(|rank| rank.ascending)).then_some(hull)
+}
+
+/// What one rank tells another at the start of a round.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    strips: usize,
+    bytes: usize,
+    /// The lowest offset that the sender has left after this round.
+    next: usize,
+}
+
+/// Consecutive blocks, one for each rank, of `length` values.
+///
+/// # Safety
+/// The buffers must not outlive that many values at `start`.
+unsafe fn blocks<T: Plain>(mut start: *const T, shares: &[Share], length: fn(&Share) -> usize) -> Vec<Buffer<'static>> {
+    let block = |share| {
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { values(start, length(share)) };
+        start = start.wrapping_add(length(share));
+        buffer
+    };
+    shares.iter().map(block).collect()
+}
+
+/// One rank's part in an aggregated access.
+pub(super) struct Aggregation<'a> {
+    exchange: Exchange<'a>,
+    transfer: Transfer<'a>,
+    direction: Direction,
+    hints: Hints,
+    /// The positions of the view that are still to do.
+    left: Range<usize>,
+    /// This rank's own data of a round, packed, if it is scattered in memory.
+    packed: Scratch,
+    /// As an aggregator: the data of each rank in turn, and the stretch of the file.
+    collected: Scratch,
+    stretch: Scratch,
+}
+
+impl<'a> Aggregation<'a> {
+    /// Returns how many of this rank's bytes were moved. If any rank fails, all do.
+    pub async fn run(
+        exchange: Exchange<'a>,
+        transfer: Transfer<'a>,
+        direction: Direction,
+        hints: Hints,
+        hull: Range<usize>,
+    ) -> Result<usize> {
+        let mut left = transfer.positions();
+        let mut outcome = Ok(());
+        if direction == Direction::Read {
+            outcome = transfer.storage.size().map(|size| left.end = transfer.view.position_from(size, left.clone()));
+        }
+        let (bytes, [packed, collected, stretch]) = (left.len(), Default::default());
+        let mut this = Self { exchange, transfer, direction, hints, left, packed, collected, stretch };
+        let mut next = hull.start;
+        while next < hull.end {
+            (next, outcome) = this.round(next - next % PAGE..hull.end, outcome).await?;
+        }
+        exchange.agree(outcome).await.and(Ok(bytes))
+    }
+
+    /// Cuts off what belongs to this round. Returns each rank's share, their strips, and the start of our own stretch.
+    fn divide(&mut self, rest: Range<usize>) -> (Vec<Share>, Vec<Strip>, Range<usize>) {
+        let (team, view, aggregators) = (self.exchange.team, self.transfer.view, self.hints.aggregators);
+        let width =
+            rest.len().div_ceil(aggregators).next_multiple_of(PAGE).min(self.hints.aggregation_buffer / PAGE * PAGE);
+        let (mut shares, mut strips, mut own) = (vec![Share::default(); team.size()], Vec::new(), 0..0);
+        for aggregator in 0..aggregators {
+            let (rank, origin) = (aggregator * team.size() / aggregators, rest.start + aggregator * width);
+            let positions = self.left.start..view.position_from(origin + width, self.left.clone());
+            let known = strips.len();
+            strips::encode(view.runs(positions.clone()), origin, &mut strips);
+            shares[rank] = Share { strips: strips.len() - known, bytes: positions.len(), next: 0 };
+            self.left.start = positions.end;
+            if rank == team.rank() {
+                own = origin..origin + width;
+            }
+        }
+        let next = if self.left.is_empty() { usize::MAX } else { view.offset(self.left.start) };
+        shares.iter_mut().for_each(|share| share.next = next);
+        (shares, strips, own)
+    }
+
+    /// Moves the data at the start of `rest`, unless `earlier` is a failure on any rank. Returns where the next round
+    /// starts, and how this rank's access to the file went.
+    async fn round(&mut self, rest: Range<usize>, earlier: Result) -> Result<(usize, Result)> {
+        let (exchange, data, done) = (self.exchange, self.transfer.data, self.left.start - self.transfer.start);
+        let (outgoing, own_strips, stretch) = self.divide(rest);
+        let len = self.left.start - self.transfer.start - done;
+        let incoming = exchange.alltoall(&outgoing).await?;
+        let next = incoming.iter().map(|share| share.next).fold(usize::MAX, usize::min);
+        let mut strips = vec![Strip::default(); incoming.iter().map(|share| share.strips).sum()];
+
+        let memory = earlier.and_then(|()| {
+            let own = data.contiguous().map_or_else(|| self.packed.room(len), |start| Ok(start.wrapping_add(done)))?;
+            let collected = self.collected.room(incoming.iter().map(|share| share.bytes).sum())?;
+            Ok((own, collected, self.stretch.room(stretch.len())?))
+        });
+        let (own, collected, image) = exchange.agree(memory).await?;
+        let scattered = data.contiguous().is_none();
+
+        // SAFETY: every array was sized by the shares that describe it, and outlives the exchanges. Strips lie within
+        // the stretch, and have as many bytes as their share.
+        unsafe {
+            let count = |share: &Share| share.strips;
+            exchange
+                .alltoallv(blocks(own_strips.as_ptr(), &outgoing, count), blocks(strips.as_mut_ptr(), &incoming, count))
+                .await?;
+            let (own_blocks, collected_blocks) =
+                (blocks(own, &outgoing, |share| share.bytes), blocks(collected, &incoming, |share| share.bytes));
+            let outcome;
+            if self.direction == Direction::Write {
+                if scattered {
+                    data.pack(done, own, len);
+                }
+                exchange.alltoallv(own_blocks, collected_blocks).await?;
+                outcome = self.write_stretch(stretch.start, image, &strips, collected);
+            } else {
+                outcome = self.read_stretch(stretch.start, image, &strips, collected);
+                exchange.alltoallv(collected_blocks, own_blocks).await?;
+                if scattered {
+                    data.unpack(done, own, len);
+                }
+            }
+            Ok((next, outcome))
+        }
+    }
+
+    unsafe fn write_stretch(
+        &self,
+        origin: usize,
+        image: *mut u8,
+        strips: &[Strip],
+        mut collected: *const u8,
+    ) -> Result {
+        // SAFETY: the image has room for the stretch, and `collected` holds the bytes of all runs.
+        unsafe {
+            strips::for_each_run(strips, |offset, len| {
+                image.add(offset).copy_from_nonoverlapping(collected, len);
+                collected = collected.add(len);
+            });
+            let write = |range: Range<usize>| {
+                self.transfer.storage.write(origin + range.start, image.add(range.start), range.len())
+            };
+            strips::covered(strips, 0).into_iter().try_for_each(write)
+        }
+    }
+
+    unsafe fn read_stretch(&self, origin: usize, image: *mut u8, strips: &[Strip], mut collected: *mut u8) -> Result {
+        // SAFETY: the image has room for the stretch, and `collected` for the bytes of all runs.
+        unsafe {
+            for range in strips::covered(strips, GAP_WORTH_A_CALL) {
+                let found = self.transfer.storage.read(origin + range.start, image.add(range.start), range.len())?;
+                // Another program may have shortened the file meanwhile.
+                image.add(range.start + found).write_bytes(0, range.len() - found);
+            }
+            strips::for_each_run(strips, |offset, len| {
+                collected.copy_from_nonoverlapping(image.add(offset), len);
+                collected = collected.add(len);
+            });
+        }
+        Ok(())
+    }
+}
