@@ -19,9 +19,10 @@ use crate::base::error::Result;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::base::info::Info;
 use crate::coll::plain::Plain;
+use crate::construct;
 use crate::datatype::{Datatype, Recipe};
 use crate::error;
-use crate::object::{Comm, Context, Group, Members, Team};
+use crate::object::{Comm, Group, Team};
 
 /// What a new file's permissions are before the umask, unless a hint says.
 const PERMISSIONS: u32 = 0o666;
@@ -93,13 +94,10 @@ impl File {
         info: &Info,
         errhandler: ErrhandlerCell,
     ) -> Result<Ref<Self>> {
-        if comm.team.is_inter() {
-            return Err(error!(Comm, "comm is an intercommunicator, on which no file can be opened"));
-        }
-        let (exchange, ranks) = (Exchange { team: &comm.team, blocking: true }, comm.team.size());
-        let arguments =
-            arguments.and_then(|(name, mode)| Ok((storage::path_of(name), mode.check()?, Context::reserve()?)));
-        let (path, mode, context) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
+        let (exchange, ranks) =
+            (Exchange { team: construct::comm::require_intra(comm)?, blocking: true }, comm.team.size());
+        let arguments = arguments.and_then(|(name, mode)| Ok((storage::path_of(name), mode.check()?)));
+        let (path, mode) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
 
         // One rank creates the file, so that `MPI_MODE_EXCL` means what it says.
         let create = || Storage::open(path, mode, hints::permissions(info).or(Some(PERMISSIONS)));
@@ -109,8 +107,7 @@ impl File {
         let (position, storage) = now(exchange.agree(with_position))?;
 
         let hints = now(exchange.broadcast(Hints::new(ranks).updated(info, ranks), 0))?;
-        let members = Members::new(comm.team.group().clone(), now(exchange.allgather(context.id()))?);
-        let team = Team::new(context, members);
+        let team = construct::team::duplicate(&comm.team)?;
         let shared = SharedPointer::new(&team, position)?;
         let state =
             Mutex::new(State { view: Arc::default(), position, hints, atomic: false, split: None, closing: false });
