@@ -3,25 +3,36 @@
 //! A bound set by a marker (`MPI_Type_create_resized`, `MPI_LB`, `MPI_UB`) outranks all others in every type made from
 //! it. Each function returns `None` if a size, a bound or the extent would not fit an `isize`.
 
+use std::cmp::Ordering;
+
 use super::layout::Layout;
 use super::{Form, Predefined};
+
+/// What sets a bound. The greater outranks the lesser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// There is only a marker for the other bound. As in MPICH, this one is then 0.
+    Nothing,
+    Data,
+    Marker,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bound {
     pub at: isize,
-    marked: bool,
+    source: Source,
 }
 
 impl Bound {
     fn shifted(self, by: isize) -> Option<Self> {
-        Some(Self { at: self.at.checked_add(by)?, ..self })
+        if self.source == Source::Nothing { Some(self) } else { Some(Self { at: self.at.checked_add(by)?, ..self }) }
     }
 
     fn outermost(self, other: Self, pick: fn(isize, isize) -> isize) -> Self {
-        match (self.marked, other.marked) {
-            (true, false) => self,
-            (false, true) => other,
-            (marked, _) => Self { at: pick(self.at, other.at), marked },
+        match self.source.cmp(&other.source) {
+            Ordering::Greater => self,
+            Ordering::Less => other,
+            Ordering::Equal => Self { at: pick(self.at, other.at), ..self },
         }
     }
 }
@@ -58,12 +69,12 @@ impl Typemap {
 
     /// `size` bytes from offset 0 on.
     pub fn run(size: usize) -> Self {
-        let bound = |at| Bound { at, marked: false };
+        let bound = |at| Bound { at, source: Source::Data };
         Self { layout: Layout::run(size), bounds: Some(Bounds { lower: bound(0), upper: bound(size as isize) }) }
     }
 
     pub fn predefined(predefined: Predefined) -> Self {
-        let bound = |marked| Bound { at: 0, marked };
+        let bound = |marked| Bound { at: 0, source: if marked { Source::Marker } else { Source::Nothing } };
         match predefined.form() {
             Form::Marker => {
                 let (lower, upper) = (bound(predefined == Predefined::Lb), bound(predefined == Predefined::Ub));
@@ -114,13 +125,13 @@ impl Typemap {
     }
 
     pub fn resized(self, lb: isize, extent: isize) -> Option<Self> {
-        let bound = |at| Bound { at, marked: true };
+        let bound = |at| Bound { at, source: Source::Marker };
         Some(Self { bounds: Some(Bounds::new(bound(lb), bound(lb.checked_add(extent)?))?), ..self })
     }
 
     /// Rounds the extent up as C does for a struct, unless a marker sets the upper bound.
     pub fn padded(self, alignment: usize) -> Option<Self> {
-        let Some(Bounds { lower, upper }) = self.bounds.filter(|bounds| !bounds.upper.marked) else {
+        let Some(Bounds { lower, upper }) = self.bounds.filter(|bounds| bounds.upper.source == Source::Data) else {
             return Some(self);
         };
         let padding = self.extent().wrapping_neg().rem_euclid(alignment as isize);
