@@ -77,6 +77,9 @@ impl Id {
 pub trait Object: Send + Sync + Sized + 'static {
     const KIND: Kind;
 
+    /// Whether the next object gets the very id that was freed last. A stale handle is then caught only until that.
+    const REUSES_IDS: bool = false;
+
     fn table() -> &'static Table<Self>;
 }
 
@@ -194,7 +197,7 @@ impl<T: Object> Ref<T> {
     #[inline(never)]
     fn destroy(&mut self) {
         if let Some(id) = self.id() {
-            T::table().vacancies.lock().unwrap().freed.push_back(id.successor());
+            T::table().vacancies.lock().unwrap().freed.push_back(if T::REUSES_IDS { id } else { id.successor() });
         }
         // SAFETY: this was the last reference, and the pointer came from a `Box`.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
@@ -269,6 +272,11 @@ impl<T: Object> Table<T> {
     }
 
     fn claim(&self, vacancies: &mut Vacancies) -> Result<Id> {
+        if T::REUSES_IDS
+            && let Some(id) = vacancies.freed.pop_back()
+        {
+            return Ok(id);
+        }
         // Resting a chunk's worth of slots lets 8,192 objects come and go before an id returns.
         if (vacancies.freed.len() >= CHUNK || vacancies.used == Id::LIMIT)
             && let Some(id) = vacancies.freed.pop_front()

@@ -66,6 +66,9 @@ pub struct Datatype {
 impl Object for Datatype {
     const KIND: Kind = Kind::Datatype;
 
+    /// As in MPICH. Programs that free a type, make another, and go on using a copy of the old handle work there.
+    const REUSES_IDS: bool = true;
+
     #[inline]
     fn table() -> &'static Table<Self> {
         static TABLE: Table<Datatype> = Table::new();
