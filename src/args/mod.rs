@@ -22,6 +22,7 @@ mod predefined;
 pub mod pt2pt;
 pub mod request;
 pub mod scalar;
+pub mod spawn;
 pub mod status;
 pub mod text;
 

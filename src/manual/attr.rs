@@ -35,7 +35,7 @@ impl Attributed for MPI_Comm {
 
     /// Every communicator has the attributes of `MPI_COMM_WORLD`, since programs ask any of them.
     fn predefined_attribute(_: &Comm, keyval: c_int) -> Option<Option<Value>> {
-        let client = Job::get().and_then(|job| job.client.as_ref());
+        let client = Job::get().and_then(Job::client);
         let value = match keyval {
             MPI_TAG_UB => Some(c_int::MAX),
             MPI_HOST => Some(MPI_PROC_NULL),

@@ -18,4 +18,5 @@ pub mod op;
 pub mod pack;
 pub mod probe;
 pub mod request;
+pub mod spawn;
 pub mod tool;

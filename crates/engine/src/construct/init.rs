@@ -9,12 +9,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
+use super::dynamic::spawn;
 use crate::base::error::Result;
 use crate::coll;
 use crate::error;
 use crate::object::{Context, Group, Members, Team, comm};
 use crate::progress;
 use crate::runtime::{self, Job};
+use crate::transport::shm::handover;
 use crate::transport::{Peer, peer};
 
 /// The levels of thread support. The library is always thread-safe, so it grants whichever is asked for.
@@ -85,7 +87,7 @@ extern "C" fn at_exit() {
 
 fn start(job: &Job) -> Result {
     check_settings(job)?;
-    if job.client.is_some() {
+    if job.client().is_some() {
         runtime::unbuffer_output();
     }
     let terms = shared_terms()?;
@@ -94,6 +96,7 @@ fn start(job: &Job) -> Result {
     if let Some(other) = (0..job.size).find(|&rank| fingerprint(rank) != fingerprint(0)) {
         return disagree(job, &terms, other);
     }
+    handover::arrange(job)?;
     job.survey_node()?;
     // SAFETY: the library is never unloaded, so the function stays.
     unsafe { libc::atexit(at_exit) };
@@ -137,7 +140,9 @@ pub fn init(thread_level: ThreadLevel) -> Result {
         let members = Members::fixed(group, &context);
         Team::new(context, members)
     };
-    comm::WORLD.open("MPI_COMM_WORLD", team(Context::WORLD, Group::job(client.job().size)));
+    let world = team(Context::WORLD, Group::job(client.job().size));
+    spawn::meet_parent(client.job(), &world)?;
+    comm::WORLD.open("MPI_COMM_WORLD", world);
     comm::SELF.open("MPI_COMM_SELF", team(Context::SELF, Group::new([Peer::me()])));
     WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id(), client: Some(client).into() });
     Ok(())
@@ -150,6 +155,8 @@ pub fn finalize() -> Result {
     };
     // Libraries clean up in these callbacks, and may still communicate.
     let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
+    // A process of another job may have yet to map our memory to read what we sent it.
+    progress::flush();
     quiesce(&world.team)?;
     comm::WORLD.close();
     comm::SELF.close();

@@ -3,6 +3,7 @@
 pub mod comm;
 pub mod group;
 pub mod hardware;
+pub mod dynamic;
 pub mod init;
 pub mod inter;
 pub mod pset;

@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 use once_cell::sync::OnceCell;
 use skein_pmi::Client;
 
+use super::singleton;
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::cma;
@@ -19,8 +20,7 @@ static CROWDED: AtomicBool = AtomicBool::new(false);
 pub struct Job {
     pub rank: usize,
     pub size: usize,
-    /// The connection to the launcher.
-    pub client: Option<Client>,
+    client: OnceCell<Client>,
 }
 
 /// Whether the node's ranks outnumber its CPUs. It is a hint for waiting, and may differ between ranks.
@@ -43,7 +43,7 @@ impl Job {
                 cma::allow_descendants_of(launcher.pid as libc::pid_t);
             }
             let (rank, size) = client.as_ref().map_or((0, 1), |client| (client.rank(), client.size()));
-            Ok(Self { rank, size, client })
+            Ok(Self { rank, size, client: client.map(OnceCell::with_value).unwrap_or_default() })
         })
     }
 
@@ -52,16 +52,24 @@ impl Job {
         JOB.get()
     }
 
+    /// The connection to the launcher, if there is one.
+    pub fn client(&self) -> Option<&Client> {
+        self.client.get()
+    }
+
+    /// The same for a service that needs a launcher. A program that was started alone gets one now.
+    pub fn launcher(&self) -> io::Result<&Client> {
+        self.client.get_or_try_init(singleton::start_launcher)
+    }
+
     /// Every rank's `value`, in rank order, exchanged through the launcher. For use before messages can be sent.
     pub fn allgather(&self, value: &[u8]) -> Result<Vec<Vec<u8>>> {
-        self.client
-            .as_ref()
-            .map_or_else(|| Ok(vec![value.to_vec()]), |client| client.allgather(value, None).map_err(lost))
+        self.client().map_or_else(|| Ok(vec![value.to_vec()]), |client| client.allgather(value, None).map_err(lost))
     }
 
     /// Decides whether the node is crowded. All ranks call it: a bound rank sees only its own CPUs.
     pub fn survey_node(&self) -> Result {
-        if let Some(launcher) = self.client.as_ref().and_then(Client::launcher) {
+        if let Some(launcher) = self.client().and_then(Client::launcher) {
             set_crowded(launcher.ranks > launcher.cpus);
             return Ok(());
         }
@@ -76,18 +84,26 @@ impl Job {
         Ok(())
     }
 
+    /// Counts the node as crowded if it is so with the processes of other jobs among `peers`, which are indices.
+    pub fn note_company(&self, peers: impl Iterator<Item = usize>) {
+        let processes = self.size + peers.filter(|&peer| peer >= self.size).count();
+        let told = self.client().and_then(Client::launcher).map(|launcher| launcher.cpus);
+        let cpus = told.or_else(|| std::thread::available_parallelism().map(usize::from).ok());
+        set_crowded(is_crowded() || cpus.is_some_and(|cpus| processes > cpus));
+    }
+
     /// Tells the launcher that this process may exit without harm to the others.
     pub fn sign_off(&self) -> Result {
-        self.client.as_ref().map_or(Ok(()), |client| client.finalize().map_err(lost))
+        self.client().map_or(Ok(()), |client| client.finalize().map_err(lost))
     }
 
     /// Whether [`Job::sign_on_again`] can follow [`Job::sign_off`].
     pub fn can_sign_on_again(&self) -> bool {
-        self.client.as_ref().is_none_or(|client| client.launcher().is_some())
+        self.client().is_none_or(|client| client.launcher().is_some())
     }
 
     pub fn sign_on_again(&self) -> Result {
-        self.client.as_ref().map_or(Ok(()), |client| client.resume().map_err(lost))
+        self.client().map_or(Ok(()), |client| client.resume().map_err(lost))
     }
 }
 

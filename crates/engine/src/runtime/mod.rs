@@ -2,6 +2,7 @@
 
 mod job;
 mod report;
+mod singleton;
 
 pub use job::{Job, is_crowded, set_crowded};
 pub use report::{abort, fatal, host_name, report, unbuffer_output};

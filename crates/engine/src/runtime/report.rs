@@ -27,7 +27,7 @@ pub fn report(message: impl Display) {
 pub fn abort(status: i32) -> ! {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
-    if let Some(client) = Job::get().and_then(|job| job.client.as_ref()) {
+    if let Some(client) = Job::get().and_then(Job::client) {
         client.abort(status);
     }
     // SAFETY: it may be called at any time.

@@ -8,3 +8,4 @@ pub mod cpu;
 pub mod futex;
 pub mod memfd;
 pub mod memory;
+pub mod socket;

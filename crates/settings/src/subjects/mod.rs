@@ -1,6 +1,7 @@
 //! The declarations, a file for each subject. A subject's doc comment is its heading in the manual.
 
 mod coll;
+mod dynamic;
 mod io;
 mod launcher;
 mod op;
@@ -11,6 +12,7 @@ crate::declare::subjects! {
     coll: Coll,
     io: Io,
     launcher: Launcher,
+    dynamic: Dynamic,
     op: Op,
     transport: Transport,
     wrappers: Wrappers,

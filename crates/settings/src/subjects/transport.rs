@@ -38,6 +38,8 @@ settings! {
         rendezvous: Rendezvous = "auto";
         /// Whether ranks may read and write each other's memory (cross-memory attach), where the kernel allows it.
         cma: bool = "on";
+        /// Whether to get other ranks' shared memory through a socket even where `/proc` would give it.
+        memory_by_socket: bool = "off";
         /// The shared memory through which a rank sends all data that does not fit in a packet.
         pool_size: Bytes<0, { 4 << 20 }> = "4 MiB";
         /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender.

@@ -6,6 +6,7 @@ pub mod arena;
 mod buddy;
 pub mod control;
 pub mod doorbell;
+pub mod handover;
 pub(super) mod inbox;
 pub mod neighbor;
 pub(super) mod pool;

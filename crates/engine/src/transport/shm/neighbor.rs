@@ -1,14 +1,13 @@
 //! A process of this node, seen through its arena. This process is its own neighbor.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::arena;
 use super::control::Control;
 use super::doorbell::Doorbell;
+use super::handover::open;
 use super::ring::Ring;
 use super::segments::Segments;
 use crate::base::error::Result;
@@ -84,15 +83,4 @@ impl Neighbor {
     pub(in crate::transport) fn cookie_address(&self) -> u64 {
         self.control.identity.cookie.as_ptr() as u64
     }
-}
-
-/// Opens another process's arena. The descriptor is not kept, so a job of any size needs only a few.
-fn open(owner: &Address) -> io::Result<File> {
-    let file = File::options().read(true).write(true).open(format!("/proc/{}/fd/{}", owner.pid, owner.descriptor))?;
-    let mut cookie = [0; size_of::<u64>()];
-    file.read_exact_at(&mut cookie, std::mem::offset_of!(Control, identity.cookie) as u64)?;
-    if u64::from_ne_bytes(cookie) != owner.cookie {
-        return Err(io::Error::new(io::ErrorKind::NotFound, "that pid belongs to another process"));
-    }
-    Ok(file)
 }

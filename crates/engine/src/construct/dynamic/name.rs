@@ -1,0 +1,101 @@
+//! Name publishing (MPI 4.1 §11.9.4).
+//!
+//! The launcher keeps the names, so they reach its jobs, spawned ones included. With `SKEIN_NAME_FOLDER` each is instead
+//! a symbolic link there whose target is the port's name: one system call makes or reads it whole.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use skein_pmi::Client;
+
+use crate::base::error::Result;
+use crate::error;
+use crate::runtime::Job;
+
+/// Where one service's port is recorded.
+enum Entry<'a> {
+    Launcher(&'static Client, &'a [u8]),
+    Link(PathBuf),
+}
+
+impl<'a> Entry<'a> {
+    fn of(service: &'a [u8]) -> Result<Self> {
+        if service.is_empty() {
+            return Err(error!(Arg, "service_name is empty"));
+        }
+        Ok(match &skein_settings::get().dynamic.name_folder {
+            Some(folder) => {
+                Self::Link(folder.join(format!("{}.port", skein_pmi::wire::escape(service).replace('/', "%2F"))))
+            }
+            None => Self::Launcher(Job::join()?.launcher().map_err(|why| error!(Other, "{why}"))?, service),
+        })
+    }
+
+    /// `false` if the name is taken.
+    fn create(&self, port: &[u8]) -> io::Result<bool> {
+        match self {
+            Self::Launcher(client, service) => client.publish(service, port),
+            Self::Link(path) => match std::os::unix::fs::symlink(OsStr::from_bytes(port), path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+                outcome => outcome.map(|()| true),
+            },
+        }
+    }
+
+    fn read(&self) -> io::Result<Option<Vec<u8>>> {
+        match self {
+            Self::Launcher(client, service) => client.lookup(service),
+            Self::Link(path) => match fs::read_link(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                outcome => outcome.map(|port| Some(port.into_os_string().into_vec())),
+            },
+        }
+    }
+
+    fn remove(&self) -> io::Result<bool> {
+        match self {
+            Self::Launcher(client, service) => client.unpublish(service),
+            Self::Link(path) => fs::remove_file(path).map(|()| true),
+        }
+    }
+}
+
+/// What messages call the service.
+impl std::fmt::Display for Entry<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Launcher(_, service) => write!(out, "the service \"{}\"", service.escape_ascii()),
+            Self::Link(path) => write!(out, "the service {}", path.display()),
+        }
+    }
+}
+
+/// `MPI_Publish_name`
+pub fn publish(service: &[u8], port: &[u8]) -> Result {
+    let entry = Entry::of(service)?;
+    match entry.create(port) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(error!(Service, "{entry} is published already")),
+        Err(why) => Err(error!(Service, "cannot publish {entry}: {why}")),
+    }
+}
+
+/// `MPI_Lookup_name`
+pub fn lookup(service: &[u8]) -> Result<Vec<u8>> {
+    let entry = Entry::of(service)?;
+    let port = entry.read().map_err(|why| error!(Name, "cannot look up {entry}: {why}"))?;
+    port.ok_or_else(|| error!(Name, "{entry} is not published; separate jobs share names through SKEIN_NAME_FOLDER"))
+}
+
+/// `MPI_Unpublish_name`
+pub fn unpublish(service: &[u8], port: &[u8]) -> Result {
+    let entry = Entry::of(service)?;
+    match entry.read().and_then(|published| Ok(published.as_deref() == Some(port) && entry.remove()?)) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(error!(Service, "{entry} is not published with the port \"{}\"", port.escape_ascii())),
+        Err(why) => Err(error!(Service, "cannot unpublish {entry}: {why}")),
+    }
+}

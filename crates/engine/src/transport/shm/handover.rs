@@ -1,0 +1,92 @@
+//! How a process gets another's arena.
+//!
+//! The usual way, `/proc/PID/fd/N`, needs no help from the owner. It fails across user and pid namespaces and for a
+//! process that is not dumpable. Then a thread of the owner passes the descriptor over a socket, to its own user only.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use nix::sys::signal::{SigSet, SigmaskHow};
+use once_cell::sync::OnceCell;
+
+use super::arena;
+use super::control::Control;
+use crate::base::error::Result;
+use crate::error;
+use crate::runtime::Job;
+use crate::sys::socket;
+use crate::transport::peer::{Address, Peer};
+
+/// How long the thread rests when it cannot accept a caller, as when descriptors have run out.
+const RETRY: Duration = Duration::from_millis(10);
+
+/// Opens another process's arena. The descriptor is not kept, so a job of any size needs only a few.
+pub(super) fn open(owner: &Address) -> io::Result<File> {
+    through_proc(owner).or_else(|why| match socket::connect(&socket_name(owner)) {
+        Ok(socket) => checked(socket::receive_descriptor(&socket)?.into(), owner),
+        Err(_) => Err(why),
+    })
+}
+
+/// Makes sure that the job's ranks can open each other's arenas. All of them call this, once they know the addresses.
+pub fn arrange(job: &Job) -> Result {
+    // The right to look into a process is transitive, so it is enough that each rank can look into the next.
+    let next = Peer(((job.rank + 1) % job.size) as u32).address();
+    let is_shut_out = job.size > 1 && through_proc(&next).is_err();
+    if job.allgather(&[is_shut_out.into()])?.contains(&vec![true.into()]) {
+        serve()?;
+        job.allgather(&[])?;
+    }
+    Ok(())
+}
+
+/// Hands this process's arena to those who ask, from now on.
+pub fn serve() -> Result {
+    static SERVING: OnceCell<()> = OnceCell::new();
+    let started = SERVING.get_or_try_init(|| {
+        let listener = socket::listen(&socket_name(&Peer::me().address()))?;
+        // The thread inherits this mask, so the program's signals never go to it.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let thread = std::thread::Builder::new().name("skein-memory".into()).spawn(move || {
+            loop {
+                match socket::accept(&listener) {
+                    // If this fails, the caller sees the socket close and reports it.
+                    Ok(caller) => drop(socket::send_descriptor(&caller, arena::file().as_fd())),
+                    Err(_) => std::thread::sleep(RETRY),
+                }
+            }
+        });
+        mask.thread_set_mask()?;
+        thread.map(drop)
+    });
+    started.copied().map_err(|why| error!(Other, "cannot offer shared memory over a socket: {why}"))
+}
+
+fn socket_name(owner: &Address) -> String {
+    format!("skein-memory-{:016x}", owner.cookie)
+}
+
+fn through_proc(owner: &Address) -> io::Result<File> {
+    if skein_settings::get().transport.memory_by_socket {
+        return Err(io::Error::other("it does not answer at its socket"));
+    }
+    let path = format!("/proc/{}/fd/{}", owner.pid, owner.descriptor);
+    // In another pid namespace the number means another process, whose file may be a device that is better left shut.
+    if !std::fs::read_link(&path)?.to_string_lossy().starts_with("/memfd:") {
+        return Err(another_process());
+    }
+    checked(File::options().read(true).write(true).open(path)?, owner)
+}
+
+fn checked(file: File, owner: &Address) -> io::Result<File> {
+    let mut cookie = [0; size_of::<u64>()];
+    file.read_exact_at(&mut cookie, std::mem::offset_of!(Control, identity.cookie) as u64)?;
+    if u64::from_ne_bytes(cookie) == owner.cookie { Ok(file) } else { Err(another_process()) }
+}
+
+fn another_process() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "that pid belongs to another process")
+}
