@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use skein_engine::base::error::{Class, Result};
 use skein_engine::base::info::Info;
+use skein_engine::construct::comm::require_intra;
 use skein_engine::construct::dynamic::spawn::Command;
 use skein_engine::error;
 use skein_engine::object::Comm;
@@ -13,11 +14,9 @@ use crate::flavor::*;
 
 /// The root of a call that needs an intracommunicator.
 pub fn root(name: &str, root: c_int, comm: &Comm) -> Result<usize> {
-    if comm.team.is_inter() {
-        return Err(error!(Comm, "comm is an intercommunicator"));
-    }
-    let rank = usize::try_from(root).ok().filter(|&rank| rank < comm.team.size());
-    rank.ok_or_else(|| pt2pt::no_such_rank(Class::Root, name, root.into(), comm))
+    let size = require_intra(comm)?.size();
+    let rank = usize::try_from(root).ok().filter(|&rank| rank < size);
+    rank.ok_or_else(|| pt2pt::no_such_rank(Class::Root, name, root, comm))
 }
 
 /// A port's name that `MPI_Lookup_name` will be able to return.

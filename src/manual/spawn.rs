@@ -4,10 +4,9 @@ use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
 use skein_engine::base::error::Result;
-use skein_engine::base::handle::Ref;
 use skein_engine::construct::dynamic::spawn::{self, Command};
 use skein_engine::construct::dynamic::{self, port};
-use skein_engine::construct::init;
+use skein_engine::construct::{comm, init};
 use skein_engine::object::{Comm, Team};
 
 use crate::args::{Held, Out, OutText, handle};
@@ -23,7 +22,7 @@ pub unsafe fn open_port(place: OutText) -> Result {
 /// Stores the new intercommunicator, which inherits the handler of `comm`, or null if there is none.
 pub fn finish(team: Result<Arc<Team>>, comm: &Comm, place: Out<MPI_Comm>) -> Result {
     place.set(MPI_Comm::null());
-    place.put(Ref::new(Comm::new(team?, comm.errhandler.clone())))
+    place.put(comm::child(comm, team?))
 }
 
 pub fn join(fd: c_int, place: Out<MPI_Comm>) -> Result {
@@ -33,7 +32,7 @@ pub fn join(fd: c_int, place: Out<MPI_Comm>) -> Result {
 
 pub fn disconnect(comm: Held<MPI_Comm>) -> Result {
     comm.check_freeable()?;
-    comm.attributes.clear(&comm)?;
+    comm::retire(&comm)?;
     init::quiesce(&comm.team)?;
     comm.free()
 }

@@ -45,7 +45,7 @@ pub struct Client {
     universe_size: Option<usize>,
     kvsname: String,
     launcher: Option<Launcher>,
-    /// Counts the calls of `allgather`, to give each fresh keys.
+    /// Counts the calls of `allgather` and `volunteer`, to give each fresh keys.
     gathers: AtomicUsize,
 }
 
@@ -192,6 +192,19 @@ impl Client {
         self.barrier(idle)?;
         let absent = |rank| io::Error::other(format!("rank {rank} gave no address; does it run another MPI library?"));
         (0..self.size).map(|rank| self.get(&key(rank))?.ok_or_else(|| absent(rank))).collect()
+    }
+
+    /// A barrier that also gives one of the ranks that are willing, if any is. It takes a few requests in a job of any size.
+    pub fn volunteer(&self, is_willing: bool) -> io::Result<Option<usize>> {
+        if self.launcher.is_some() {
+            return Ok(self.allgather(&[is_willing.into()], None)?.iter().position(|answer| answer == &[1]));
+        }
+        let key = format!("skein-{}", self.gathers.fetch_add(1, Relaxed));
+        if is_willing {
+            self.put(&key, &self.rank.to_le_bytes())?;
+        }
+        self.barrier(None)?;
+        Ok(self.get(&key)?.and_then(|rank| rank.try_into().ok()).map(usize::from_le_bytes))
     }
 
     /// Starts a job whose ranks can at once [`Client::get`] `value` under `key`.

@@ -105,8 +105,12 @@ fn start(job: &Job) -> Result {
 
 fn check_settings(job: &Job) -> Result {
     let problems = &skein_settings::reading().problems;
-    if let Some(problem) = problems.iter().find(|problem| problem.is_fatal()) {
-        return Err(error!(Other, "{problem}"));
+    let fatal = problems.iter().find(|problem| problem.is_fatal());
+    if let Some(speaker) = job.volunteer(fatal.is_some())? {
+        // Usually all ranks have the problem. One says so, and the job ends once it has.
+        fatal.filter(|_| speaker == job.rank).into_iter().for_each(runtime::report);
+        job.volunteer(false)?;
+        runtime::abort(1);
     }
     problems.iter().filter(|_| job.rank == 0).for_each(runtime::report);
     Ok(())

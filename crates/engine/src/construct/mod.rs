@@ -1,9 +1,9 @@
 //! Start and end; making communicators, topologies, sessions and processes.
 
 pub mod comm;
+pub mod dynamic;
 pub mod group;
 pub mod hardware;
-pub mod dynamic;
 pub mod init;
 pub mod inter;
 pub mod pset;

@@ -67,6 +67,11 @@ impl Job {
         self.client().map_or_else(|| Ok(vec![value.to_vec()]), |client| client.allgather(value, None).map_err(lost))
     }
 
+    /// One of the ranks that are willing, if any is. All ranks call this, and it is a barrier.
+    pub fn volunteer(&self, is_willing: bool) -> Result<Option<usize>> {
+        self.client().map_or(Ok(is_willing.then_some(0)), |client| client.volunteer(is_willing).map_err(lost))
+    }
+
     /// Decides whether the node is crowded. All ranks call it: a bound rank sees only its own CPUs.
     pub fn survey_node(&self) -> Result {
         if let Some(launcher) = self.client().and_then(Client::launcher) {

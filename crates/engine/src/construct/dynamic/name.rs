@@ -18,7 +18,7 @@ use crate::runtime::Job;
 /// Where one service's port is recorded.
 enum Entry<'a> {
     Launcher(&'static Client, &'a [u8]),
-    Link(PathBuf),
+    Link(PathBuf, &'a [u8]),
 }
 
 impl<'a> Entry<'a> {
@@ -27,9 +27,10 @@ impl<'a> Entry<'a> {
             return Err(error!(Arg, "service_name is empty"));
         }
         Ok(match &skein_settings::get().dynamic.name_folder {
-            Some(folder) => {
-                Self::Link(folder.join(format!("{}.port", skein_pmi::wire::escape(service).replace('/', "%2F"))))
-            }
+            Some(folder) => Self::Link(
+                folder.join(format!("{}.port", skein_pmi::wire::escape(service).replace('/', "%2F"))),
+                service,
+            ),
             None => Self::Launcher(Job::join()?.launcher().map_err(|why| error!(Other, "{why}"))?, service),
         })
     }
@@ -38,7 +39,7 @@ impl<'a> Entry<'a> {
     fn create(&self, port: &[u8]) -> io::Result<bool> {
         match self {
             Self::Launcher(client, service) => client.publish(service, port),
-            Self::Link(path) => match std::os::unix::fs::symlink(OsStr::from_bytes(port), path) {
+            Self::Link(path, _) => match std::os::unix::fs::symlink(OsStr::from_bytes(port), path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
                 outcome => outcome.map(|()| true),
             },
@@ -48,7 +49,7 @@ impl<'a> Entry<'a> {
     fn read(&self) -> io::Result<Option<Vec<u8>>> {
         match self {
             Self::Launcher(client, service) => client.lookup(service),
-            Self::Link(path) => match fs::read_link(path) {
+            Self::Link(path, _) => match fs::read_link(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
                 outcome => outcome.map(|port| Some(port.into_os_string().into_vec())),
             },
@@ -58,7 +59,7 @@ impl<'a> Entry<'a> {
     fn remove(&self) -> io::Result<bool> {
         match self {
             Self::Launcher(client, service) => client.unpublish(service),
-            Self::Link(path) => fs::remove_file(path).map(|()| true),
+            Self::Link(path, _) => fs::remove_file(path).map(|()| true),
         }
     }
 }
@@ -68,7 +69,7 @@ impl std::fmt::Display for Entry<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Launcher(_, service) => write!(out, "the service \"{}\"", service.escape_ascii()),
-            Self::Link(path) => write!(out, "the service {}", path.display()),
+            Self::Link(path, service) => write!(out, "the service \"{}\" ({})", service.escape_ascii(), path.display()),
         }
     }
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use nix::poll::PollFlags;
 use skein_settings::kind::Kind;
 
-use super::link::{Agreed, conclude, link};
+use super::link::{conclude, link};
 use super::wire::{receive_message, retry, send_message};
 use crate::base::error::{Error, Result};
 use crate::base::info::Info;
@@ -49,21 +49,21 @@ impl Port {
     }
 
     /// Meets the next caller that knows the secret and has not given up. The outer error is the listener's.
-    pub fn accept(&self, offer: &[u8], deadline: Option<Instant>) -> io::Result<Result<Agreed>> {
+    pub fn accept(&self, roster: &[u8], deadline: Option<Instant>) -> io::Result<Result<Vec<u8>>> {
         loop {
             let caller = retry(self.listener.as_fd(), PollFlags::POLLIN, deadline, || socket::accept(&self.listener))?;
-            if let Ok(outcome) = self.receive(&caller, offer) {
+            if let Ok(outcome) = self.receive(&caller, roster) {
                 return Ok(outcome);
             }
         }
     }
 
-    fn receive(&self, caller: &UnixStream, offer: &[u8]) -> io::Result<Result<Agreed>> {
+    fn receive(&self, caller: &UnixStream, roster: &[u8]) -> io::Result<Result<Vec<u8>>> {
         let caller = caller.as_fd();
         if receive_message(caller, Some(Instant::now() + GREETING))? != self.secret.as_bytes() {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        send_message(caller, offer)?;
+        send_message(caller, roster)?;
         conclude(caller, receive_message(caller, None)?)
     }
 }
@@ -87,11 +87,11 @@ pub fn accept<'a>(
     root: usize,
     arguments: impl FnOnce() -> Result<(&'a [u8], Info)>,
 ) -> Result<Arc<Team>> {
-    link(team, root, |offer| {
+    link(team, root, |roster| {
         let (name, info) = arguments()?;
         let name = tidied(name);
         let port = OPEN.lock().unwrap().get(&name).cloned().ok_or_else(|| not_ours(&name))?;
-        let outcome = port.accept(offer, timeout(&info).and_then(deadline_after));
+        let outcome = port.accept(roster, timeout(&info).and_then(deadline_after));
         outcome.map_err(|why| error!(Port, "nobody connected to the port: {why}"))?
     })
 }
@@ -102,7 +102,7 @@ pub fn connect<'a>(
     root: usize,
     arguments: impl FnOnce() -> Result<(&'a [u8], Info)>,
 ) -> Result<Arc<Team>> {
-    link(team, root, |offer| {
+    link(team, root, |roster| {
         let (name, info) = arguments()?;
         let name = tidied(name);
         let Some((address, secret)) = name.split_once(':').filter(|_| name.starts_with(PREFIX)) else {
@@ -113,7 +113,7 @@ pub fn connect<'a>(
             let server = socket::connect(address)?;
             send_message(server.as_fd(), secret.as_bytes())?;
             let theirs = receive_message(server.as_fd(), deadline_after(limit))?;
-            send_message(server.as_fd(), offer)?;
+            send_message(server.as_fd(), roster)?;
             conclude(server.as_fd(), theirs)
         };
         call().map_err(|why| match why.kind() {

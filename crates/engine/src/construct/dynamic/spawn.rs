@@ -41,7 +41,7 @@ pub fn spawn<'a>(
     commands: impl FnOnce() -> Result<Vec<Command<'a>>>,
 ) -> Result<(usize, Result<Arc<Team>>)> {
     let mut asked = [0];
-    let children = link(team, root, |offer| {
+    let children = link(team, root, |roster| {
         let commands = commands()?;
         asked = [commands.iter().map(|command| command.count).sum()];
         if asked == [0] {
@@ -57,7 +57,7 @@ pub fn spawn<'a>(
             })
             .map_err(|why| error!(Spawn, "cannot spawn {names}: {why}"))?;
         let limit = skein_settings::get().dynamic.connect_timeout;
-        port.accept(offer, deadline_after(limit))
+        port.accept(roster, deadline_after(limit))
             .map_err(|why| error!(Spawn, "{names} did not complete MPI_Init: {why}"))?
     });
     plain::broadcast(team, &mut asked, root)?;

@@ -36,9 +36,10 @@ pub fn arrange(job: &Job) -> Result {
     // The right to look into a process is transitive, so it is enough that each rank can look into the next.
     let next = Peer(((job.rank + 1) % job.size) as u32).address();
     let is_shut_out = job.size > 1 && through_proc(&next).is_err();
-    if job.allgather(&[is_shut_out.into()])?.contains(&vec![true.into()]) {
+    if job.volunteer(is_shut_out)?.is_some() {
         serve()?;
-        job.allgather(&[])?;
+        // Nobody may call before all listen.
+        job.volunteer(false)?;
     }
     Ok(())
 }
