@@ -151,6 +151,8 @@ static ADDED: Mutex<BTreeMap<c_int, Added>> = Mutex::new(BTreeMap::new());
 
 struct Added {
     class: c_int,
+    /// How many codes a class has.
+    codes: usize,
     string: Option<Vec<u8>>,
 }
 
@@ -181,14 +183,14 @@ fn predefined(class: c_int) -> Option<&'static str> {
 /// `MPI_Error_class`
 pub fn class(code: c_int) -> Result<c_int> {
     let low = code & ((1 << CLASS_BITS) - 1);
-    if predefined(code).is_some() {
-        Ok(code)
-    } else if SERIALS.contains(&(code >> CLASS_BITS)) && low != MPI_SUCCESS && predefined(low).is_some() {
-        Ok(low)
+    let class = if code > MPI_ERR_LASTCODE {
+        ADDED.lock().unwrap().get(&code).map(|added| added.class)
+    } else if predefined(code).is_some() {
+        Some(code)
     } else {
-        let class = ADDED.lock().unwrap().get(&code).map(|added| added.class);
-        class.ok_or_else(|| error!(Arg, "errorcode is {code}, which is not an error code"))
-    }
+        (SERIALS.contains(&(code >> CLASS_BITS)) && low != MPI_SUCCESS && predefined(low).is_some()).then_some(low)
+    };
+    class.ok_or_else(|| error!(Arg, "errorcode is {code}, which is not an error code"))
 }
 
 /// `MPI_Error_string`
@@ -210,7 +212,10 @@ fn add(class: Option<c_int>) -> Result<c_int> {
     let mut added = ADDED.lock().unwrap();
     let last = added.last_key_value().map_or(MPI_ERR_LASTCODE, |(code, _)| *code);
     let code = last.checked_add(1).ok_or_else(|| error!(Other, "there are no more error codes"))?;
-    added.insert(code, Added { class: class.unwrap_or(code), string: None });
+    added.insert(code, Added { class: class.unwrap_or(code), codes: 0, string: None });
+    if let Some(class) = class.and_then(|class| added.get_mut(&class)) {
+        class.codes += 1;
+    }
     Ok(code)
 }
 
@@ -259,12 +264,12 @@ pub fn remove_code(code: c_int) -> Result {
 fn remove(name: &str, code: c_int, is_class: bool) -> Result {
     let mut added = ADDED.lock().unwrap();
     let entry = added.get(&code).filter(|entry| (entry.class == code) == is_class);
-    if entry.ok_or_else(|| not_added(name, code))?.string.is_some() {
-        return Err(error!(Other, "{name} is {code}, whose string must be removed first"));
-    }
-    if let Some((member, _)) = added.iter().find(|(member, entry)| entry.class == code && **member != code) {
-        return Err(error!(Other, "{name} is {code}, whose code {member} must be removed first"));
+    let &Added { class, codes, ref string } = entry.ok_or_else(|| not_added(name, code))?;
+    if string.is_some() || codes > 0 {
+        let rest = if codes > 0 { "codes" } else { "string" };
+        return Err(error!(Other, "{name} is {code}, whose {rest} must be removed first"));
     }
     added.remove(&code);
+    added.entry(class).and_modify(|class| class.codes -= 1);
     Ok(())
 }

@@ -38,6 +38,9 @@ int main(void)
     CHECK_ERROR(MPI_Get_count(MPI_STATUS_IGNORE, MPI_INT, &flag), MPI_ERR_ARG, "MPI_STATUS_IGNORE");
     CHECK_ERROR(MPI_Comm_rank(world, NULL), MPI_ERR_ARG, "rank is a null pointer");
     CHECK_CLASS(MPI_Type_free(&predefined), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Type_contiguous(1 << 30, uncommitted, NULL), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Type_match_size(MPI_TYPECLASS_REAL, 3, &predefined), MPI_ERR_ARG);
+    CHECK(predefined == MPI_DATATYPE_NULL);
     CHECK_CLASS(MPI_Bcast(data, 1, MPI_INT, 2, world), MPI_ERR_ROOT);
     CHECK_ERROR(MPI_Allreduce(data, room, 1, MPI_INT, MPI_OP_NULL, world), MPI_ERR_OP, "op is MPI_OP_NULL");
     CHECK_ERROR(MPI_Init(NULL, NULL), MPI_ERR_OTHER, "MPI_Init");

@@ -53,6 +53,14 @@ impl<C: Copy> Out<C> {
     }
 }
 
+impl<H: Handle> Out<H> {
+    /// A place for a new handle. It is null from the start, which is what programs expect to find if the call fails.
+    pub unsafe fn handle(name: &'static str, place: *mut H) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(name, place) }.inspect(|place| place.set(H::null()))
+    }
+}
+
 impl Out<*mut c_void> {
     /// The standard declares these parameters as `void *`, although they receive a pointer.
     pub unsafe fn pointer(name: &'static str, place: *mut c_void) -> Result<Self> {
