@@ -66,7 +66,6 @@ pub trait Blame: Copy {
 impl Blame for () {}
 impl Blame for MPI_Datatype {}
 impl Blame for MPI_Win {}
-impl Blame for MPI_Session {}
 
 impl<H: Blame> Blame for *mut H {
     fn culprit(self) -> Option<Culprit> {

@@ -1,12 +1,17 @@
 //! Buffers, and the datatypes that describe them.
 
+use std::ffi::{c_int, c_void};
+use std::ops::RangeInclusive;
+
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Id, Ref};
 use skein_engine::datatype::{Buffer, Datatype};
 use skein_engine::error;
+use skein_engine::pt2pt::buffered::Attachment;
 
 use super::array::Pointer;
 use super::handle;
+use super::scalar::Int;
 use crate::flavor::*;
 
 /// Linux maps nothing in the first page, so displacements that begin there are not addresses.
@@ -51,5 +56,32 @@ fn check_marker(name: &str, address: usize, count: usize, datatype: &Datatype) -
         _ if datatype.true_lb() >= FIRST_ADDRESS => Ok(()),
         0 => Err(error!(Buffer, "{name} is a null pointer, but must hold {count} of {datatype}")),
         _ => Err(error!(Buffer, "{name} is {address:#x}, which is not an address")),
+    }
+}
+
+/// The buffer of all partitions, each of which has `count` elements.
+pub unsafe fn partitions<'call>(
+    name: &str,
+    address: impl Pointer,
+    partitions: usize,
+    count: usize,
+    datatype: &'call Ref<Datatype>,
+) -> Result<Buffer<'call>> {
+    let too_many = || error!(Count, "count is {count}, which is too large for {partitions} partitions");
+    // SAFETY: the caller's promise.
+    unsafe { buffer(name, address, partitions.checked_mul(count).ok_or_else(too_many)?, datatype) }
+}
+
+pub fn partition_range(low: c_int, high: c_int) -> Result<RangeInclusive<c_int>> {
+    if low > high { Err(error!(Arg, "partition_low is {low}, above partition_high, {high}")) } else { Ok(low..=high) }
+}
+
+/// A buffer for buffered sends. The size of `MPI_BUFFER_AUTOMATIC` is ignored.
+pub fn attachment(name: &str, address: *mut c_void, size: impl Int) -> Result<Attachment> {
+    match (address.expose_provenance(), size.wide()) {
+        (MPI_BUFFER_AUTOMATIC, _) => Ok(Attachment::Automatic),
+        (_, size) if size < 0 => Err(error!(Arg, "size is {size}, but must not be negative")),
+        (0, size @ 1..) => Err(error!(Buffer, "{name} is a null pointer, but must hold {size} bytes")),
+        (address, size) => Ok(Attachment::Memory { address, size: size as usize }),
     }
 }

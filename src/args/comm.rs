@@ -104,7 +104,7 @@ pub fn split_type(name: &str, split_type: c_int) -> Result<Option<SplitType>> {
 }
 
 /// A rank that messages on `comm` can address.
-pub fn leader(name: &str, rank: c_int, comm: &Comm) -> Result<usize> {
+pub fn member(name: &str, rank: c_int, comm: &Comm) -> Result<usize> {
     let found = usize::try_from(rank).ok().filter(|&rank| rank < comm.team.remote_size());
     found.ok_or_else(|| pt2pt::no_such_rank(Class::Rank, name, rank, comm))
 }

@@ -22,9 +22,11 @@ mod predefined;
 pub mod pt2pt;
 pub mod request;
 pub mod scalar;
+mod session;
 pub mod spawn;
 pub mod status;
 pub mod text;
+pub mod topology;
 
 pub use array::OutArray;
 pub use handle::Held;

@@ -22,7 +22,12 @@ pub fn request(name: &str, request: MPI_Request) -> Result<Request> {
     decode(request).ok_or_else(|| handle::invalid::<MPI_Request>(name, MPI_REQUEST_NULL))
 }
 
-/// The same for one that is passed by address.
+/// A request that may be null.
+pub fn optional(_: &str, request: MPI_Request) -> Result<Option<Request>> {
+    Ok(decode(request))
+}
+
+/// A request that is passed by address, and must not be null.
 #[inline]
 pub fn held(place: Out<MPI_Request>) -> Result<Request> {
     request(place.name(), place.get())

@@ -52,7 +52,7 @@ pub fn free(comm: Held<MPI_Comm>) -> Result {
 
 pub fn counterpart<'call>(comm: Lazy<MPI_Comm>, leader: Lazy<c_int>, tag: Lazy<c_int>) -> Result<Counterpart<'call>> {
     let comm = handle::object(comm.name, comm.raw)?;
-    let rank = args::comm::leader(leader.name, leader.raw, comm)?;
+    let rank = args::comm::member(leader.name, leader.raw, comm)?;
     Ok(Counterpart { comm, rank, tag: args::pt2pt::tag(tag.name, tag.raw)? })
 }
 

@@ -2,6 +2,7 @@
 
 pub mod abi;
 pub mod attr;
+pub mod buffered;
 pub mod comm;
 pub mod contents;
 pub mod datatype;
@@ -18,5 +19,7 @@ pub mod op;
 pub mod pack;
 pub mod probe;
 pub mod request;
+pub mod session;
 pub mod spawn;
 pub mod tool;
+pub mod topology;

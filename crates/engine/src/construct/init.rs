@@ -15,6 +15,7 @@ use crate::coll;
 use crate::error;
 use crate::object::{Context, Group, Members, Team, comm};
 use crate::progress;
+use crate::pt2pt::buffered::Pool;
 use crate::runtime::{self, Job};
 use crate::transport::shm::handover;
 use crate::transport::{Peer, peer};
@@ -63,6 +64,11 @@ impl Client {
 
     pub fn job(&self) -> &'static Job {
         self.0
+    }
+
+    /// Whether no other session, nor the world model, is open.
+    pub fn is_last(&self) -> bool {
+        *CLIENTS.lock().unwrap() == 1
     }
 
     /// After the last client, the launcher is told that this process may exit. One that would not let the process
@@ -162,6 +168,8 @@ pub fn finalize() -> Result {
     // A process of another job may have yet to map our memory to read what we sent it.
     progress::flush();
     quiesce(&world.team)?;
+    // Every buffered message that anybody wanted has been received by now.
+    Pool::of_process().forget();
     comm::WORLD.close();
     comm::SELF.close();
     FINALIZED.store(true, Release);

@@ -1,10 +1,13 @@
 //! Start and end; making communicators, topologies, sessions and processes.
 
 pub mod comm;
+pub mod dims;
 pub mod dynamic;
 pub mod group;
 pub mod hardware;
 pub mod init;
 pub mod inter;
 pub mod pset;
+pub mod session;
 pub mod team;
+pub mod topology;

@@ -1,5 +1,8 @@
 //! The shapes that a communicator can have (MPI 4.1 §8), and who is whose neighbor in them.
 
+use crate::base::error::Result;
+use crate::error;
+
 #[derive(Clone, Debug)]
 pub enum Topology {
     Cartesian(Cartesian),
@@ -38,6 +41,29 @@ pub struct Neighbors {
 }
 
 impl Cartesian {
+    /// The coordinates of `rank`, which is on the grid.
+    pub fn coords(&self, mut rank: usize) -> Vec<usize> {
+        let mut coords = vec![0; self.dims.len()];
+        for (coord, len) in coords.iter_mut().zip(&self.dims).rev() {
+            (*coord, rank) = (rank % len, rank / len);
+        }
+        coords
+    }
+
+    /// The rank at `coords`, which wrap around in periodic dimensions.
+    pub fn rank(&self, coords: &[i32]) -> Result<usize> {
+        coords.iter().enumerate().try_fold(0, |rank, (index, &coord)| {
+            let len = self.dims[index] as i32;
+            if !(self.periods[index] || (0..len).contains(&coord)) {
+                return Err(error!(
+                    Arg,
+                    "coords[{index}] is {coord}, but that dimension has {len} ranks and is not periodic"
+                ));
+            }
+            Ok(rank * len as usize + coord.rem_euclid(len) as usize)
+        })
+    }
+
     /// The rank that is `steps` away from `rank` along `dimension`, unless that is off the grid.
     pub fn shift(&self, rank: usize, dimension: usize, steps: i64) -> Option<usize> {
         let (len, stride) = (self.dims[dimension] as i64, self.dims[dimension + 1..].iter().product::<usize>() as i64);

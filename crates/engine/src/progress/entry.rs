@@ -183,6 +183,10 @@ impl Entries {
         Ok(index as u32)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
     /// The entry of a request that has not ended, held or not.
     #[inline(always)]
     pub fn find(&mut self, request: Request) -> Option<&mut Entry> {

@@ -24,7 +24,7 @@ pub use counters::{Counters, counters};
 pub use entry::{Extension, Failure, Outcome, Owner, Phase};
 pub use lane::{Lane, is_open, open, with};
 pub use matching::Pattern;
-pub use outgoing::{Mode, flush, send, send_and_wait, send_in};
+pub use outgoing::{Mode, flush, send, send_and_abandon, send_and_wait, send_in};
 pub use receive::{Probed, probe, receive, receive_and_wait, receive_in, receive_probed, take_probed};
 pub use request::Request;
 pub use service::Service;

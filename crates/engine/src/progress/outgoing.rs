@@ -83,6 +83,13 @@ pub fn send_in(request: Request, route: Route, tag: i32, buffer: Buffer, mode: M
     })
 }
 
+/// Starts a standard send that nobody waits for. The new `request` ends with it, and its extension owns the data.
+pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer) -> Result {
+    send_in(request, route, tag, buffer, Mode::Standard)
+        .inspect_err(|_| lane::with(|lane| lane.entries.vacate(request.index())))?;
+    request.free()
+}
+
 /// Waits until all that was sent has left, and has been read out of the pool. Call it before parting from peers.
 pub fn flush() {
     wait_until(|| lane::with(|lane| lane.backlogged.is_empty() && lane.endpoint.reclaim_all()));

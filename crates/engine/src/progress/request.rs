@@ -168,7 +168,7 @@ impl Request {
                 ));
             }
             let extension = entry.extension.clone();
-            lane.cancel(self.index());
+            lane.cancel(self);
             Ok(extension)
         })?;
         wake_threads();
@@ -246,7 +246,15 @@ impl Lane {
         Ok(None)
     }
 
-    fn cancel(&mut self, index: u32) {
+    /// Whether a send goes on whose request has been let go of.
+    pub fn has_abandoned_sends(&self) -> bool {
+        let is_sending = |stage| matches!(stage, Stage::Eager(_) | Stage::Offered(_) | Stage::Streaming(_));
+        self.entries.iter().any(|entry| !entry.held && is_sending(entry.stage))
+    }
+
+    /// Cancels the send or receive of a request that has not ended, and says whether that was still possible.
+    pub fn cancel(&mut self, request: Request) -> bool {
+        let index = request.index();
         let cancelled = match self.entries[index].stage {
             Stage::Posted(posting) => {
                 self.matching.unpost(posting);
@@ -260,5 +268,6 @@ impl Lane {
         if cancelled {
             self.entries.complete_with(index, Status::CANCELLED);
         }
+        cancelled
     }
 }

@@ -1,10 +1,10 @@
 //! A send and a receive in one call (MPI 4.1 §3.10).
 
+use super::packed::Packed;
 use super::transfer::{irecv, isend, recv};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::Buffer;
-use crate::error;
 use crate::object::Comm;
 use crate::progress::{self, Mode, Owner, Request, Source, Status, Step};
 
@@ -87,25 +87,4 @@ fn join(sending: Request, receiving: Request, mut copy: Option<Packed>, comm: &R
         Step::Done
     });
     Ok(both)
-}
-
-/// A packed copy of a buffer, in the spare capacity of a vector.
-struct Packed {
-    storage: Vec<u8>,
-    len: usize,
-}
-
-impl Packed {
-    fn of(buffer: Buffer) -> Result<Self> {
-        let (mut storage, len) = (Vec::new(), buffer.bytes());
-        storage.try_reserve_exact(len).map_err(|_| error!(NoMem, "no memory for a copy of the {len} bytes to send"))?;
-        // SAFETY: the storage has room for the whole buffer.
-        unsafe { buffer.pack(0, storage.as_mut_ptr(), len) };
-        Ok(Self { storage, len })
-    }
-
-    fn buffer(&self) -> Buffer<'_> {
-        // SAFETY: the buffer is only sent, and the copy is kept until that is over.
-        unsafe { Buffer::bytes_at(self.storage.as_ptr().cast_mut(), self.len) }
-    }
 }

@@ -2,8 +2,11 @@
 //!
 //! A destination of `None` is `MPI_PROC_NULL`, and a tag of `None` is `MPI_ANY_TAG`.
 
+pub mod buffered;
 pub mod complete;
 mod exchange;
+mod packed;
+pub mod partitioned;
 mod persistent;
 mod probe;
 mod transfer;

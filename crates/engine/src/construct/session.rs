@@ -1,0 +1,49 @@
+//! Starting and ending sessions (MPI 4.1 §11.3). Each is a [`Client`] of the runtime, as the world model is.
+
+use std::sync::Mutex;
+
+use super::comm::MEMORY_KINDS;
+use super::init::Client;
+use crate::base::errhandler::{Errhandler, ErrhandlerCell};
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::base::info::Info;
+use crate::error;
+use crate::object::{Annex, Session};
+use crate::progress;
+use crate::pt2pt::buffered::Pool;
+
+const THREAD_LEVEL: &str = "thread_level";
+
+/// The first is the default.
+const THREAD_LEVELS: [&str; 4] =
+    ["MPI_THREAD_MULTIPLE", "MPI_THREAD_SERIALIZED", "MPI_THREAD_FUNNELED", "MPI_THREAD_SINGLE"];
+
+/// A session's client, until it is finalised.
+type Membership = Mutex<Option<Client>>;
+
+/// `MPI_Session_init`
+pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> {
+    let wanted = hints.get(THREAD_LEVEL).unwrap_or(THREAD_LEVELS[0]);
+    let Some(level) = THREAD_LEVELS.into_iter().find(|level| level.eq_ignore_ascii_case(wanted)) else {
+        return Err(error!(InfoValue, "the hint {THREAD_LEVEL} is {wanted:?}, which is none of {THREAD_LEVELS:?}"));
+    };
+    let (client, membership) = (Client::acquire()?, Annex::default());
+    membership.get_or_init(|| Membership::new(Some(client)));
+    let info = Info::from_iter([(THREAD_LEVEL, level), MEMORY_KINDS]);
+    let errhandler = ErrhandlerCell::new(errhandler);
+    Ok(Ref::new(Session { errhandler, info, buffer: Annex::default(), client: membership }))
+}
+
+/// `MPI_Session_finalize`. Processes may end their sessions in any order, so it waits for no other's call. But after
+/// the last session the process may exit, and so all that it has sent must have been taken.
+pub fn finalize(session: &Session) -> Result {
+    Pool::of_session(session).flush();
+    let client = session.client.get::<Membership>().and_then(|membership| membership.lock().unwrap().take());
+    let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
+    if client.is_last() {
+        progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends()));
+        progress::flush();
+    }
+    client.release()
+}

@@ -1,0 +1,356 @@
+//! Partitioned communication (MPI 4.1 §4).
+//!
+//! All of it travels in [`Space::Partitioned`]. `MPI_Psend_init` sends a greeting under the user's tag, and
+//! `MPI_Precv_init` posts a receive for one, so the two match in the order of those calls. The greeting names a
+//! *channel*: a negative tag that carries this pair's traffic alone. Whenever some neighboring partitions are ready,
+//! the sender puts a note on the channel that says which, and their data behind it. So `MPI_Pready` waits for nothing,
+//! and the receiver may cut the buffer differently.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::packed::Packed;
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::datatype::{Buffer, HeldBuffer};
+use crate::error;
+use crate::object::{Comm, Route, Space};
+use crate::progress::{self, Extension, Mode, Owner, Pattern, Phase, Request, Source, Status, Step};
+
+/// How many channels are used before the first comes round again. It keeps them clear of the wildcard tag.
+const CHANNELS: u32 = i32::MAX as u32 - 1;
+
+/// A few numbers as a message. The request that moves them owns them, so it can be abandoned.
+#[derive(Default)]
+struct Note([AtomicUsize; 3]);
+
+impl Extension for Note {}
+
+impl Note {
+    fn buffer(&self) -> Buffer<'_> {
+        // SAFETY: the numbers may be written through a shared reference, and are read only after their transfer.
+        unsafe { Buffer::bytes_at(self.0.as_ptr().cast_mut().cast(), size_of_val(&self.0)) }
+    }
+
+    fn send(route: Route, tag: i32, numbers: [usize; 3]) -> Result {
+        let note = Arc::new(Self(numbers.map(AtomicUsize::new)));
+        progress::send_and_abandon(Request::new(Owner::Nobody, Some(note.clone()))?, route, tag, note.buffer())
+    }
+}
+
+/// A note whose receive is posted.
+struct Expected(Request, Arc<Note>);
+
+impl Expected {
+    fn post(comm: &Ref<Comm>, pattern: Pattern) -> Result<Self> {
+        let note = Arc::new(Note::default());
+        let request = Request::new(Owner::Comm(comm.clone()), Some(note.clone()))?;
+        progress::receive_in(request, pattern, note.buffer());
+        Ok(Self(request, note))
+    }
+
+    /// Empties the place if its note has come.
+    fn take(place: &mut Option<Self>) -> Result<Option<[usize; 3]>> {
+        let Some(Self(request, note)) = place.take_if(|expected| expected.0.is_complete()) else { return Ok(None) };
+        request.finish().1.and(Ok(Some(note.0.each_ref().map(|number| number.load(Relaxed)))))
+    }
+}
+
+/// A value for each partition.
+fn table<T: Clone>(partitions: usize, value: T) -> Result<Vec<T>> {
+    let mut table = Vec::new();
+    table.try_reserve_exact(partitions).map_err(|_| error!(NoMem, "no memory to track {partitions} partitions"))?;
+    table.resize(partitions, value);
+    Ok(table)
+}
+
+fn check_partition(partition: i32, partitions: usize) -> Result<usize> {
+    let checked = usize::try_from(partition).ok().filter(|&partition| partition < partitions);
+    checked
+        .ok_or_else(|| error!(Arg, "there is no partition {partition}: the request has {partitions}, numbered from 0"))
+}
+
+fn refuse_cancel() -> Result {
+    Err(error!(Request, "request is partitioned, and so cannot be cancelled"))
+}
+
+fn complete(request: Request, status: Status, outcome: Result) -> Step {
+    request.complete(status, outcome).expect("a round ends once");
+    Step::Done
+}
+
+struct Sender {
+    buffer: HeldBuffer,
+    /// Of elements, in each partition.
+    count: usize,
+    route: Option<Route>,
+    channel: i32,
+    /// Held while sending, so that no other thread gets between a note and its data.
+    round: Mutex<SendRound>,
+}
+
+struct SendRound {
+    is_ready: Vec<bool>,
+    /// How many are not. It is zero between rounds.
+    unready: usize,
+    sends: Vec<Request>,
+}
+
+/// `MPI_Psend_init`. The buffer is that of all partitions.
+pub fn send_init(
+    buffer: Buffer,
+    partitions: usize,
+    dest: Option<usize>,
+    tag: i32,
+    comm: &Ref<Comm>,
+) -> Result<Request> {
+    static OPENED: AtomicU32 = AtomicU32::new(0);
+    let channel = i32::MIN + 1 + (OPENED.fetch_add(1, Relaxed) % CHANNELS) as i32;
+    let round = Mutex::new(SendRound { is_ready: table(partitions, false)?, unready: 0, sends: Vec::new() });
+    let route = dest.map(|dest| comm.team.route(Space::Partitioned, dest));
+    route.map_or(Ok(()), |route| Note::send(route, tag, [channel as usize, partitions, buffer.bytes()]))?;
+    let count = buffer.count.checked_div(partitions).unwrap_or(0);
+    let sender = Sender { buffer: buffer.hold(), count, route, channel, round };
+    Request::persistent(Owner::Comm(comm.clone()), Arc::new(sender))
+}
+
+impl Extension for Sender {
+    fn start(&self, request: Request) -> Result {
+        let mut round = self.round.lock().unwrap();
+        round.is_ready.fill(false);
+        round.unready = round.is_ready.len();
+        if round.unready == 0 { request.complete(Status::EMPTY, Ok(())) } else { Ok(()) }
+    }
+
+    fn cancel(&self, _: Request) -> Result {
+        refuse_cancel()
+    }
+}
+
+impl SendRound {
+    /// Marks all of the partitions as ready, or none.
+    fn mark(&mut self, partitions: impl Iterator<Item = i32> + Clone) -> Result {
+        for (marked, partition) in partitions.clone().enumerate() {
+            let index = check_partition(partition, self.is_ready.len());
+            let was_ready = index.map(|index| mem::replace(&mut self.is_ready[index], true));
+            if !matches!(was_ready, Ok(false)) {
+                partitions.take(marked).for_each(|partition| self.is_ready[partition as usize] = false);
+                return was_ready.and(Err(error!(Arg, "partition {partition} is marked ready twice")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `MPI_Pready`, `MPI_Pready_range` and `MPI_Pready_list`
+pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) -> Result {
+    let phase = request.phase()?;
+    let sender = request.extension::<Sender>().ok_or_else(|| error!(Request, "request is not a partitioned send"))?;
+    if phase == Phase::Inactive {
+        return Err(error!(Request, "request is a partitioned send that has not been started"));
+    }
+    let mut round = sender.round.lock().unwrap();
+    round.mark(partitions.clone())?;
+    let (mut partitions, was_unready) = (partitions.map(|partition| partition as usize).peekable(), round.unready);
+    while let Some(first) = partitions.next() {
+        let mut run = 1;
+        while partitions.next_if_eq(&(first + run)).is_some() {
+            run += 1;
+        }
+        if let Some(route) = sender.route {
+            let data = sender.buffer.get().slice((first * sender.count) as isize, run * sender.count);
+            Note::send(route, sender.channel, [first, run, 0])?;
+            let send = progress::send(route, sender.channel, data, Mode::Standard)?;
+            round.sends.extend((send != Request::COMPLETE).then_some(send));
+        }
+        round.unready -= run;
+    }
+    if was_unready > 0 && round.unready == 0 {
+        let (mut sends, mut outcome) = (mem::take(&mut round.sends), Ok(()));
+        drop(round);
+        progress::spawn(move || {
+            while let Some(send) = sends.pop_if(|send| send.is_complete()) {
+                outcome = outcome.clone().and(send.finish().1);
+            }
+            if sends.is_empty() { complete(request, Status::EMPTY, outcome.clone()) } else { Step::Idle }
+        });
+    }
+    Ok(())
+}
+
+struct Receiver {
+    this: Weak<Self>,
+    buffer: HeldBuffer,
+    source: Option<usize>,
+    tag: i32,
+    comm: Ref<Comm>,
+    state: Mutex<Reception>,
+}
+
+struct Reception {
+    /// The greeting until the sender is known, and afterwards the next note of the round.
+    expected: Option<Expected>,
+    sender: Option<Greeting>,
+    /// How many of the sender's partitions notes have named in this round.
+    announced: usize,
+    /// The data that is under way, oldest first.
+    pieces: VecDeque<Piece>,
+    /// By partition of ours: the bytes that have yet to arrive.
+    missing: Vec<usize>,
+    outcome: Result,
+}
+
+#[derive(Clone, Copy)]
+struct Greeting {
+    channel: Pattern,
+    partitions: usize,
+    bytes: usize,
+}
+
+struct Piece {
+    request: Request,
+    /// Within the packed stream of our buffer.
+    range: Range<usize>,
+    /// Where it goes first, if it begins or ends within one of our elements.
+    staging: Option<Packed>,
+}
+
+/// `MPI_Precv_init`. The buffer is that of all partitions, and no source is `MPI_PROC_NULL`.
+pub fn recv_init(
+    buffer: Buffer,
+    partitions: usize,
+    source: Option<usize>,
+    tag: i32,
+    comm: &Ref<Comm>,
+) -> Result<Request> {
+    let missing = table(partitions, 0)?;
+    let greeting = source.map(|_| Pattern::new(&comm.team, Space::Partitioned, source, Some(tag)));
+    let expected = greeting.map(|greeting| Expected::post(comm, greeting)).transpose()?;
+    let state = Reception { expected, sender: None, announced: 0, pieces: VecDeque::new(), missing, outcome: Ok(()) };
+    let (buffer, state) = (buffer.hold(), Mutex::new(state));
+    let receiver =
+        Arc::new_cyclic(|this| Receiver { this: this.clone(), buffer, source, tag, comm: comm.clone(), state });
+    Request::persistent(Owner::Comm(comm.clone()), receiver)
+}
+
+impl Extension for Receiver {
+    fn start(&self, request: Request) -> Result {
+        let Some(source) = self.source else { return request.complete(Status::FROM_NULL, Ok(())) };
+        let mut state = self.state.lock().unwrap();
+        let each = self.partition_bytes(&state);
+        state.missing.fill(each);
+        state.announced = 0;
+        drop(state);
+        let this = self.this.upgrade().expect("the request holds its extension");
+        progress::spawn(move || this.take_turn(request, source));
+        Ok(())
+    }
+
+    fn cancel(&self, _: Request) -> Result {
+        refuse_cancel()
+    }
+
+    /// A greeting that has not come yet must still be consumed, or the next receiver would take it.
+    fn free(&self) -> Result {
+        let expected = self.state.lock().unwrap().expected.take();
+        expected.map_or(Ok(()), |Expected(request, _)| request.free())
+    }
+}
+
+impl Receiver {
+    fn partition_bytes(&self, state: &Reception) -> usize {
+        self.buffer.get().bytes().checked_div(state.missing.len()).unwrap_or(0)
+    }
+
+    fn take_turn(&self, request: Request, source: usize) -> Step {
+        let mut state = self.state.lock().unwrap();
+        let posted = self.post_pieces(&mut state);
+        let moved = self.finish_pieces(&mut state);
+        let is_announced = state.sender.is_some_and(|sender| sender.partitions == state.announced);
+        if !(state.pieces.is_empty() && (is_announced || posted.is_err())) {
+            return if moved { Step::Progressed } else { Step::Idle };
+        }
+        let (sent, room) = (state.sender.map_or(0, |sender| sender.bytes), self.buffer.get().bytes());
+        let mut outcome = posted.and(mem::replace(&mut state.outcome, Ok(())));
+        if sent > room {
+            outcome = Err(error!(Truncate, "rank {source} sent {sent} bytes, but all partitions together hold {room}"));
+        }
+        drop(state);
+        let status =
+            Status { source: Source::Rank(source), tag: Some(self.tag), bytes: sent.min(room), ..Status::EMPTY };
+        complete(request, status, outcome)
+    }
+
+    /// Reads the notes that have come, and posts a receive for the data of each.
+    fn post_pieces(&self, state: &mut Reception) -> Result {
+        if state.sender.is_none() {
+            state.sender = Expected::take(&mut state.expected)?.map(|[channel, partitions, bytes]| {
+                let channel = Pattern::new(&self.comm.team, Space::Partitioned, self.source, Some(channel as i32));
+                Greeting { channel, partitions, bytes }
+            });
+        }
+        while let Some(sender) = state.sender.filter(|sender| state.announced < sender.partitions) {
+            if state.expected.is_none() {
+                state.expected = Some(Expected::post(&self.comm, sender.channel)?);
+            }
+            let Some([first, run, _]) = Expected::take(&mut state.expected)? else { break };
+            let [start, end] = [first, first + run].map(|partition| partition * (sender.bytes / sender.partitions));
+            state.pieces.push_back(self.post_piece(sender.channel, start..end)?);
+            state.announced += run;
+        }
+        Ok(())
+    }
+
+    fn post_piece(&self, channel: Pattern, sent: Range<usize>) -> Result<Piece> {
+        let whole = self.buffer.get();
+        let (range, size) = (sent.start.min(whole.bytes())..sent.end.min(whole.bytes()), whole.datatype.size());
+        let mut staging = None;
+        let target = match whole.contiguous() {
+            _ if range.is_empty() => Buffer::empty(),
+            // SAFETY: the range lies within the user's buffer.
+            Some(start) => unsafe { Buffer::bytes_at(start.wrapping_add(range.start), range.len()) },
+            None if range.start % size + range.end % size == 0 => {
+                whole.slice((range.start / size) as isize, range.len() / size)
+            }
+            None => staging.insert(Packed::room(range.len())?).buffer(),
+        };
+        let request = progress::receive(channel, target, Owner::Nobody)?;
+        Ok(Piece { request, range, staging })
+    }
+
+    /// Credits the pieces that have arrived to our partitions, and says whether there were any.
+    fn finish_pieces(&self, state: &mut Reception) -> bool {
+        let (before, each) = (state.pieces.len(), self.partition_bytes(state));
+        while let Some(Piece { request, range, staging }) =
+            state.pieces.pop_front_if(|piece| piece.request.is_complete())
+        {
+            state.outcome = state.outcome.clone().and(request.finish().1);
+            if let Some(staging) = staging {
+                // SAFETY: the staging area holds that range of the user's receive buffer.
+                unsafe { self.buffer.get().unpack(range.start, staging.buffer().address, range.len()) };
+            }
+            let mut at = range.start;
+            while at < range.end {
+                let len = (each - at % each).min(range.end - at);
+                state.missing[at / each] -= len;
+                at += len;
+            }
+        }
+        state.pieces.len() < before
+    }
+}
+
+/// `MPI_Parrived`. No request is `MPI_REQUEST_NULL`.
+pub fn arrived(request: Option<Request>, partition: i32) -> Result<bool> {
+    let Some(request) = request else { return Ok(true) };
+    request.phase()?;
+    let receiver =
+        request.extension::<Receiver>().ok_or_else(|| error!(Request, "request is not a partitioned receive"))?;
+    let partition = check_partition(partition, receiver.state.lock().unwrap().missing.len())?;
+    let is_here = || request.is_complete() || receiver.state.lock().unwrap().missing[partition] == 0;
+    Ok(is_here() || (progress::poll_once() && is_here()))
+}
