@@ -92,7 +92,7 @@ pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer
 
 /// Waits until all that was sent has left, and has been read out of the pool. Call it before parting from peers.
 pub fn flush() {
-    wait_until(|| lane::with(|lane| lane.backlogged.is_empty() && lane.endpoint.reclaim_all()));
+    wait_until(|| lane::with(|lane| lane.backlogged.is_empty() && lane.endpoint.vacate_pool()));
 }
 
 /// The hottest path: no call, no allocation and no locked instruction.

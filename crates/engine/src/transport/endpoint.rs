@@ -188,8 +188,18 @@ impl Endpoint {
         self.pool.span(&link.lease, len).map(|span| Room { len: span.len, span: Some(span) })
     }
 
+    /// Empties the pool if all that was in it has been consumed, and says so. A process of another job keeps our arena
+    /// mapped after we exit, so a parent would otherwise hold the pool of every child that it ever had.
+    pub fn vacate_pool(&mut self) -> bool {
+        let is_vacant = self.reclaim_all();
+        if is_vacant {
+            self.pool.discard();
+        }
+        is_vacant
+    }
+
     /// Takes back all consumed pages, and says whether that is all of them.
-    pub fn reclaim_all(&mut self) -> bool {
+    fn reclaim_all(&mut self) -> bool {
         self.lessees.retain(|&peer| {
             let link = link(&mut self.links, peer);
             let consumed = link.consumed();

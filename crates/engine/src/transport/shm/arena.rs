@@ -211,6 +211,11 @@ impl Block {
     pub fn bytes(&self) -> usize {
         self.extent.len
     }
+
+    /// Gives the block's memory back until it is next touched. It reads as zeros afterwards.
+    pub(super) fn discard(&self) {
+        own().memfd.discard(self.extent.offset, self.extent.len as u64);
+    }
 }
 
 impl Drop for Block {

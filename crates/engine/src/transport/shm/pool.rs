@@ -54,6 +54,11 @@ impl Pool {
         Self { free: (0..block.as_ref().map_or(0, Block::bytes)).step_by(PAGE).collect(), block }
     }
 
+    /// Gives the memory back until it is next used. No page may be leased.
+    pub fn discard(&self) {
+        self.block.iter().for_each(Block::discard);
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.free.is_empty()
     }
