@@ -12,7 +12,7 @@ signal_job() {
     : > out
     TMPDIR=$PWD/tmp "$MPIEXEC" -n 4 ./faults endless > out 2> err &
     local launcher=$! status=0 pid
-    until [[ $(pids | wc -l) == 4 ]]; do kill -0 $launcher && sleep 0.02; done
+    until [[ $(pids | wc -l) == 4 ]]; do kill -0 $launcher; sleep 0.02; done
     for pid in $(pids); do
         if grep /dev/shm "/proc/$pid/maps"; then return 1; fi
     done
