@@ -65,7 +65,6 @@ pub trait Blame: Copy {
 
 impl Blame for () {}
 impl Blame for MPI_Datatype {}
-impl Blame for MPI_Win {}
 
 impl<H: Blame> Blame for *mut H {
     fn culprit(self) -> Option<Culprit> {

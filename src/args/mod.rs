@@ -21,6 +21,7 @@ pub mod out;
 mod predefined;
 pub mod pt2pt;
 pub mod request;
+pub mod rma;
 pub mod scalar;
 mod session;
 pub mod spawn;

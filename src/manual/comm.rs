@@ -1,6 +1,7 @@
 //! The calls on communicators and groups that need more than one engine function.
 
 use std::ffi::c_int;
+use std::sync::Mutex;
 
 use skein_engine::base::errhandler::Errhandler;
 use skein_engine::base::error::Result;
@@ -25,8 +26,8 @@ pub fn translate_ranks(from: &Group, ranks: &[c_int], to: &Group, translated: Ou
 }
 
 /// A name is cut to the length that fits, and its trailing spaces do not count.
-pub fn set_name(comm: &Comm, name: &[u8]) {
-    *comm.name.lock().unwrap() = name[..name.len().min(MPI_MAX_OBJECT_NAME - 1)].trim_ascii_end().into();
+pub fn set_name(place: &Mutex<Vec<u8>>, name: &[u8]) {
+    *place.lock().unwrap() = name[..name.len().min(MPI_MAX_OBJECT_NAME - 1)].trim_ascii_end().into();
 }
 
 /// The null handle has a name too.

@@ -72,6 +72,7 @@ macro_rules! attribute_hooks {
 attribute_hooks! {
     MPI_Comm MPII_Comm_get_attr MPII_Comm_set_attr,
     MPI_Datatype MPII_Type_get_attr MPII_Type_set_attr,
+    MPI_Win MPII_Win_get_attr MPII_Win_set_attr,
 }
 
 #[unsafe(no_mangle)]

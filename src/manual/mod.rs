@@ -19,6 +19,7 @@ pub mod op;
 pub mod pack;
 pub mod probe;
 pub mod request;
+pub mod rma;
 pub mod session;
 pub mod spawn;
 pub mod tool;

@@ -28,6 +28,7 @@ pub mod object;
 pub mod op;
 pub mod progress;
 pub mod pt2pt;
+pub mod rma;
 pub mod runtime;
 pub mod sys;
 pub mod transport;

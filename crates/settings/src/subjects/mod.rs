@@ -5,6 +5,7 @@ mod dynamic;
 mod io;
 mod launcher;
 mod op;
+mod rma;
 mod transport;
 mod wrappers;
 
@@ -14,6 +15,7 @@ crate::declare::subjects! {
     launcher: Launcher,
     dynamic: Dynamic,
     op: Op,
+    rma: Rma,
     transport: Transport,
     wrappers: Wrappers,
 }

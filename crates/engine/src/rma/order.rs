@@ -1,0 +1,145 @@
+//! A piece of an operation as bytes, for the target to carry out.
+//!
+//! An order is a head, the given data, and for a scattered target buffer its count, the piece's offset and the datatype.
+//! It needs no other order, so the target keeps no state. The origin has checked the range already.
+
+use std::ops::Range;
+use std::ptr;
+
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+
+use super::operation::{Action, Operation, PIECE, Piece, Scratch, Site};
+use crate::base::error::Result;
+use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::op::Builtin;
+
+/// A piece has this many times the bytes of its datatype's description, which makes parsing that a small part.
+const DATA_PER_LAYOUT: usize = 4;
+
+/// Its length must fit a head.
+const LONGEST_PIECE: usize = 1 << 30;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Head {
+    /// That of the piece if the target buffer is contiguous, and otherwise that of the buffer.
+    address: usize,
+    len: u32,
+    given_len: u32,
+    action: [u8; 3],
+    fetches: u8,
+    _padding: u32,
+}
+
+/// The bytes of an order besides its data and its datatype.
+pub const HEAD: usize = size_of::<Head>();
+
+/// The count of a scattered buffer, and the offset of the piece in its stream.
+type Position = [usize; 2];
+
+impl Action {
+    fn encode(self) -> [u8; 3] {
+        match self {
+            Self::Put => [0, 0, 0],
+            Self::Get => [1, 0, 0],
+            Self::CompareAndSwap => [2, 0, 0],
+            Self::Accumulate(op, element) => [3, op as u8, element as u8],
+        }
+    }
+
+    fn decode(code: [u8; 3]) -> Self {
+        match code.map(usize::from) {
+            [0, ..] => Self::Put,
+            [1, ..] => Self::Get,
+            [2, ..] => Self::CompareAndSwap,
+            [_, op, element] => Self::Accumulate(Builtin::ALL[op], Predefined::ALL[element]),
+        }
+    }
+}
+
+/// Writes the orders of one operation.
+pub struct Writer<'a> {
+    operation: &'a Operation<'a>,
+    /// Empty if the target buffer is contiguous.
+    layout: Vec<u8>,
+}
+
+impl<'a> Writer<'a> {
+    #[inline]
+    pub fn new(operation: &'a Operation<'a>) -> Self {
+        let mut layout = Vec::new();
+        if operation.target.contiguous().is_none() {
+            operation.target.datatype.serialize(&mut layout);
+        }
+        Self { operation, layout }
+    }
+
+    /// The pieces that make one order each.
+    pub fn pieces(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        self.operation.pieces((DATA_PER_LAYOUT * self.layout.len()).clamp(PIECE, LONGEST_PIECE))
+    }
+
+    /// Appends the order for a piece.
+    #[inline]
+    pub fn write(&self, piece: &Range<usize>, out: &mut Scratch) {
+        let Operation { action, given, fetched, target, .. } = *self.operation;
+        let part = self.operation.given_for(piece);
+        let head = Head {
+            address: target.contiguous().map_or(target.address, |start| start.wrapping_add(piece.start)) as usize,
+            len: piece.len() as u32,
+            given_len: part.len() as u32,
+            action: action.encode(),
+            fetches: fetched.is_some().into(),
+            _padding: 0,
+        };
+        out.reserve_exact(HEAD + part.len() + size_of::<Position>() + self.layout.len());
+        out.extend_from_slice(bytes_of(&head));
+        // SAFETY: the part lies within the user's buffer, and there is room for it.
+        unsafe {
+            given.pack(part.start, out.as_mut_ptr().add(out.len()), part.len());
+            out.set_len(out.len() + part.len());
+        }
+        if !self.layout.is_empty() {
+            out.extend_from_slice(bytes_of::<Position>(&[target.count, piece.start]));
+            out.extend_from_slice(&self.layout);
+        }
+    }
+}
+
+/// An order that a [`Writer`] wrote.
+pub struct Order<'a> {
+    head: Head,
+    rest: &'a [u8],
+}
+
+impl<'a> Order<'a> {
+    #[inline]
+    pub fn parse(bytes: &'a [u8]) -> Self {
+        let (head, rest) = bytes.split_at(HEAD);
+        Self { head: pod_read_unaligned(head), rest }
+    }
+
+    /// How many bytes it sends back.
+    pub fn fetched_len(&self) -> usize {
+        if self.head.fetches != 0 { self.head.len as usize } else { 0 }
+    }
+
+    /// # Safety
+    /// The order is meant for the window's memory at `site`, and `fetched` has room for what it sends back.
+    #[inline]
+    pub unsafe fn carry_out(&self, site: Site, fetched: *mut u8) -> Result {
+        let (address, len) = (self.head.address as *mut u8, self.head.len as usize);
+        let (given, scatter) = self.rest.split_at(self.head.given_len as usize);
+        let fetched = if self.head.fetches != 0 { fetched } else { ptr::null_mut() };
+        let piece = |start| Piece { range: start..start + len, given: given.as_ptr(), given_len: given.len(), fetched };
+        let action = Action::decode(self.head.action);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some((position, layout)) = scatter.split_at_checked(size_of::<Position>()) else {
+                return site.apply(action, Buffer::bytes_at(address, len), piece(0));
+            };
+            let [count, start]: Position = pod_read_unaligned(position);
+            site.apply(action, Buffer::new(address, count, &Datatype::deserialize(layout)?), piece(start))
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The settings of one-sided communication.
+
+use crate::declare::{choice, settings};
+
+choice! {
+    /// How operations reach the memory of other ranks.
+    RmaPath {
+        /// Directly where it is shared, otherwise by CMA, and by messages where that is denied.
+        Auto = "auto",
+        /// Always by messages.
+        Messages = "messages",
+    }
+}
+
+settings! {
+    /// One-sided communication.
+    Rma {
+        /// How operations reach another rank's window: `auto` takes the fastest path that works, and `messages` always sends them to the target.
+        rma_path: RmaPath = "auto", shared;
+    }
+}
