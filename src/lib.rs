@@ -10,8 +10,6 @@
 //! | `codes` | Error codes and their strings |
 //! | `callback` | Users' functions, wrapped for the engine |
 
-#![allow(dead_code, unused_imports, reason = "conversions wait for the lines that use them")]
-
 mod args;
 mod callback;
 mod codes;

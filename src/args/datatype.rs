@@ -3,12 +3,13 @@
 use std::ffi::{c_char, c_int};
 
 use skein_engine::base::error::Result;
-use skein_engine::datatype::{ArrayOrder, Distribution, TypeClass};
+use skein_engine::base::handle::{Id, Ref};
+use skein_engine::datatype::{ArrayOrder, Datatype, Distribution, TypeClass};
 use skein_engine::error;
 
 use super::array::{self, Pointer};
 use super::scalar::{self, Int};
-use super::text;
+use super::{handle, text};
 use crate::flavor::*;
 
 pub fn distance(_: &str, distance: impl Int) -> Result<isize> {
@@ -79,4 +80,19 @@ pub unsafe fn external32(name: &str, datarep: *const c_char) -> Result {
         datarep if datarep.trim().eq_ignore_ascii_case("external32") => Ok(()),
         datarep => Err(error!(UnsupportedDatarep, "{name} is {datarep:?}, but must be \"external32\"")),
     }
+}
+
+/// The member types of a struct. `MPI_Type_free` cannot null the copies in such an array, and MPICH gives the next type
+/// the same handle, so programs that work there reuse the array. Here alone, a freed handle stands for that next type.
+pub unsafe fn members(
+    name: &str,
+    types: impl Pointer<Element = MPI_Datatype>,
+    count: usize,
+) -> Result<Vec<Ref<Datatype>>> {
+    let member = |(index, &datatype): (usize, &MPI_Datatype)| {
+        let found = handle::find(datatype).or_else(|| Ref::find(Id(datatype.code()).successor()));
+        found.cloned().ok_or_else(|| handle::invalid::<MPI_Datatype>(&format!("{name}[{index}]"), datatype.code()))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { array::read(name, types, count) }?.iter().enumerate().map(member).collect()
 }

@@ -5,7 +5,6 @@ use std::ops::Deref;
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Id, Object, Ref};
 
-use super::array::{self, Pointer};
 use super::out::{Encode, Out};
 use crate::flavor::Handle;
 
@@ -54,19 +53,6 @@ fn unknown<H: Names>(name: &str, handle: H) -> Error {
 /// The same for a handle that may be null.
 pub fn optional<'call, H: Names>(name: &str, handle: H) -> Result<Option<&'call Ref<H::Object>>> {
     (handle.code() != H::NULL).then(|| object(name, handle)).transpose()
-}
-
-/// The objects that an array of handles names.
-pub unsafe fn objects<H: Names>(
-    name: &str,
-    handles: impl Pointer<Element = H>,
-    length: usize,
-) -> Result<Vec<Ref<H::Object>>> {
-    // SAFETY: the caller's promise.
-    let handles = unsafe { array::read(name, handles, length) }?.iter().enumerate();
-    handles
-        .map(|(at, &handle)| find(handle).cloned().ok_or_else(|| unknown(&format!("{name}[{at}]"), handle)))
-        .collect()
 }
 
 /// The usual error for a code that names nothing.

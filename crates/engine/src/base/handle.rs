@@ -77,8 +77,8 @@ impl Id {
 pub trait Object: Send + Sync + Sized + 'static {
     const KIND: Kind;
 
-    /// Whether the next object gets the very id that was freed last. A stale handle is then caught only until that.
-    const REUSES_IDS: bool = false;
+    /// Whether the next object gets the successor of the id that was freed last, instead of a long-rested one.
+    const REUSES_SLOTS: bool = false;
 
     fn table() -> &'static Table<Self>;
 }
@@ -197,7 +197,7 @@ impl<T: Object> Ref<T> {
     #[inline(never)]
     fn destroy(&mut self) {
         if let Some(id) = self.id() {
-            T::table().vacancies.lock().unwrap().freed.push_back(if T::REUSES_IDS { id } else { id.successor() });
+            T::table().vacancies.lock().unwrap().freed.push_back(id.successor());
         }
         // SAFETY: this was the last reference, and the pointer came from a `Box`.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
@@ -272,7 +272,7 @@ impl<T: Object> Table<T> {
     }
 
     fn claim(&self, vacancies: &mut Vacancies) -> Result<Id> {
-        if T::REUSES_IDS
+        if T::REUSES_SLOTS
             && let Some(id) = vacancies.freed.pop_back()
         {
             return Ok(id);

@@ -66,8 +66,8 @@ pub struct Datatype {
 impl Object for Datatype {
     const KIND: Kind = Kind::Datatype;
 
-    /// As in MPICH. Programs that free a type, make another, and go on using a copy of the old handle work there.
-    const REUSES_IDS: bool = true;
+    /// As in MPICH, so that the shell can find the type that took the place of a freed one.
+    const REUSES_SLOTS: bool = true;
 
     #[inline]
     fn table() -> &'static Table<Self> {
