@@ -202,7 +202,7 @@ impl Execution {
                 let request = progress::receive(
                     Pattern::new(team, Space::Collective, Some(rank), Some(tag)),
                     buffer(data),
-                    Owner::Nobody,
+                    Owner::default,
                 );
                 return workspace.track(request, Some((from, data.len)));
             }

@@ -13,6 +13,7 @@ use crate::base::handle::{Id, Kind, Ref};
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::Comm;
+use crate::transport::packet::Envelope;
 
 /// What a layer above adds to a request. Its methods are called outside the lane, but it may be dropped inside.
 pub trait Extension: Any + Send + Sync {
@@ -101,12 +102,13 @@ pub(super) struct Entry {
     pub extension: Option<Arc<dyn Extension>>,
     pub buffer: Option<HeldBuffer>,
     pub stage: Stage,
+    next_vacant: Option<u32>,
 }
 
 pub(super) struct Entries {
     entries: Vec<Entry>,
-    /// Reused newest first, for the cache.
-    free: Vec<u32>,
+    /// The first vacant entry. They are reused newest first, for the cache.
+    vacant: Option<u32>,
     /// How many requests have completed, so that a waiter can tell when to look again.
     pub completions: u64,
 }
@@ -124,7 +126,26 @@ impl Entry {
             extension: None,
             buffer: None,
             stage: Stage::None,
+            next_vacant: None,
         }
+    }
+
+    /// Sets the status of a receive that has matched a message of `len` bytes, and returns how many it takes.
+    #[inline(always)]
+    pub fn accept(&mut self, envelope: Envelope, len: usize) -> usize {
+        #[cold]
+        fn truncated(Envelope { source, tag, .. }: Envelope, len: usize, room: usize) -> Error {
+            error!(
+                Truncate,
+                "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds only {room}"
+            )
+        }
+        let room = self.buffer().bytes();
+        if len > room {
+            self.error = Some(truncated(envelope, len, room));
+        }
+        (self.status, self.stage) = (Status::of(envelope, len.min(room)), Stage::None);
+        len.min(room)
     }
 
     #[inline(always)]
@@ -158,19 +179,27 @@ impl Entries {
             ..Entry::new(request.index() as usize)
         };
         let entries = vec![constant(Request::COMPLETE, Status::EMPTY), constant(Request::FROM_NULL, Status::FROM_NULL)];
-        Self { entries, free: Vec::new(), completions: 0 }
+        Self { entries, vacant: None, completions: 0 }
     }
 
     /// A new, active request.
     #[inline(always)]
     pub fn create(&mut self, owner: Owner) -> Result<Request> {
-        let index = match self.free.pop() {
+        let (_, entry) = self.occupy(Phase::Active)?;
+        entry.owner = owner;
+        Ok(Request(entry.id))
+    }
+
+    /// A new request with no owner, buffer or extension, and its index.
+    #[inline(always)]
+    pub fn occupy(&mut self, phase: Phase) -> Result<(u32, &mut Entry)> {
+        let index = match self.vacant {
             Some(index) => index,
             None => self.grow()?,
         };
-        let entry = &mut self[index];
-        (entry.held, entry.phase, entry.owner) = (true, Phase::Active, owner);
-        Ok(Request(entry.id))
+        let entry = &mut self.entries[index as usize];
+        (self.vacant, entry.held, entry.phase) = (entry.next_vacant, true, phase);
+        Ok((index, entry))
     }
 
     #[cold]
@@ -222,9 +251,9 @@ impl Entries {
     /// Ends a request.
     #[inline(always)]
     pub fn vacate(&mut self, index: u32) {
-        let entry = &mut self[index];
+        let entry = &mut self.entries[index as usize];
+        entry.next_vacant = self.vacant.replace(index);
         (entry.id, entry.held, entry.persistent, entry.phase) = (entry.id.successor(), false, false, Phase::Inactive);
         (entry.error, entry.owner, entry.extension) = (None, Owner::Nobody, None);
-        self.free.push(index);
     }
 }

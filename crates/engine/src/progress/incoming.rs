@@ -16,7 +16,6 @@ use super::request::Request;
 use super::status::Status;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error;
 use crate::object::{Space, context};
 use crate::sys::copy;
 use crate::transport::Peer;
@@ -118,8 +117,9 @@ impl Lane {
         let Some(index) = self.matching.take_receive(envelope, || true) else {
             return self.on_unexpected_small(peer, envelope, packet.data, packet.len);
         };
-        let len = self.accept_envelope(index, envelope, packet.len);
-        let buffer = self.entries[index].buffer();
+        let entry = &mut self.entries[index];
+        let len = entry.accept(envelope, packet.len);
+        let buffer = entry.buffer();
         // SAFETY: the packet and the receive's buffer both hold `len` bytes.
         unsafe {
             match buffer.contiguous() {
@@ -162,7 +162,7 @@ impl Lane {
         let (envelope, len) = (packet.envelope, packet.word as usize);
         let target = match self.matching.take_receive(envelope, || true) {
             Some(index) => {
-                self.accept_envelope(index, envelope, len);
+                self.entries[index].accept(envelope, len);
                 Target::Receive(index)
             }
             None => self.keep_message(peer, envelope, len, len, Origin::Eager).map_or(Target::Nowhere, Target::Message),
@@ -194,25 +194,6 @@ impl Lane {
         }
     }
 
-    /// Sets the status of a receive that has matched a message of `len` bytes, and returns how many it takes.
-    #[inline(always)]
-    pub(super) fn accept_envelope(&mut self, index: u32, envelope: Envelope, len: usize) -> usize {
-        #[cold]
-        fn truncated(Envelope { source, tag, .. }: Envelope, len: usize, room: usize) -> crate::base::error::Error {
-            error!(
-                Truncate,
-                "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds only {room}"
-            )
-        }
-        let entry = &mut self.entries[index];
-        let room = entry.buffer().bytes();
-        if len > room {
-            entry.error = Some(truncated(envelope, len, room));
-        }
-        (entry.status, entry.stage) = (Status::of(envelope, len.min(room)), Stage::None);
-        len.min(room)
-    }
-
     /// Copies part of a message to its receive, as far as that has room.
     pub(super) fn fill(&mut self, index: u32, offset: usize, data: *const u8, len: usize) {
         let entry = &self.entries[index];
@@ -232,6 +213,7 @@ impl Lane {
     }
 
     /// Records an unexpected message with room for `data` bytes, unless its communicator has been freed.
+    #[inline(always)]
     pub(super) fn keep_message(
         &mut self,
         peer: Peer,
@@ -255,6 +237,7 @@ impl Lane {
     }
 
     /// Takes a message out of the queues, so that nothing else can match or withdraw it.
+    #[inline(always)]
     pub(super) fn unfile_message(&mut self, key: u32) {
         let message = &mut self.messages[key as usize];
         if let Some(filing) = message.filing.take() {
@@ -265,6 +248,7 @@ impl Lane {
         }
     }
 
+    #[inline(always)]
     pub(super) fn remove_message(&mut self, key: u32) -> Message {
         self.unfile_message(key);
         let message = self.messages.remove(key as usize);
@@ -313,7 +297,7 @@ impl Lane {
         let mut result = Request::COMPLETE;
         self.counters.self_bytes += len as u64;
         if let Some(index) = self.matching.take_receive(envelope, || true) {
-            self.accept_envelope(index, envelope, len);
+            self.entries[index].accept(envelope, len);
             // SAFETY: it is a receive's buffer.
             unsafe { self.entries[index].buffer().copy_from(buffer) };
             self.entries.complete(index);

@@ -47,6 +47,8 @@ pub struct Lane {
     /// By peer: where the rest of its current eager message goes.
     pub(super) assemblies: Vec<Assembly>,
     pub(super) stalled: Stalled,
+    /// Counts, round and round, the blocking receives that tried their short cut.
+    pub(super) direct_receives: u8,
 
     /// By context.
     pub(super) services: FxHashMap<u32, Arc<dyn Service>>,
@@ -70,6 +72,7 @@ pub fn open() -> Result {
         offers: FxHashMap::default(),
         assemblies: Vec::new(),
         stalled: Stalled::default(),
+        direct_receives: 0,
         services: FxHashMap::default(),
         tasks: Vec::new(),
     };
@@ -110,7 +113,12 @@ impl Lane {
     /// Takes in what has arrived and sends what has been waiting. Says whether anything moved.
     #[inline(always)]
     pub fn poll(&mut self) -> bool {
-        (!self.endpoint.is_idle() || self.has_chores()) && self.work()
+        !self.is_idle() && self.work()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_idle(&self) -> bool {
+        self.endpoint.is_idle() && !self.has_chores()
     }
 
     /// Whether there is work that no doorbell may announce.

@@ -87,11 +87,17 @@ impl ContextQueues {
 
     #[inline(always)]
     fn source(&mut self, source: u32) -> &mut SourceQueues {
-        if self.sources.len() <= source as usize {
-            std::hint::cold_path();
-            self.sources.resize_with(source as usize + 1, || None);
+        if self.known_source(source).is_none() {
+            self.add_source(source as usize);
         }
-        self.sources[source as usize].get_or_insert_default()
+        self.known_source(source).expect("it was added")
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_source(&mut self, source: usize) {
+        self.sources.resize_with(self.sources.len().max(source + 1), || None);
+        self.sources[source] = Some(Box::default());
     }
 
     #[inline(always)]
@@ -160,12 +166,13 @@ impl Matching {
             && pattern.source.is_some_and(|(source, _)| queues.known_source(source).is_none_or(is_clear))
     }
 
+    /// Fails if the context has no queues.
     #[inline(always)]
-    pub fn post(&mut self, pattern: &Pattern, receive: u32) -> Posting {
+    pub fn post(&mut self, pattern: &Pattern, receive: u32) -> Option<Posting> {
         let (context, source) = (pattern.context, pattern.source.map(|(source, _)| source));
-        let queue = queues(&mut self.contexts, context).expect("the context is known").posted(source);
+        let queue = queues(&mut self.contexts, context)?.posted(source);
         self.posted += 1;
-        Posting { context, source, node: queue.push(&mut self.receives, pattern.tag, receive) }
+        Some(Posting { context, source, node: queue.push(&mut self.receives, pattern.tag, receive) })
     }
 
     pub fn unpost(&mut self, posting: Posting) {

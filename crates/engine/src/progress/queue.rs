@@ -43,7 +43,8 @@ pub struct Node {
 #[derive(Default)]
 pub struct Nodes {
     nodes: Vec<Node>,
-    free: Vec<u32>,
+    /// The unused nodes, chained through their `item`s.
+    free: Option<u32>,
     pushed: u64,
     /// How many entries searches have looked at.
     pub steps: u64,
@@ -62,7 +63,11 @@ pub struct Queue {
 }
 
 /// The entries of each tag.
-struct Index(FxHashMap<i32, List>);
+struct Index {
+    tagged: FxHashMap<i32, List>,
+    /// Those with [`ANY_TAG`], which every search has to consider.
+    wild: List,
+}
 
 impl Default for List {
     fn default() -> Self {
@@ -79,7 +84,20 @@ impl std::ops::Index<NodeId> for Nodes {
     }
 }
 
+impl Nodes {
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.nodes.push(Node { links: [Links { older: NONE, newer: NONE }; 2], tag: 0, item: NONE, order: 0 });
+        self.nodes.len() as u32 - 1
+    }
+}
+
 impl List {
+    #[inline(always)]
+    fn oldest(&self) -> Option<NodeId> {
+        (self.oldest != NONE).then_some(NodeId(self.oldest))
+    }
+
     #[inline(always)]
     fn append(&mut self, nodes: &mut [Node], which: usize, id: u32) {
         nodes[id as usize].links[which] = Links { older: self.newest, newer: NONE };
@@ -106,18 +124,16 @@ impl Queue {
 
     #[inline]
     pub fn oldest(&self) -> Option<NodeId> {
-        (!self.is_empty()).then_some(NodeId(self.all.oldest))
+        self.all.oldest()
     }
 
     #[inline(always)]
     pub fn push(&mut self, nodes: &mut Nodes, tag: i32, item: u32) -> NodeId {
         nodes.pushed += 1;
-        let node = Node { links: [Links { older: NONE, newer: NONE }; 2], tag, item, order: nodes.pushed };
-        let id = nodes.free.pop().unwrap_or_else(|| {
-            nodes.nodes.push(node);
-            nodes.nodes.len() as u32 - 1
-        });
-        nodes.nodes[id as usize] = node;
+        let id = nodes.free.unwrap_or_else(|| nodes.grow());
+        let node = &mut nodes.nodes[id as usize];
+        nodes.free = Some(node.item).filter(|&next| next != NONE);
+        (node.tag, node.item, node.order) = (tag, item, nodes.pushed);
         self.all.append(&mut nodes.nodes, ALL, id);
         if let Some(index) = &mut self.index {
             index.add(nodes, id);
@@ -131,20 +147,15 @@ impl Queue {
         if self.index.is_some() {
             self.remove_from_index(nodes, id);
         }
-        nodes.free.push(id);
+        nodes.nodes[id as usize].item = nodes.free.replace(id).unwrap_or(NONE);
     }
 
     #[inline(never)]
     fn remove_from_index(&mut self, nodes: &mut Nodes, id: u32) {
         if self.is_empty() {
             self.index = None;
-        } else if let Some(index) = &mut self.index
-            && let Entry::Occupied(mut chain) = index.0.entry(nodes.nodes[id as usize].tag)
-        {
-            chain.get_mut().unlink(&mut nodes.nodes, SAME_TAG, id);
-            if chain.get().oldest == NONE {
-                chain.remove();
-            }
+        } else if let Some(index) = &mut self.index {
+            index.remove(nodes, id);
         }
     }
 
@@ -170,8 +181,10 @@ impl Queue {
         }
         let index = self.index.get_or_insert_with(|| Box::new(Index::of(self.all, nodes)));
         nodes.steps += 1;
-        let oldest = |tag| index.0.get(&tag).map(|chain| NodeId(chain.oldest));
-        oldest(tag).into_iter().chain(oldest(ANY_TAG)).min_by_key(|&id| nodes[id].order)
+        match (index.tagged.get(&tag).and_then(List::oldest), index.wild.oldest()) {
+            (Some(tagged), Some(wild)) => Some(if nodes[wild].order < nodes[tagged].order { wild } else { tagged }),
+            (tagged, wild) => tagged.or(wild),
+        }
     }
 }
 
@@ -180,7 +193,8 @@ impl Index {
     fn of(all: List, nodes: &mut Nodes) -> Self {
         let next = |nodes: &Nodes, id: u32| Some(nodes.nodes[id as usize].links[ALL].newer).filter(|&id| id != NONE);
         let len = std::iter::successors(Some(all.oldest), |&id| next(nodes, id)).count();
-        let mut index = Self(FxHashMap::with_capacity_and_hasher(len, Default::default()));
+        let mut index =
+            Self { tagged: FxHashMap::with_capacity_and_hasher(len, Default::default()), wild: List::default() };
         let mut cursor = Some(all.oldest);
         while let Some(id) = cursor {
             index.add(nodes, id);
@@ -191,6 +205,20 @@ impl Index {
 
     #[inline(never)]
     fn add(&mut self, nodes: &mut Nodes, id: u32) {
-        self.0.entry(nodes.nodes[id as usize].tag).or_default().append(&mut nodes.nodes, SAME_TAG, id);
+        let tag = nodes.nodes[id as usize].tag;
+        let chain = if tag == ANY_TAG { &mut self.wild } else { self.tagged.entry(tag).or_default() };
+        chain.append(&mut nodes.nodes, SAME_TAG, id);
+    }
+
+    fn remove(&mut self, nodes: &mut Nodes, id: u32) {
+        let tag = nodes.nodes[id as usize].tag;
+        if tag == ANY_TAG {
+            self.wild.unlink(&mut nodes.nodes, SAME_TAG, id);
+        } else if let Entry::Occupied(mut chain) = self.tagged.entry(tag) {
+            chain.get_mut().unlink(&mut nodes.nodes, SAME_TAG, id);
+            if chain.get().oldest().is_none() {
+                chain.remove();
+            }
+        }
     }
 }

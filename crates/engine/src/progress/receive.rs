@@ -1,7 +1,9 @@
 //! Receiving and probing: looking among the unexpected messages, and otherwise posting.
 
-use super::entry::{Owner, Stage};
-use super::incoming::{Origin, Target};
+use std::mem;
+
+use super::entry::{Owner, Phase, Stage};
+use super::incoming::{Message, Origin, Target};
 use super::lane::{self, Lane};
 use super::matching::Pattern;
 use super::request::Request;
@@ -21,12 +23,15 @@ pub struct Probed(u32);
 
 /// Starts a receive. The team of the pattern must outlive it, which an [`Owner::Comm`] sees to.
 #[inline(always)]
-pub fn receive(pattern: Pattern, buffer: Buffer, owner: Owner) -> Result<Request> {
+pub fn receive(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> Result<Request> {
     lane::with(
         #[inline(always)]
         |lane| {
-            let request = lane.entries.create(owner)?;
-            lane.receive(request.index(), &pattern, buffer);
+            let (index, entry) = lane.entries.occupy(Phase::Active)?;
+            let request = Request(entry.id);
+            // A vacant entry has neither, so forgetting the old values only saves looking at them.
+            mem::forget((mem::replace(&mut entry.owner, owner()), entry.buffer.replace(buffer.hold())));
+            lane.receive(index, pattern);
             Ok(request)
         },
     )
@@ -34,14 +39,20 @@ pub fn receive(pattern: Pattern, buffer: Buffer, owner: Owner) -> Result<Request
 
 /// Starts a receive that completes an existing, active request.
 pub fn receive_in(request: Request, pattern: Pattern, buffer: Buffer) {
-    lane::with(|lane| lane.receive(request.index(), &pattern, buffer));
+    lane::with(|lane| {
+        lane.entries[request.index()].buffer = Some(buffer.hold());
+        lane.receive(request.index(), pattern);
+    });
 }
 
 /// A blocking receive. The status is good even if the message was truncated.
 #[inline(always)]
 pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
     #[inline(never)]
-    fn slowly(pattern: Pattern, buffer: Buffer, owner: Owner) -> (Status, Result) {
+    fn slowly(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
+        if let Some(status) = lane::with_bias(|lane| lane.receive_unexpected(&pattern, buffer)) {
+            return (status, Ok(()));
+        }
         receive(pattern, buffer, owner).map_or_else(|error| (Status::EMPTY, Err(error)), Request::wait)
     }
     match lane::with_bias(
@@ -49,14 +60,17 @@ pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -
         |lane| lane.receive_directly(&pattern, buffer),
     ) {
         Some(status) => (status, Ok(())),
-        None => slowly(pattern, buffer, owner()),
+        None => slowly(pattern, buffer, owner),
     }
 }
 
 /// The status of the message that a receive would get now. It makes no progress.
-#[inline]
+#[inline(always)]
 pub fn probe(pattern: Pattern) -> Option<Status> {
-    lane::with(|lane| lane.find_message(&pattern, false).map(|key| lane.status_of(key)))
+    lane::with(
+        #[inline(always)]
+        |lane| lane.find_message(&pattern, false).map(|key| lane.status_of(key)),
+    )
 }
 
 /// Like [`probe`], but nothing else can receive or cancel the message afterwards.
@@ -84,7 +98,9 @@ impl Lane {
     fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
         let (into, queue) = (buffer.contiguous()?, self.endpoint.ring_from(pattern.source?.1)?);
         let is_busy = !self.matching.is_clear(pattern) || self.has_chores() || !self.tasks.is_empty();
-        if is_busy || Space::Founding.contains(pattern.context) {
+        self.direct_receives = self.direct_receives.wrapping_add(1);
+        // Now and then the long way is taken, or a steady stream from one peer would starve all others.
+        if is_busy || self.direct_receives == 0 || Space::Founding.contains(pattern.context) {
             return None;
         }
         let packet = self.endpoint.watch(queue, if runtime::is_crowded() { 1 } else { DIRECT_SPINS })?;
@@ -97,31 +113,66 @@ impl Lane {
         Some(Status::of(packet.envelope, packet.len))
     }
 
+    /// Takes an unexpected message that is all here and fits, with no request.
     #[inline(always)]
-    fn receive(&mut self, index: u32, pattern: &Pattern, buffer: Buffer) {
-        self.entries[index].buffer = Some(buffer.hold());
-        if self.matching.unexpected() > 0
-            && let Some(key) = self.find_message(pattern, true)
+    fn receive_unexpected(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
+        let key = self.matching.find_message(pattern)?;
+        let Message { origin: Origin::Eager, envelope, len, ref data, .. } = self.messages[key as usize] else {
+            return None;
+        };
+        if data.len() < len || len > buffer.bytes() {
+            return None;
+        }
+        // SAFETY: the buffer has room for the data.
+        unsafe { buffer.unpack(0, data.as_ptr(), len) };
+        self.remove_message(key);
+        Some(Status::of(envelope, len))
+    }
+
+    /// Matches or posts a receive whose entry has its buffer.
+    #[inline(always)]
+    fn receive(&mut self, index: u32, pattern: Pattern) {
+        if self.matching.unexpected() == 0
+            && let Some(posting) = self.matching.post(&pattern, index)
         {
+            self.entries[index].stage = Stage::Posted(posting);
+        } else {
+            self.receive_slowly(index, pattern);
+        }
+    }
+
+    #[inline(never)]
+    fn receive_slowly(&mut self, index: u32, pattern: Pattern) {
+        if let Some(key) = self.find_message(&pattern, true) {
             return self.deliver(index, key);
         }
         if !self.matching.knows(pattern.context) {
             self.adopt_context(pattern.context);
         }
-        self.entries[index].stage = Stage::Posted(self.matching.post(pattern, index));
+        self.entries[index].stage = Stage::Posted(self.matching.post(&pattern, index).expect("the context is known"));
     }
 
     /// The oldest message that the pattern takes, passing over cancelled ones. With `take`, its sender can no
     /// longer cancel it.
+    #[inline(always)]
     fn find_message(&mut self, pattern: &Pattern, take: bool) -> Option<u32> {
         loop {
             let key = self.matching.find_message(pattern)?;
-            let message = &self.messages[key as usize];
-            match &message.origin {
-                Origin::Offered(offer) if !offer.stands(message.peer, take) => self.drop_message(key),
-                _ => return Some(key),
+            if self.confirm_message(key, take) {
+                return Some(key);
             }
         }
+    }
+
+    /// Drops the message if its sender has cancelled it.
+    #[inline(never)]
+    fn confirm_message(&mut self, key: u32, take: bool) -> bool {
+        let message = &self.messages[key as usize];
+        let is_cancelled = matches!(&message.origin, Origin::Offered(offer) if !offer.stands(message.peer, take));
+        if is_cancelled {
+            self.drop_message(key);
+        }
+        !is_cancelled
     }
 
     fn status_of(&self, key: u32) -> Status {
@@ -132,7 +183,7 @@ impl Lane {
     /// Gives an unexpected message to a receive.
     fn deliver(&mut self, index: u32, key: u32) {
         let message = self.remove_message(key);
-        self.accept_envelope(index, message.envelope, message.len);
+        self.entries[index].accept(message.envelope, message.len);
         self.fill(index, 0, message.data.as_ptr(), message.data.len());
         match message.origin {
             Origin::Eager if message.data.len() < message.len => {

@@ -226,7 +226,7 @@ impl Lane {
         let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
         let len = offer.len as usize;
         if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
-            self.accept_envelope(index, packet.envelope, len);
+            self.entries[index].accept(packet.envelope, len);
             self.fill(index, 0, data, carried);
             self.accept_offer(index, peer, &offer, carried);
         } else if let Some(key) =

@@ -34,14 +34,19 @@ const LAST_SLEEP: Duration = Duration::from_millis(128);
 static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// One round of all progress. Says whether anything moved.
-#[inline]
+#[inline(always)]
 pub fn poll() -> bool {
+    lane::with_bias(|lane| (lane.is_idle() && lane.tasks.is_empty()).then_some(())).is_none() && poll_fully()
+}
+
+#[inline(never)]
+fn poll_fully() -> bool {
     let (moved, tasks) = lane::with(|lane| (lane.poll(), (!lane.tasks.is_empty()).then(|| mem::take(&mut lane.tasks))));
     tasks.is_some_and(task::run) || moved
 }
 
 /// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
-#[inline]
+#[inline(always)]
 pub fn poll_once() -> bool {
     let moved = poll();
     if !moved && runtime::is_crowded() {

@@ -318,7 +318,7 @@ impl Receiver {
             }
             None => staging.insert(Packed::room(range.len())?).buffer(),
         };
-        let request = progress::receive(channel, target, Owner::Nobody)?;
+        let request = progress::receive(channel, target, Owner::default)?;
         Ok(Piece { request, range, staging })
     }
 

@@ -30,9 +30,15 @@ pub struct Matched {
 }
 
 /// Looks, and if that finds nothing, makes progress and looks again. So a first call finds what was sent long ago.
-#[inline]
+#[inline(always)]
 fn look<T>(mut find: impl FnMut() -> Option<T>) -> Option<T> {
-    find().or_else(|| progress::poll_once().then(find).flatten())
+    let mut polled = false;
+    loop {
+        let found = find();
+        if found.is_some() || std::mem::replace(&mut polled, true) || !progress::poll_once() {
+            return found;
+        }
+    }
 }
 
 #[inline]
@@ -45,7 +51,7 @@ fn wait_for<T>(mut find: impl FnMut() -> Option<T>) -> T {
     found.expect("the wait ended on it")
 }
 
-#[inline]
+#[inline(always)]
 fn peek(source: Source, tag: Option<i32>, comm: &Comm) -> Option<Status> {
     pattern(source, tag, comm).map_or(Some(Status::FROM_NULL), progress::probe)
 }
@@ -59,7 +65,7 @@ fn take(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Matched> {
 }
 
 /// `MPI_Iprobe`
-#[inline]
+#[inline(always)]
 pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Status> {
     look(|| peek(source, tag, comm))
 }

@@ -42,5 +42,5 @@ pub fn recv(buffer: Buffer, source: Source, tag: Option<i32>, comm: &Ref<Comm>) 
 #[inline(always)]
 pub fn irecv(buffer: Buffer, source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Request> {
     let Some(pattern) = pattern(source, tag, comm) else { return Ok(Request::FROM_NULL) };
-    progress::receive(pattern, buffer, Owner::Comm(comm.clone()))
+    progress::receive(pattern, buffer, || Owner::Comm(comm.clone()))
 }

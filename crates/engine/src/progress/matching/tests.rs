@@ -57,7 +57,7 @@ proptest! {
                     prop_assert_eq!(matching.find_message(&pattern), expected.map(|message| message.0));
                     match expected {
                         Some((_, envelope, filing)) => matching.unfile(envelope, filing),
-                        None => receives.push((number, pattern, matching.post(&pattern, number))),
+                        None => receives.push((number, pattern, matching.post(&pattern, number).unwrap())),
                     }
                 }
                 Event::Cancel(_) if receives.is_empty() => {}

@@ -7,7 +7,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::slot::{Outbound, Slots};
+use crate::sys::cpu;
 use crate::transport::packet::Packet;
+
+/// How many slots ahead of its position the reader prefetches.
+const READ_AHEAD: u64 = 6;
 
 /// The shared part of a ring.
 #[derive(Clone, Copy)]
@@ -84,6 +88,8 @@ impl Reader {
     #[inline(always)]
     pub fn consume(&mut self, urgent: bool) -> bool {
         self.position += 1;
+        // If the writer is well ahead, this hides a transfer. If not, the line is still here from the last lap.
+        cpu::prefetch(std::ptr::from_ref(self.ring.slots.at(self.position + READ_AHEAD)).cast());
         let tell = urgent || self.position & self.quarter_mask == 0;
         if tell {
             self.ring.consumed.store(self.position, Release);
