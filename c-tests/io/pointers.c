@@ -1,6 +1,7 @@
 /* Shared and individual file pointers, atomic mode, and nonblocking collectives that wait for nobody. */
 // run: 1
 // run: 4
+// run: 3 SKEIN_RMA_PATH=messages
 // run: 3 SKEIN_IO_AGGREGATION=on
 #include "check.h"
 

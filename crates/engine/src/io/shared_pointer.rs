@@ -1,49 +1,56 @@
-//! The shared file pointer (MPI 4.1 §14.4.4): a position in the view, kept in rank 0's shared memory.
+//! The shared file pointer (MPI 4.1 §14.4.4): a position in the view, kept in a window at rank 0.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
 
 use super::exchange::{Exchange, now};
 use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::base::info::Info;
+use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::object::Team;
-use crate::transport::shm::arena::{self, Block};
+use crate::op::{Builtin, Op};
+use crate::rma::{Assertions, Place, Window};
 
-pub(super) struct SharedPointer {
-    counter: &'static AtomicUsize,
-    _memory: Option<Block>,
-}
+/// The rank that holds the counter.
+const HOME: usize = 0;
+
+/// The window is in a passive-target epoch for all its life.
+pub(super) struct SharedPointer(Ref<Window>);
 
 impl SharedPointer {
     /// Collective. Rank 0's `position` counts.
     pub fn new(team: &Arc<Team>, position: usize) -> Result<Self> {
-        let exchange = Exchange { team, blocking: true };
-        let memory = now(exchange.agree((team.rank() == 0).then(|| arena::allocate(size_of::<usize>())).transpose()))?;
-        let offset = now(exchange.broadcast(memory.as_ref().map_or(0, Block::offset), 0))?;
-        let address = match &memory {
-            Some(block) => Ok(block.as_ptr()),
-            None => team.group().peer(0).neighbor().and_then(|neighbor| neighbor.address(offset)),
-        };
-        // SAFETY: the block is aligned, and lives until all ranks have closed the file.
-        let counter = address.map(|address| unsafe { AtomicUsize::from_ptr(address.cast()) });
-        if let (Some(_), Ok(counter)) = (&memory, &counter) {
-            counter.store(position, SeqCst);
+        let is_home = team.rank() == HOME;
+        let pointer = Self(Window::allocate(team, if is_home { size_of::<usize>() } else { 0 }, 1, &Info::new())?);
+        pointer.0.lock_all(Assertions { no_check: true, ..Assertions::default() })?;
+        let set = is_home.then(|| pointer.replace(position)).transpose();
+        now(Exchange { team, blocking: true }.agree(set)).and(Ok(pointer))
+    }
+
+    fn fetch_and(&self, op: Builtin, mut operand: usize) -> Result<usize> {
+        let (mut old, word) = (0_usize, Datatype::predefined(Predefined::Uint64));
+        // SAFETY: both words outlive the flush.
+        unsafe {
+            let [given, fetched] = [&raw mut operand, &raw mut old].map(|at| Some(Buffer::new(at.cast(), 1, word)));
+            self.0.accumulate(given, fetched, Place::new(Some(HOME), 0, 1, word), Op::predefined(op))?;
         }
-        Ok(Self { counter: now(exchange.agree(counter))?, _memory: memory })
+        self.0.flush(Some(HOME))?;
+        Ok(old)
     }
 
     /// Moves it on by `len`, and tells where it was.
     pub fn advance(&self, len: usize) -> Result<usize> {
-        Ok(self.counter.fetch_add(len, SeqCst))
+        self.fetch_and(Builtin::Sum, len)
     }
 
     /// Sets it, and tells where it was.
     pub fn replace(&self, position: usize) -> Result<usize> {
-        Ok(self.counter.swap(position, SeqCst))
+        self.fetch_and(Builtin::Replace, position)
     }
 
-    /// Collective, after all ranks have stopped using it.
+    /// Collective.
     pub fn free(&self) -> Result {
-        Ok(())
+        self.0.unlock_all()?;
+        self.0.free()
     }
 }
