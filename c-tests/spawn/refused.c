@@ -13,7 +13,8 @@ static int spawn(const char *command, char **arguments, int count, const char *k
     MPI_Info_set(hints, key, value);
     children = MPI_COMM_SELF;
     codes[0] = codes[1] = MPI_SUCCESS;
-    int code = MPI_Comm_spawn(command, arguments, count, hints, 0, MPI_COMM_WORLD, &children, count == 2 ? codes : MPI_ERRCODES_IGNORE);
+    int *wanted = count == 2 ? codes : MPI_ERRCODES_IGNORE;
+    int code = MPI_Comm_spawn(command, arguments, count, hints, 0, MPI_COMM_WORLD, &children, wanted);
     MPI_Info_free(&hints);
     CHECK(children == MPI_COMM_NULL);
     return code;

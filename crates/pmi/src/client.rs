@@ -194,7 +194,8 @@ impl Client {
         (0..self.size).map(|rank| self.get(&key(rank))?.ok_or_else(|| absent(rank))).collect()
     }
 
-    /// A barrier that also gives one of the ranks that are willing, if any is. It takes a few requests in a job of any size.
+    /// A barrier that also gives one of the ranks that are willing, if any is. It takes a few requests in a job of any
+    /// size.
     pub fn volunteer(&self, is_willing: bool) -> io::Result<Option<usize>> {
         if self.launcher.is_some() {
             return Ok(self.allgather(&[is_willing.into()], None)?.iter().position(|answer| answer == &[1]));

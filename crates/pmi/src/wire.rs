@@ -130,7 +130,8 @@ mod tests {
         #[test]
         fn messages_survive_any_cutting(values: Vec<(bool, Vec<u8>)>, cut in 1..40usize) {
             let make = |multiline| if multiline { Message::multiline("m") } else { Message::new("m") };
-            let stream: String = values.iter().map(|(long, value)| make(*long).with("v", escape(value)).to_string()).collect();
+            let stream: String =
+                values.iter().map(|(long, value)| make(*long).with("v", escape(value)).to_string()).collect();
             let mut framer = Framer::default();
             let mut arrived = Vec::new();
             for piece in stream.as_bytes().chunks(cut) {

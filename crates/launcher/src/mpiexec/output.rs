@@ -223,6 +223,7 @@ impl Output {
             Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => return false,
             _ => {
                 stream.pipe = None;
+                stream.held.shrink_to_fit();
                 return false;
             }
         };

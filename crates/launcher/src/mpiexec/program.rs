@@ -69,7 +69,8 @@ impl Program {
 
 /// Checks the settings of the launcher and of every program, and gives the launcher's.
 ///
-/// Each unknown name that is not in `reported` is passed to `warn` and added there, and ranks are told not to repeat it.
+/// Each unknown name that is not in `reported` is passed to `warn` and added there, and ranks are told not to repeat
+/// it.
 pub fn check_settings(
     programs: &mut [Program],
     options: &Options,

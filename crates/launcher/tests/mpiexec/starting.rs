@@ -15,8 +15,8 @@ fn ranks_know_their_place_in_every_spelling() {
 
 #[test]
 fn each_program_has_its_own_arguments_variables_and_folder() {
-    let script = r#"mkdir -p 'a b/c'; printf '#!/bin/sh\necho "$PMI_RANK $A $B ${PWD##*/} $1"' > 'a b/app'; chmod +x 'a b/app'
-        cd 'a b'; C=x $MPIEXEC -genv A 1 -env B 2 app '$C *' : -n 2 -wdir c -x B=3 ./app ''"#;
+    let script = r#"mkdir -p 'a b/c'; printf '#!/bin/sh\necho "$PMI_RANK $A $B ${PWD##*/} $1"' > 'a b/app'
+        cd 'a b'; chmod +x app; C=x $MPIEXEC -genv A 1 -env B 2 app '$C *' : -n 2 -wdir c -x B=3 ./app ''"#;
     assert_eq!(shell(script).lines(), ["0 1 2 a b $C *", "1 1 3 c ", "2 1 3 c "]);
 }
 

@@ -28,7 +28,8 @@ settings! {
     Launcher {
         /// What each rank is bound to, unless `-bind-to` says. `auto` divides the CPUs evenly among the ranks.
         bind: Binding = "auto";
-        /// How long ranks may go on after `mpiexec` has passed them SIGTERM, SIGINT, SIGHUP or SIGQUIT, before they are killed.
+        /// How long ranks may go on after `mpiexec` has passed them SIGTERM, SIGINT, SIGHUP or SIGQUIT, before they are
+        /// killed.
         grace: Duration = "10s";
         /// End a job that has run this long, unless `--timeout` says.
         timeout: Optional<Duration> = "";

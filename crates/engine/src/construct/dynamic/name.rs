@@ -1,7 +1,7 @@
 //! Name publishing (MPI 4.1 §11.9.4).
 //!
-//! The launcher keeps the names, so they reach its jobs, spawned ones included. With `SKEIN_NAME_FOLDER` each is instead
-//! a symbolic link there whose target is the port's name: one system call makes or reads it whole.
+//! The launcher keeps the names, so they reach its jobs, spawned ones included. With `SKEIN_NAME_FOLDER` each is
+//! instead a symbolic link there whose target is the port's name: one system call makes or reads it whole.
 
 use std::ffi::OsStr;
 use std::fs;

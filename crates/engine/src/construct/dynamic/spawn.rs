@@ -34,7 +34,8 @@ pub struct Command<'a> {
 
 /// `MPI_Comm_spawn_multiple`. `commands` is called only at the root.
 ///
-/// Gives, on every rank, the number of processes that were asked for, and whether they all started. None runs otherwise.
+/// Gives, on every rank, the number of processes that were asked for, and whether they all started. None runs
+/// otherwise.
 pub fn spawn<'a>(
     team: &Arc<Team>,
     root: usize,

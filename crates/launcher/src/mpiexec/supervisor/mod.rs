@@ -41,7 +41,8 @@ pub struct Supervisor {
     end: End,
 }
 
-/// A spawned job whose ranks have not all initialised. Its parent has had no answer, and may yet be told that it failed.
+/// A spawned job whose ranks have not all initialised. Its parent has had no answer, and may yet be told that it
+/// failed.
 struct Spawn {
     connection: usize,
     processes: Range<usize>,

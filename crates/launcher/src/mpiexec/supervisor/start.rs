@@ -196,7 +196,8 @@ fn expand(pattern: &str, job: usize, rank: usize, stream: &str) -> String {
     text.replace("%s", stream).replace("%h", &hosts::own_name())
 }
 
-/// Reads the hints that the standard reserves for spawning, and Open MPI's `env`, which has a `NAME=VALUE` on each line.
+/// Reads the hints that the standard reserves for spawning, and Open MPI's `env`, which has a `NAME=VALUE` on each
+/// line.
 fn spawned_app(program: skein_pmi::spawn::Program) -> Result<App, Failure> {
     let words = [program.command].into_iter().chain(program.arguments).collect();
     let mut app = App { count: Some(program.count), words, ..App::default() };
