@@ -1,5 +1,6 @@
 /* Checks that the job has as many ranks as the first argument says. Rank 0 runs the other arguments as commands. */
-// run: 256 256
+// run: 32 32
+// slow: 256 256
 #include "check.h"
 
 int main(int argc, char **argv)
