@@ -17,8 +17,8 @@ _VERSIONS = {
     "liblapack3": "3.11.0",
 }
 
-# Each program's input, and how many of its cases pass on MPICH 5.0.2.
-_PROGRAMS = {"xdlu": ("LU.dat", 0), "xdllt": ("LLT.dat", 0), "xdqr": ("QR.dat", 0)}
+# Each program's input, and how many of its cases are legal on 4 ranks. The program skips the others.
+_PROGRAMS = {"xdlu": ("LU.dat", 240), "xdllt": ("LLT.dat", 216), "xdqr": ("QR.dat", 352)}
 
 
 def _factorise(skein: Installation, limit: int, program: str, folder: Path) -> None:
