@@ -33,6 +33,16 @@ int main(void)
     CHECK(flag && atoi(text) == sizeof(MPI_Count));
     MPI_Info_set(info, "mpi_integer_size", "8");
     CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
+    MPI_Info fortran_info;
+    MPI_Abi_get_fortran_info(&fortran_info);
+    CHECK(fortran_info == MPI_INFO_NULL);
+    MPI_Info_set(info, "mpi_integer_size", "4");
+    CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
+    MPI_Abi_get_fortran_info(&fortran_info);
+    MPI_Info_get(fortran_info, "mpi_integer_size", 9, text, &flag);
+    CHECK(flag && atoi(text) == sizeof(MPI_Fint));
+    MPI_Info_free(&fortran_info);
     CHECK(MPI_Info_fromint(MPI_Info_toint(info)) == info);
     MPI_Info_free(&info);
     MPI_Abi_get_fortran_booleans(sizeof yes, &yes, &no, &flag);

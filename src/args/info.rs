@@ -34,6 +34,12 @@ impl Encode<MPI_Info> for Info {
     }
 }
 
+impl Encode<MPI_Info> for Option<Info> {
+    fn encode(self, name: &str) -> Result<MPI_Info> {
+        self.map(|info| Ref::new(InfoObject::new(info))).encode(name)
+    }
+}
+
 pub unsafe fn key<'call>(name: &str, key: *const c_char) -> Result<&'call [u8]> {
     // SAFETY: the caller's promise.
     unsafe { bounded(Class::InfoKey, name, key, 1, MPI_MAX_INFO_KEY - 1) }

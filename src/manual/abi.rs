@@ -1,7 +1,8 @@
 //! What the ABI queries answer (MPI 5.0 §20.4). The Fortran types are fixed when the library is built, so a call that
-//! sets them succeeds only if it agrees.
+//! sets them succeeds only if it agrees. Which optional types a Fortran compiler has is unknown until a program says.
 
 use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
 
 use skein_engine::base::error::Result;
 use skein_engine::base::info::Info;
@@ -22,29 +23,21 @@ pub fn info() -> Info {
     sizes([Aint, Count, Offset])
 }
 
-fn fortran_sizes() -> Info {
-    sizes([Logical, Integer, Real, DoublePrecision])
-}
+static FORTRAN_INFO: OnceLock<Info> = OnceLock::new();
 
-pub fn fortran_info() -> Info {
-    let logicals = [Logical1, Logical2, Logical4, Logical8, Logical16];
-    let integers = [Integer1, Integer2, Integer4, Integer8, Integer16];
-    let others = [Real2, Real4, Real8, Real16, Complex4, Complex8, Complex16, Complex32, DoubleComplex];
-    let mut info = fortran_sizes();
-    info.extend(
-        logicals.into_iter().chain(integers).chain(others).map(|datatype| (key(datatype, "supported"), "true")),
-    );
-    info
+/// `None` until it is set, because no Fortran compiler takes part in building the library.
+pub fn fortran_info() -> Option<Info> {
+    FORTRAN_INFO.get().cloned()
 }
 
 pub fn set_fortran_info(wanted: &Info) -> Result {
-    for (key, size) in fortran_sizes().iter() {
+    for (key, size) in sizes([Logical, Integer, Real, DoublePrecision]).iter() {
         if let Some(other) = wanted.bytes(key).filter(|other| other.trim_ascii() != size) {
             let [key, other, size] = [key, other, size].map(<[u8]>::escape_ascii);
             return Err(error!(Abi, "{key} is {other}, but the library was built for {size}"));
         }
     }
-    Ok(())
+    FORTRAN_INFO.set(wanted.clone()).map_err(|_| error!(Abi, "the Fortran info has been set already"))
 }
 
 /// The bytes of a Fortran logical.
