@@ -27,11 +27,16 @@ pub struct Culprit {
 /// The handle of an object that has an error handler.
 pub trait Handles: Names {
     fn errhandler(object: &Self::Object) -> &ErrhandlerCell;
+
+    /// The object whose handler gets this one's errors.
+    fn answering(object: &Ref<Self::Object>) -> &Ref<Self::Object> {
+        object
+    }
 }
 
 impl Culprit {
     pub fn of<H: Handles>(object: &Ref<H::Object>) -> Self {
-        Self { handler: H::errhandler(object).get(), handle: handle::of::<H>(object).code() }
+        Self { handler: H::errhandler(H::answering(object)).get(), handle: handle::of::<H>(object).code() }
     }
 
     /// The one for a request's errors.

@@ -49,6 +49,11 @@ impl Handles for MPI_Comm {
     fn errhandler(comm: &Comm) -> &ErrhandlerCell {
         &comm.errhandler
     }
+
+    /// As in MPICH, a derived communicator for which no handler was ever chosen follows `MPI_COMM_WORLD`.
+    fn answering(comm: &Ref<Comm>) -> &Ref<Comm> {
+        WORLD.get().filter(|_| !comm.is_predefined() && comm.errhandler.is_default()).unwrap_or(comm)
+    }
 }
 
 impl Blame for MPI_Comm {

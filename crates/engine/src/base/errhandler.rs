@@ -59,30 +59,30 @@ impl Object for Errhandler {
 }
 
 /// Holds an object's current handler. The default is fatal, and a clone is what a new object inherits.
-pub struct ErrhandlerCell(Mutex<Ref<Errhandler>>);
+#[derive(Default)]
+pub struct ErrhandlerCell(Mutex<Option<Ref<Errhandler>>>);
 
 impl ErrhandlerCell {
     pub fn new(handler: &Ref<Errhandler>) -> Self {
-        Self(Mutex::new(handler.clone()))
+        Self(Mutex::new(Some(handler.clone())))
     }
 
     pub fn get(&self) -> Ref<Errhandler> {
-        self.0.lock().unwrap().clone()
+        self.0.lock().unwrap().clone().unwrap_or_else(|| Errhandler::fatal().clone())
     }
 
     pub fn set(&self, handler: &Ref<Errhandler>) {
-        *self.0.lock().unwrap() = handler.clone();
+        *self.0.lock().unwrap() = Some(handler.clone());
     }
-}
 
-impl Default for ErrhandlerCell {
-    fn default() -> Self {
-        Self::new(Errhandler::fatal())
+    /// Whether the program has never chosen a handler for the object, nor for those that it inherited from.
+    pub fn is_default(&self) -> bool {
+        self.0.lock().unwrap().is_none()
     }
 }
 
 impl Clone for ErrhandlerCell {
     fn clone(&self) -> Self {
-        Self::new(&self.get())
+        Self(Mutex::new(self.0.lock().unwrap().clone()))
     }
 }
