@@ -88,14 +88,14 @@ pub fn dup(comm: &Ref<Comm>, hints: &Info) -> Result<Ref<Comm>> {
 /// `MPI_Comm_idup` and `MPI_Comm_idup_with_info`
 pub fn idup(comm: &Ref<Comm>, hints: &Info) -> Result<(Ref<Comm>, Request)> {
     let (team, rest) = Duplication::start(&comm.team)?;
-    let Some(mut rest) = rest else { return Ok((copy(comm, team, hints)?, Request::COMPLETE)) };
+    let Some(mut rest) = rest else { return Ok((copy(comm, team?, hints)?, Request::COMPLETE)) };
     let request = Request::new(Owner::Comm(comm.clone()), None)?;
     progress::spawn(move || {
         let Some(outcome) = rest.poll() else { return Step::Idle };
         request.complete(Status::EMPTY, outcome).expect("only this task completes the request");
         Step::Done
     });
-    match copy(comm, team, hints) {
+    match team.and_then(|team| copy(comm, team, hints)) {
         Ok(copy) => Ok((copy, request)),
         Err(error) => request.free().and(Err(error)),
     }

@@ -13,7 +13,7 @@ use crate::base::info::Info;
 use crate::coll::plain;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::object::{Comm, Context, Group, Members, Space, Team};
+use crate::object::{Comm, Group, Members, Space, Team};
 use crate::progress::{self, Mode, Owner, Pattern};
 use crate::transport::{Address, Peer};
 
@@ -63,7 +63,7 @@ pub fn share_outcome(team: &Arc<Team>, root: usize, outcome: Option<Result<Vec<u
 /// Joins `local` to another group, which makes the same call. Only `leader` runs `swap`, which hands this group's
 /// roster to the other group's leader and returns that one's. If it fails, the call fails in the whole group.
 pub fn bridge(local: &Arc<Team>, leader: usize, swap: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<Arc<Team>> {
-    let context = Context::reserve();
+    let context = team::reserve();
     let contexts = Ticket::ids(plain::allgather(local, Ticket::of(&context))?);
     // A group that has run out of contexts tells the other so with an empty roster.
     let roster = || contexts.as_ref().map(|contexts| write_roster(local.group(), contexts)).unwrap_or_default();
@@ -153,7 +153,7 @@ fn global_name(peer: Peer) -> (u64, u32) {
 /// `MPI_Intercomm_merge`
 pub fn merge(inter: &Comm, high: bool) -> Result<Ref<Comm>> {
     let team = comm::require_inter(inter)?;
-    let context = Context::reserve();
+    let context = team::reserve();
     let answers = team::gather(team, (high, Ticket::of(&context)))?;
     let context = context?;
     let halves = team::groups(team).zip(answers);

@@ -9,6 +9,7 @@ use crate::base::handle::Ref;
 use crate::coll::plain::{self, Gathering, Plain};
 use crate::error;
 use crate::object::{Context, Group, Members, Team};
+use crate::progress;
 
 /// How many duplicates are made at a time once a team has been duplicated before. Their ids fit in a small message.
 const BATCH: usize = 12;
@@ -65,6 +66,11 @@ pub(super) fn gather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Sides<Vec<T>
     sides(team).try_map(|side| plain::allgather(side, mine))
 }
 
+/// A context in which no message waits.
+pub(super) fn reserve() -> Result<Context> {
+    Context::reserve().inspect(|context| progress::with(|lane| lane.clear_context(context)))
+}
+
 /// A context's id as it travels, or word that its process could not reserve one.
 #[derive(Clone, Copy)]
 pub(super) struct Ticket(u32);
@@ -89,7 +95,7 @@ impl Ticket {
 
 /// Makes `N` teams of the same members with one exchange.
 fn duplicates<const N: usize>(team: &Arc<Team>) -> Result<Vec<Arc<Team>>> {
-    let contexts: [_; N] = std::array::from_fn(|_| Context::reserve());
+    let contexts: [_; N] = std::array::from_fn(|_| reserve());
     let tickets = gather(team, contexts.each_ref().map(Ticket::of))?;
     let make = |(index, context): (usize, Result<Context>)| {
         let context = context?;
@@ -125,16 +131,17 @@ pub(super) struct Duplication(Vec<(Members, Gathering<Ticket>)>);
 
 impl Duplication {
     /// The new team, which must not carry messages until the rest, if there is any, has finished.
-    pub fn start(team: &Arc<Team>) -> Result<(Arc<Team>, Option<Self>)> {
+    /// The rest must be run even if there is no team, so that the other members hear of the failure.
+    pub fn start(team: &Arc<Team>) -> Result<(Result<Arc<Team>>, Option<Self>)> {
         if let Some(spare) = take_spare(team) {
-            return Ok((spare, None));
+            return Ok((Ok(spare), None));
         }
-        let context = Context::reserve()?;
+        let context = reserve();
         let members = groups(team).map(|group| Members::awaited(group.clone()));
-        let ticket = Ticket(context.id());
+        let ticket = Ticket::of(&context);
         let begin = |(members, side): (&Members, &&Arc<Team>)| Ok((members.clone(), Gathering::start(side, ticket)?));
         let rest = members.iter().zip(sides(team).iter()).map(begin).collect::<Result<_>>()?;
-        Ok((members.into_team(context), Some(Self(rest))))
+        Ok((context.map(|context| members.into_team(context)), Some(Self(rest))))
     }
 
     pub fn poll(&mut self) -> Option<Result> {
@@ -151,7 +158,7 @@ impl Duplication {
 /// The team of the members that gave this process's color, ordered by key and then by rank. There is none for a
 /// process without a color, or if no member of the remote group has it.
 pub fn split<C: Plain + Eq>(team: &Arc<Team>, color: Option<C>, key: i32) -> Result<Option<Arc<Team>>> {
-    let context = color.map(|_| Context::reserve());
+    let context = color.map(|_| reserve());
     let wishes = gather(team, (color, key, context.as_ref().map_or(Ticket::NONE, Ticket::of)))?;
     let Some(context) = context.transpose()? else { return Ok(None) };
     let members = groups(team).zip(wishes).try_map(|(group, wishes)| {

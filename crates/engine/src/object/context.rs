@@ -98,6 +98,11 @@ impl Context {
     pub fn id(&self) -> u32 {
         self.0
     }
+
+    /// The id of each of its spaces.
+    pub fn spaces(&self) -> std::ops::Range<u32> {
+        self.0..self.0 + (1 << SPACE_BITS)
+    }
 }
 
 impl Drop for Context {

@@ -16,7 +16,7 @@ use super::request::Request;
 use super::status::Status;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::object::{Space, context};
+use crate::object::{Context, Space, context};
 use crate::sys::copy;
 use crate::transport::Peer;
 use crate::transport::endpoint::Queue;
@@ -206,10 +206,22 @@ impl Lane {
     /// Gives a context its queues, dropping what its slot's last tenant left unmatched.
     #[cold]
     pub(super) fn adopt_context(&mut self, context: u32) {
+        self.drop_leftovers(context);
+        self.matching.adopt(context);
+    }
+
+    /// Drops what earlier tenants left unmatched in the slot of a context that has just been reserved. Generations
+    /// alone would not keep those messages away, since an id comes round again.
+    pub fn clear_context(&mut self, context: &Context) {
+        if self.matching.unexpected() > 0 {
+            context.spaces().for_each(|space| self.drop_leftovers(space));
+        }
+    }
+
+    fn drop_leftovers(&mut self, context: u32) {
         while let Some(key) = self.matching.leftover(context) {
             self.drop_message(key);
         }
-        self.matching.adopt(context);
     }
 
     /// Records an unexpected message with room for `data` bytes, unless its communicator has been freed.
