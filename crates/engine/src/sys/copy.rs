@@ -48,6 +48,26 @@ pub unsafe fn small(from: *const u8, into: *mut u8, len: usize) {
 /// # Safety
 /// See the module. `into` is aligned to [`LINE`].
 pub unsafe fn around_cache(from: *const u8, into: *mut u8, len: usize) {
+    // SAFETY: the caller's promise, and the stores are ordered at once.
+    unsafe { around_cache_unordered(from, into, len) };
+    order_bypassing_stores();
+}
+
+/// Orders later stores after those of [`around_cache_unordered`].
+#[inline]
+pub fn order_bypassing_stores() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
+}
+
+/// Like [`around_cache`], for several copies that share one [`order_bypassing_stores`].
+///
+/// # Safety
+/// As for [`around_cache`], and nobody may touch `into` until the stores have been ordered.
+pub unsafe fn around_cache_unordered(from: *const u8, into: *mut u8, len: usize) {
     // SAFETY: the caller's promise covers the whole lines and the rest.
     unsafe {
         let done = stream_lines(from, into, len / LINE) * LINE;
@@ -57,15 +77,14 @@ pub unsafe fn around_cache(from: *const u8, into: *mut u8, len: usize) {
 
 #[cfg(target_arch = "x86_64")]
 unsafe fn stream_lines(from: *const u8, into: *mut u8, lines: usize) -> usize {
-    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
 
     let (from, into) = (from.cast::<__m128i>(), into.cast::<__m128i>());
-    // SAFETY: SSE2 is part of x86-64, `into` is aligned, and the fence follows the streaming stores.
+    // SAFETY: SSE2 is part of x86-64, `into` is aligned, and the caller orders the streaming stores.
     unsafe {
         for index in 0..lines * (LINE / size_of::<__m128i>()) {
             _mm_stream_si128(into.add(index), _mm_loadu_si128(from.add(index)));
         }
-        _mm_sfence();
     }
     lines
 }

@@ -4,8 +4,8 @@
 //! sequence numbers.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
+use super::distance::Distance;
 use super::packet::{Envelope, Kind};
 use super::peer::Address;
 use super::shm::control::Signals;
@@ -21,13 +21,6 @@ const PACKETS_BEFORE_RING: u32 = 8;
 /// Puts a ring's positions after all of the inbox's.
 const RING_POSITIONS: u64 = 1 << 62;
 
-/// A line comes from a core that shares our last-level cache in about 30 ns, and from another chiplet in about
-/// 130 ns, which is no sooner than from memory (AMD EPYC, Zen 3).
-const FAR: Duration = Duration::from_nanos(75);
-
-/// How many looks in a row it takes to change the verdict, at most twice over.
-const PATIENCE: i8 = 2;
-
 pub struct Link {
     ring: Option<Writer>,
     signals: &'static Signals,
@@ -37,9 +30,7 @@ pub struct Link {
     /// The position after our last packet in the inbox.
     posted: u64,
     pub lease: Lease,
-    last_consumed: u64,
-    /// Above zero if the peer's core seems far from ours.
-    distance: i8,
+    distance: Distance,
 }
 
 #[derive(Clone, Copy)]
@@ -61,8 +52,7 @@ impl Link {
             stage: Stage::Unintroduced,
             posted: 0,
             lease: Lease::default(),
-            last_consumed: 0,
-            distance: 0,
+            distance: Distance::default(),
         }
     }
 
@@ -146,21 +136,16 @@ impl Link {
         }
     }
 
-    /// Like [`Link::consumed`], and learns from the time that the load takes how far away the peer is. The topology
-    /// that the kernel reports will not do, since a virtual machine's host moves its CPUs about.
+    /// Like [`Link::consumed`], and learns from the time that the load takes how far away the peer is.
     pub fn consumed_and_distance(&mut self) -> u64 {
-        let (first, second) = (Instant::now(), Instant::now());
-        let consumed = self.consumed();
-        let took = second.elapsed().saturating_sub(second - first);
-        // Only a value that has changed had to come from the peer's cache.
-        if std::mem::replace(&mut self.last_consumed, consumed) != consumed {
-            self.distance = (self.distance + if took > FAR { 1 } else { -1 }).clamp(1 - PATIENCE, PATIENCE);
-        }
+        let mut distance = std::mem::take(&mut self.distance);
+        let consumed = distance.observe(|| self.consumed());
+        self.distance = distance;
         consumed
     }
 
     #[inline]
     pub fn is_far(&self) -> bool {
-        self.distance > 0
+        self.distance.is_far()
     }
 }

@@ -7,23 +7,35 @@
 //! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
 
 use std::cell::UnsafeCell;
-use std::sync::Arc;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use skein_settings::CacheBypass;
 
 use super::claim::{Claim, Lazy};
 use crate::base::error::Result;
 use crate::coll::call::size_mismatch;
+use crate::datatype::Buffer;
+use crate::error;
 use crate::object::Team;
-use crate::sys::copy::LINE;
-use crate::sys::cpu::Padded;
+use crate::progress;
+use crate::sys::copy::{self, LINE};
+use crate::sys::cpu::{self, Padded};
 use crate::transport::Doorbell;
-use crate::{error, progress};
+use crate::transport::distance::Distance;
 
 const SLOTS: u64 = 32;
 
+/// A member may read its latest turns, so many of them, so that it can post one piece before it takes the one before.
+const OPEN_TURNS: u64 = 2;
+
 /// A member tells how far it has come only this often, so that the line seldom moves.
 const REPORT_EVERY: u64 = SLOTS / 4;
+
+/// How many turns early the posts of a member that runs ahead are fetched: about one hand-over's worth.
+const READ_AHEAD: u64 = 6;
 
 /// The data that shares a line with the stamp.
 const INLINE: usize = LINE - size_of::<AtomicU64>();
@@ -53,6 +65,8 @@ pub struct Page {
     slots: [Slot; SLOTS as usize],
     /// The member reads nothing of the turns up to this one any more.
     finished: Padded<AtomicU64>,
+    /// Changes with every call that uses the large cells, for the rank below to measure its distance by.
+    beacon: Padded<AtomicU64>,
     /// How many nonblocking barriers the member has entered.
     pub barriers_entered: Padded<AtomicU64>,
     /// The sense-reversing barrier uses these two on the page of rank 0.
@@ -66,6 +80,45 @@ pub struct Cells<'a> {
     bases: &'a [*mut u8],
     stride: usize,
     pub capacity: usize,
+    /// Whether the readers are so far away that they get data sooner from memory than from the writer's cache.
+    bypass_cache: bool,
+}
+
+impl Cells<'_> {
+    /// Copies `len` of `buffer`'s packed bytes, from `offset` on, into a cell that [`Turn::publish`] will post.
+    ///
+    /// # Safety
+    /// As for [`Buffer::pack`].
+    #[inline(always)]
+    pub unsafe fn fill(self, into: *mut u8, buffer: Buffer, offset: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match buffer.contiguous() {
+                Some(start) if len <= INLINE => copy::small(start.wrapping_add(offset), into, len),
+                _ if self.bypass_cache && into.addr().is_multiple_of(LINE) => {
+                    fill_around_cache(into, buffer, offset, len)
+                }
+                _ => buffer.pack(offset, into, len),
+            }
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn fill_around_cache(into: *mut u8, buffer: Buffer, offset: usize, len: usize) {
+    /// Scattered data is packed this much at a time, within the first-level cache.
+    const STAGE: usize = 16 << 10;
+    // SAFETY: the promise made to `fill`; `into` is aligned, and so is every stage's part of it.
+    unsafe {
+        if let Some(start) = buffer.contiguous() {
+            return copy::around_cache_unordered(start.add(offset), into, len);
+        }
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        for done in (0..len).step_by(STAGE) {
+            buffer.pack(offset + done, stage.as_mut_ptr().cast(), STAGE.min(len - done));
+            copy::around_cache_unordered(stage.as_ptr().cast(), into.add(done), STAGE.min(len - done));
+        }
+    }
 }
 
 /// One member's view of the board. A team's collectives are never concurrent, so its own counters are plain loads and
@@ -79,6 +132,8 @@ pub struct Board {
     /// All members are known to have finished this turn.
     all_finished: AtomicU64,
     cells: [Lazy<Claim>; CELL_SIZES.len()],
+    /// To the rank above, which stands for all readers.
+    distance: Mutex<Distance>,
 }
 
 impl Board {
@@ -87,8 +142,8 @@ impl Board {
     pub fn new(team: &Team, pages: Claim) -> Self {
         let others = team.group().peers().enumerate().filter(|&(rank, _)| rank != team.rank());
         let doorbells = others.map(|(_, peer)| peer.neighbor().expect("its page is mapped").doorbell()).collect();
-        let (turn, all_finished, cells) = Default::default();
-        Self { rank: team.rank(), pages, doorbells, turn, all_finished, cells }
+        let (turn, all_finished, cells, distance) = Default::default();
+        Self { rank: team.rank(), pages, doorbells, turn, all_finished, cells, distance }
     }
 
     #[inline]
@@ -123,10 +178,34 @@ impl Board {
     #[inline]
     pub fn cells(&self, bytes: usize) -> Option<Cells<'_>> {
         if bytes <= INLINE {
-            return Some(Cells { bases: &self.pages.bases, stride: size_of::<Slot>(), capacity: INLINE });
+            return Some(Cells {
+                bases: &self.pages.bases,
+                stride: size_of::<Slot>(),
+                capacity: INLINE,
+                bypass_cache: false,
+            });
         }
         let size = Self::size_for(bytes);
-        Some(Cells { bases: &self.cells[size].get()?.bases, stride: CELL_SIZES[size], capacity: CELL_SIZES[size] })
+        let (bases, capacity) = (&self.cells[size].get()?.bases, CELL_SIZES[size]);
+        Some(Cells {
+            bases,
+            stride: capacity,
+            capacity,
+            bypass_cache: size == CELL_SIZES.len() - 1 && self.readers_are_far(),
+        })
+    }
+
+    #[inline(never)]
+    fn readers_are_far(&self) -> bool {
+        let bypass = skein_settings::get().transport.cache_bypass;
+        if bypass != CacheBypass::Auto {
+            return bypass == CacheBypass::On;
+        }
+        let mut distance = self.distance.lock().expect("a panic ends the job");
+        let above = self.page((self.rank + 1) % self.size());
+        distance.observe(|| above.beacon.load(Relaxed));
+        self.page(self.rank).beacon.store(self.turn.load(Relaxed), Relaxed);
+        distance.is_far()
     }
 
     /// Notes that [`Board::cells`] had none for `bytes`. All members must call this at the same points.
@@ -135,14 +214,14 @@ impl Board {
         self.cells[size].want(team, SLOTS as usize * CELL_SIZES[size], |claim| claim);
     }
 
-    /// Ends the caller's last turn and begins the next, once its slot and cells are free.
+    /// Begins the caller's next turn, once its slot and cells are free.
     #[inline]
     pub fn next_turn(&self) -> Turn<'_> {
         let number = self.turn.load(Relaxed) + 1;
         self.turn.store(number, Relaxed);
         if number.is_multiple_of(REPORT_EVERY) {
             // Release: pairs with the Acquire in `await_room`. Posting this turn rings the others.
-            self.page(self.rank).finished.store(number - 1, Release);
+            self.page(self.rank).finished.store(number - OPEN_TURNS, Release);
         }
         if number > self.all_finished.load(Relaxed) + SLOTS {
             self.await_room(number);
@@ -170,23 +249,42 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     #[inline]
     fn index(self) -> usize {
-        (self.number % SLOTS) as usize
+        // A permutation of each lap with no constant stride, or a reader's processor would fetch slots before they are
+        // written, and the writer would have to take them back.
+        let place = self.number % SLOTS;
+        (place * (2 * place + 13) % SLOTS) as usize
     }
 
-    /// The cell of `rank`. The caller may write its own until it posts, and read any that was posted until its next
-    /// turn.
+    /// The cell of `rank`. The caller may write its own until it posts, and read any that was posted while the
+    /// turn is one of its [`OPEN_TURNS`].
     #[inline]
     pub fn cell(self, cells: Cells, rank: usize) -> *mut u8 {
         cells.bases[rank].wrapping_add(self.index() * cells.stride)
     }
 
-    /// Publishes the caller's cell, as part of a call whose data has `length` bytes.
+    /// Like [`Turn::post`], after [`Cells::fill`].
+    #[inline]
+    pub fn publish(self, cells: Cells, length: usize) {
+        if cells.bypass_cache {
+            copy::order_bypassing_stores();
+        }
+        self.post(length);
+    }
+
+    /// Posts the turn, as part of a call whose data has `length` bytes.
     #[inline]
     pub fn post(self, length: usize) {
         let word = self.number << LENGTH_BITS | length.min(INCONSISTENT) as u64;
         // Release: pairs with the Acquire in `posted`.
         self.board.page(self.board.rank).slots[self.index()].stamp_and_length.store(word, Release);
         self.board.ring();
+        // Taking the next slot back from its readers now halves the time of a flood of reductions.
+        cpu::prefetch_for_write(self.later_slot(1, self.board.rank));
+    }
+
+    #[inline]
+    fn later_slot(self, turns: u64, rank: usize) -> *const u8 {
+        (&raw const self.board.page(rank).slots[Self { number: self.number + turns, ..self }.index()]).cast()
     }
 
     /// The length that `rank` has posted, if it has.
@@ -200,27 +298,49 @@ impl Turn<'_> {
     /// Waits until `rank` has posted, and gives its length.
     #[inline]
     pub fn await_post(self, rank: usize) -> usize {
-        self.posted(rank).unwrap_or_else(|| {
-            let mut length = None;
-            progress::wait_until(|| {
-                length = self.posted(rank);
-                length.is_some()
-            });
-            length.expect("the wait ended")
-        })
+        self.posted(rank).unwrap_or_else(|| self.wait_for(rank))
+    }
+
+    /// Like [`Turn::await_post`], for a `rank` that may be running ahead. While it is, its later posts are fetched early.
+    #[inline]
+    pub fn await_leader(self, rank: usize) -> usize {
+        let Some(length) = self.posted(rank) else { return self.wait_for(rank) };
+        cpu::prefetch(self.later_slot(READ_AHEAD, rank));
+        length
+    }
+
+    #[inline(never)]
+    fn wait_for(self, rank: usize) -> usize {
+        let mut length = None;
+        progress::wait_until(|| {
+            length = self.posted(rank);
+            length.is_some()
+        });
+        length.expect("the wait ended")
     }
 
     /// Waits until all members have posted. If their lengths differ, every member that calls this gets an error.
     #[inline]
     pub fn await_all(self, length: usize) -> Result {
+        self.compare(length, Self::await_post)
+    }
+
+    /// Like [`Turn::await_all`], when the others may be running ahead.
+    #[inline]
+    pub fn await_leaders(self, length: usize) -> Result {
+        self.compare(length, Self::await_leader)
+    }
+
+    #[inline(always)]
+    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> usize) -> Result {
         let mut differing = None;
         for rank in self.board.others() {
-            let theirs = self.await_post(rank);
+            let theirs = wait(self, rank);
             if theirs != length {
                 differing = differing.max(Some((theirs, rank)));
             }
         }
-        self.board.all_finished.store(self.number - 1, Relaxed);
+        self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
         match differing {
             None => Ok(()),
             Some((INCONSISTENT, rank)) => {

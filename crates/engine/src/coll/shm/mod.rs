@@ -9,6 +9,7 @@ mod board;
 mod claim;
 mod movement;
 mod reduction;
+mod stream;
 
 use std::sync::Arc;
 

@@ -1,16 +1,10 @@
 //! Broadcast, allgather and all-to-all on the board. Data that is longer than a cell takes several turns.
 
 use super::board::{Board, Cells, Turn};
+use super::stream::{Part, exchange, pieces};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::sys::copy::LINE;
-
-/// The offset and length of each piece of `len` bytes, in pieces of `most`. No bytes make one empty piece.
-#[inline]
-pub fn pieces(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
-    let offsets = std::iter::successors(Some(0), move |offset| Some(offset + most).filter(|&next| next < len));
-    offsets.map(move |offset| (offset, most.min(len - offset)))
-}
+use crate::sys::copy::{self, LINE};
 
 /// A broadcast is cut into pieces that the others copy out while the root copies in the next.
 #[inline]
@@ -26,8 +20,8 @@ pub fn bcast_send(board: &Board, cells: Cells, buffer: Buffer) {
     for (offset, len) in bcast_pieces(buffer.bytes(), cells) {
         let turn = board.next_turn();
         // SAFETY: the piece is within the buffer and fits the cell, which is not yet posted.
-        unsafe { buffer.pack(offset, turn.cell(cells, board.rank), len) };
-        turn.post(buffer.bytes());
+        unsafe { cells.fill(turn.cell(cells, board.rank), buffer, offset, len) };
+        turn.publish(cells, buffer.bytes());
     }
 }
 
@@ -38,7 +32,7 @@ pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, r
         let turn = if offset == 0 { first } else { follow(board, root).0 };
         if offset < buffer.bytes() {
             // SAFETY: the root has posted the piece, and it is cut to the buffer.
-            unsafe { buffer.unpack(offset, turn.cell(cells, root), len.min(buffer.bytes() - offset)) };
+            unsafe { unpack(buffer, offset, turn.cell(cells, root), len.min(buffer.bytes() - offset)) };
         }
     }
 }
@@ -48,7 +42,7 @@ pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, r
 pub fn follow(board: &Board, root: usize) -> (Turn<'_>, usize) {
     let turn = board.next_turn();
     turn.post(0);
-    (turn, turn.await_post(root))
+    (turn, turn.await_leader(root))
 }
 
 #[inline]
@@ -56,49 +50,82 @@ fn block(first: Buffer, rank: usize) -> Buffer {
     first.slice((rank * first.count) as isize, first.count)
 }
 
+/// Copies a part of the caller's own block. Between two scattered buffers it is all done with the first part.
+///
+/// # Safety
+/// The buffers are equally long and hold the part, and `into` is writable.
+#[inline(always)]
+unsafe fn copy_part(from: Buffer, into: Buffer, Part { offset, len, .. }: Part) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (from.contiguous(), into.contiguous()) {
+            (Some(start), _) => unpack(into, offset, start.wrapping_add(offset), len),
+            (None, Some(start)) => from.pack(offset, start.wrapping_add(offset), len),
+            (None, None) if offset == 0 => into.copy_from(from),
+            (None, None) => {}
+        }
+    }
+}
+
+/// [`Buffer::unpack`], with no call for a few bytes.
+#[inline(always)]
+unsafe fn unpack(buffer: Buffer, offset: usize, from: *const u8, len: usize) {
+    // SAFETY: as for `Buffer::unpack`, and nothing here overlaps.
+    unsafe {
+        match buffer.contiguous() {
+            Some(start) if len <= LINE => copy::small(from, start.wrapping_add(offset), len),
+            _ => buffer.unpack(offset, from, len),
+        }
+    }
+}
+
 /// `send` is `None` in place, and otherwise as long as `receive`, which is the first block.
 #[inline]
 pub fn allgather(board: &Board, cells: Cells, send: Option<Buffer>, receive: Buffer) -> Result {
     let own = block(receive, board.rank);
-    for (offset, len) in pieces(receive.bytes(), cells.capacity) {
-        let turn = board.next_turn();
-        // SAFETY: the piece is within every block and fits a cell; cells are written before and read after their post.
-        unsafe {
-            send.unwrap_or(own).pack(offset, turn.cell(cells, board.rank), len);
-            turn.post(receive.bytes());
-            if let Some(send) = send.filter(|_| offset == 0) {
-                own.copy_from(send);
-            }
-            turn.await_all(receive.bytes())?;
-            board.others().for_each(|rank| block(receive, rank).unpack(offset, turn.cell(cells, rank), len));
+    // SAFETY: a part is within every block, and fits a cell.
+    let offer =
+        |part: Part| unsafe { cells.fill(part.in_cell(cells, board.rank), send.unwrap_or(own), part.offset, part.len) };
+    // SAFETY: as above.
+    let take = |part: Part| unsafe {
+        if let Some(send) = send {
+            copy_part(send, own, part);
         }
-    }
-    Ok(())
+        for rank in board.others() {
+            unpack(block(receive, rank), part.offset, part.in_cell(cells, rank), part.len);
+        }
+    };
+    exchange(board, cells, (receive.bytes(), cells.capacity), offer, take)
 }
 
-/// `send` is `None` in place, and otherwise as long as `receive`; each is the first block. A cell holds a piece for
-/// each of the other ranks, in the order of [`Board::others`].
+/// `send` is `None` in place, and otherwise as long as `receive`; each is the first block. A cell has room for a piece
+/// for each of the other ranks, in the order of [`Board::others`].
 #[inline]
 pub fn alltoall(board: &Board, cells: Cells, send: Option<Buffer>, receive: Buffer) -> Result {
     let others = board.size() - 1;
-    let fits = receive.bytes() * others <= cells.capacity;
-    let room = if fits { receive.bytes() } else { cells.capacity / others };
-    for (offset, len) in pieces(receive.bytes(), room) {
-        let turn = board.next_turn();
-        // SAFETY: the piece is within every block and fits its room; cells are written before and read after their post.
-        unsafe {
-            for (place, rank) in board.others().enumerate() {
-                block(send.unwrap_or(receive), rank).pack(offset, turn.cell(cells, board.rank).add(place * room), len);
-            }
-            turn.post(receive.bytes());
-            if let Some(send) = send.filter(|_| offset == 0) {
-                block(receive, board.rank).copy_from(block(send, board.rank));
-            }
-            turn.await_all(receive.bytes())?;
-            for (place, rank) in board.others().enumerate() {
-                block(receive, rank).unpack(offset, turn.cell(cells, rank).add((others - 1 - place) * room), len);
-            }
+    let room = if receive.bytes() * others <= cells.capacity {
+        receive.bytes()
+    } else {
+        // Whole lines, where there is room for one.
+        let most = cells.capacity / others;
+        if most < LINE { most } else { most / LINE * LINE }
+    };
+    let offer = |part: Part| {
+        for (place, rank) in board.others().enumerate() {
+            let into = part.in_cell(cells, board.rank).wrapping_add(place * room);
+            // SAFETY: a part is within every block, and fits its room.
+            unsafe { cells.fill(into, block(send.unwrap_or(receive), rank), part.offset, part.len) };
         }
-    }
-    Ok(())
+    };
+    // SAFETY: as above.
+    let take = |part: Part| unsafe {
+        if let Some(send) = send {
+            copy_part(block(send, board.rank), block(receive, board.rank), part);
+        }
+        for (place, rank) in board.others().enumerate() {
+            let from = part.in_cell(cells, rank).add((others - 1 - place) * room);
+            unpack(block(receive, rank), part.offset, from, part.len);
+        }
+    };
+    exchange(board, cells, (receive.bytes(), room), offer, take)
 }

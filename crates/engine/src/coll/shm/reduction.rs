@@ -4,8 +4,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::board::{Board, Cells, Turn};
-use super::movement::pieces;
+use super::board::{Board, Cells};
+use super::stream::{Part, exchange, pieces};
 use crate::base::error::Result;
 use crate::coll::algorithm::tree::halves;
 use crate::datatype::Buffer;
@@ -34,47 +34,64 @@ pub struct Reduction<'a> {
 }
 
 impl Reduction<'_> {
+    /// How much of the vector goes in one turn.
     #[inline]
-    fn pieces(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (len, capacity) = (self.input.bytes(), self.cells.capacity);
-        pieces(len, if len <= capacity { capacity } else { capacity / GRAIN * GRAIN })
+    fn piece(&self) -> usize {
+        let capacity = self.cells.capacity;
+        if self.input.bytes() <= capacity { capacity } else { capacity / GRAIN * GRAIN }
     }
 
-    /// Copies `part` of the input's piece at `offset` to the same part of the caller's cell.
-    #[inline]
-    fn offer(&self, turn: Turn, offset: usize, part: Range<usize>) {
-        let cell = turn.cell(self.cells, self.board.rank);
-        // SAFETY: pieces are within the input and fit a cell, and the caller has not yet posted the turn.
-        unsafe { self.input.pack(offset + part.start, cell.add(part.start), part.len()) };
+    /// Copies a part of the input to the caller's cell.
+    #[inline(always)]
+    fn offer(&self, part: Part) {
+        // SAFETY: a part is within the input and fits a cell, and the caller has not yet posted its turn.
+        unsafe { self.cells.fill(part.in_cell(self.cells, self.board.rank), self.input, part.offset, part.len) };
     }
 
-    /// Where the caller's operand for the piece at `offset` is, which only a scattered input has to copy to its cell.
+    /// Prepares a part that only the caller will combine: a scattered input is packed into its cell.
     #[inline]
-    fn own_operand(&self, turn: Turn, offset: usize, part: Range<usize>) -> *const u8 {
-        self.input.contiguous().map(|input| input.wrapping_add(offset)).unwrap_or_else(|| {
-            self.offer(turn, offset, part);
-            turn.cell(self.cells, self.board.rank)
-        })
+    fn keep(&self, part: Part) {
+        if self.input.contiguous().is_none() {
+            self.offer(part);
+        }
     }
 
-    /// Combines `part` of every rank's piece, posted in `turn`, into that part of `output`'s piece at `offset`.
-    #[inline]
-    fn combine(&self, turn: Turn, own: *const u8, output: Buffer, offset: usize, part: Range<usize>) {
-        for (start, len) in pieces(part.len(), TILE) {
-            let start = part.start + start;
-            let operand =
-                |rank| if rank == self.board.rank { own } else { turn.cell(self.cells, rank) }.wrapping_add(start);
+    #[inline(always)]
+    fn operand(&self, part: Part, rank: usize) -> *const u8 {
+        match self.input.contiguous() {
+            Some(input) if rank == self.board.rank => input.wrapping_add(part.offset),
+            _ => part.in_cell(self.cells, rank),
+        }
+    }
+
+    /// Combines a part that all have posted into its place in `output`.
+    #[inline(always)]
+    fn combine(&self, part: Part, output: Buffer) {
+        match output.contiguous() {
+            // SAFETY: the operands and the output have the part's whole elements, and only the input can be the output.
+            Some(start) if self.board.size() == 2 => unsafe {
+                self.kernel.combine(
+                    self.operand(part, 0),
+                    self.operand(part, 1),
+                    start.wrapping_add(part.offset),
+                    part.len,
+                );
+            },
+            _ => self.combine_in_tiles(part, output),
+        }
+    }
+
+    #[inline(never)]
+    fn combine_in_tiles(&self, part: Part, output: Buffer) {
+        for part in pieces(part.len, TILE).map(|(start, len)| part.cut(start..start + len)) {
             let mut tile = Tile::uninit();
-            let in_place = output.contiguous().map(|output| output.wrapping_add(offset + start));
-            let out = in_place.unwrap_or(tile.as_mut_ptr().cast());
-            // SAFETY: every operand and `out` have `len` bytes of whole elements, and only `own` can be `out`.
+            let direct = output.contiguous().map(|start| start.wrapping_add(part.offset));
+            let out = direct.unwrap_or(tile.as_mut_ptr().cast());
+            // SAFETY: as in `combine`, and a tile has room for the part.
             unsafe {
-                match self.board.size() {
-                    2 => self.kernel.combine(operand(0), operand(1), out, len),
-                    size => fold(self.kernel, &operand, 0..size, out, len),
-                }
-                if in_place.is_none() {
-                    output.unpack(offset + start, out, len);
+                fold(self.kernel, &|rank| self.operand(part, rank), 0..self.board.size(), out, part.len);
+                if direct.is_none() {
+                    output.unpack(part.offset, out, part.len);
                 }
             }
         }
@@ -84,12 +101,13 @@ impl Reduction<'_> {
     /// on which the number of turns depends.
     #[inline]
     pub fn contribute(&self) -> Result {
-        for (offset, len) in self.pieces() {
+        let length = self.input.bytes();
+        for (offset, len) in pieces(length, self.piece()) {
             let turn = self.board.next_turn();
-            self.offer(turn, offset, 0..len);
-            turn.post(self.input.bytes());
-            if offset == 0 && len < self.input.bytes() {
-                turn.await_all(self.input.bytes())?;
+            self.offer(Part::whole(turn, offset, len));
+            turn.publish(self.cells, length);
+            if offset == 0 && len < length {
+                turn.await_all(length)?;
             }
         }
         Ok(())
@@ -98,11 +116,13 @@ impl Reduction<'_> {
     /// The root's part.
     #[inline]
     pub fn collect(&self, output: Buffer) -> Result {
-        for (offset, len) in self.pieces() {
-            let turn = self.board.next_turn();
-            let own = self.own_operand(turn, offset, 0..len);
-            turn.meet(self.input.bytes())?;
-            self.combine(turn, own, output, offset, 0..len);
+        let length = self.input.bytes();
+        for (offset, len) in pieces(length, self.piece()) {
+            let part = Part::whole(self.board.next_turn(), offset, len);
+            self.keep(part);
+            part.turn.publish(self.cells, length);
+            part.turn.await_leaders(length)?;
+            self.combine(part, output);
         }
         Ok(())
     }
@@ -113,43 +133,36 @@ impl Reduction<'_> {
         if self.input.bytes() > UNSPLIT_BYTES && self.board.size() > 2 {
             return self.allreduce_in_shares(output);
         }
-        for (offset, len) in self.pieces() {
-            let turn = self.board.next_turn();
-            self.offer(turn, offset, 0..len);
-            let own = self
-                .input
-                .contiguous()
-                .map_or(turn.cell(self.cells, self.board.rank), |input| input.wrapping_add(offset));
-            turn.meet(self.input.bytes())?;
-            self.combine(turn, own, output, offset, 0..len);
-        }
-        Ok(())
+        let sizes = (self.input.bytes(), self.piece());
+        exchange(self.board, self.cells, sizes, |part| self.offer(part), |part| self.combine(part, output))
     }
 
     /// Each rank combines its share of a piece, and posts the result in a second turn.
     #[inline(never)]
     fn allreduce_in_shares(&self, output: Buffer) -> Result {
-        let Self { board, cells, .. } = *self;
-        for (offset, len) in self.pieces() {
+        let (board, cells, length) = (self.board, self.cells, self.input.bytes());
+        for (offset, len) in pieces(length, self.piece()) {
             let width = len.div_ceil(board.size()).next_multiple_of(GRAIN);
-            let share = |rank: usize| len.min(rank * width)..len.min((rank + 1) * width);
+            let share = |rank: usize| rank * width..(rank + 1) * width;
             let mine = share(board.rank);
 
-            let turn = board.next_turn();
-            self.offer(turn, offset, 0..mine.start);
-            self.offer(turn, offset, mine.end..len);
-            let own = self.own_operand(turn, offset, mine.clone());
-            turn.meet(self.input.bytes())?;
-            self.combine(turn, own, output, offset, mine.clone());
+            let operands = Part::whole(board.next_turn(), offset, len);
+            self.offer(operands.cut(0..mine.start));
+            self.keep(operands.cut(mine.clone()));
+            self.offer(operands.cut(mine.end..usize::MAX));
+            operands.turn.publish(cells, length);
+            operands.turn.await_all(length)?;
+            self.combine(operands.cut(mine.clone()), output);
 
-            let turn = board.next_turn();
-            // SAFETY: shares are within the output and fit a cell; cells are written before and read after their post.
-            unsafe {
-                output.pack(offset + mine.start, turn.cell(cells, board.rank), mine.len());
-                turn.meet(self.input.bytes())?;
-                for rank in board.others() {
-                    output.unpack(offset + share(rank).start, turn.cell(cells, rank), share(rank).len());
-                }
+            let results = Part::whole(board.next_turn(), offset, len);
+            let own = results.cut(mine);
+            // SAFETY: the share is within the output and the cell, which is not yet posted.
+            unsafe { cells.fill(own.in_cell(cells, board.rank), output, own.offset, own.len) };
+            results.turn.publish(cells, length);
+            results.turn.await_all(length)?;
+            for (rank, theirs) in board.others().map(|rank| (rank, results.cut(share(rank)))) {
+                // SAFETY: the share is within the output, and its owner has posted it.
+                unsafe { output.unpack(theirs.offset, theirs.in_cell(cells, rank), theirs.len) };
             }
         }
         Ok(())
