@@ -28,7 +28,8 @@ int main(void)
 
     char tag[MPI_MAX_STRINGTAG_LEN + 2] = "";
     memset(tag, 'x', sizeof tag - 1);
-    CHECK_ERROR(MPI_Comm_create_from_group(all, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &made), MPI_ERR_ARG, "stringtag");
+    CHECK_ERROR(MPI_Comm_create_from_group(all, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &made), MPI_ERR_ARG,
+                "stringtag");
 
     MPI_Comm_split(world, rank % 2, 0, &half);
     CHECK_ERROR(MPI_Comm_create(half, all, &made), MPI_ERR_GROUP, "not a member");

@@ -32,7 +32,8 @@ static void unmatched_messages(int is_late)
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
         MPI_Send(&rank, 1, MPI_INT, 1, 0, comm);
-    MPI_Sendrecv(NULL, 0, MPI_INT, !rank, 0, NULL, 0, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, !rank, 0, NULL, 0, MPI_DATATYPE_NULL, !rank, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
     if (comm != MPI_COMM_NULL)
         MPI_Comm_free(&comm);
 

@@ -26,7 +26,8 @@ int main(void)
     MPI_Comm self = MPI_COMM_SELF;
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN);
-    CHECK_ERROR(MPI_Psend_init(sent, -1, 1, MPI_INT, 0, 0, self, MPI_INFO_NULL, &send), MPI_ERR_ARG, "partitions is -1");
+    CHECK_ERROR(MPI_Psend_init(sent, -1, 1, MPI_INT, 0, 0, self, MPI_INFO_NULL, &send), MPI_ERR_ARG,
+                "partitions is -1");
     CHECK_CLASS(MPI_Psend_init(sent, 8, 1LL << 62, MPI_INT, 0, 0, self, MPI_INFO_NULL, &send), MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Precv_init(sent, 1, 1, MPI_INT, MPI_ANY_SOURCE, 0, self, MPI_INFO_NULL, &send), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Precv_init(sent, 1, 1, MPI_INT, 0, MPI_ANY_TAG, self, MPI_INFO_NULL, &send), MPI_ERR_TAG);

@@ -115,7 +115,9 @@ static void matching_order(int peer)
     for (int i = 2; i > 0; i--)
         MPI_Start(&sends[i]), MPI_Pready(0, sends[i]);
     MPI_Startall(2, receives + 1);
-    MPI_Waitall(3, receives, MPI_STATUSES_IGNORE), MPI_Waitall(3, sends, MPI_STATUSES_IGNORE);
+    MPI_Status statuses[3] = {[2].MPI_ERROR = -1};
+    MPI_Waitall(3, receives, statuses), MPI_Waitall(3, sends, MPI_STATUSES_IGNORE);
+    CHECK(statuses[2].MPI_SOURCE == peer && statuses[2].MPI_ERROR == MPI_SUCCESS);
     CHECK(received[0] == 0 && received[1] == 11 && received[2] == 12);
     for (int i = 1; i < 3; i++)
         MPI_Request_free(&sends[i]), MPI_Request_free(&receives[i]);

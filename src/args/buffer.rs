@@ -24,6 +24,15 @@ pub fn committed<'call>(name: &str, datatype: MPI_Datatype) -> Result<&'call Ref
     if Id(datatype.code()).is_dynamic() && !object.is_committed() { Err(uncommitted(name, object)) } else { Ok(object) }
 }
 
+/// The datatype of a message. Programs pass `MPI_DATATYPE_NULL` for one of no elements.
+#[inline(always)]
+pub fn message_type<'call>(name: &str, datatype: MPI_Datatype, count: usize) -> Result<&'call Ref<Datatype>> {
+    match committed(name, datatype) {
+        Err(_) if count == 0 && datatype.code() == MPI_DATATYPE_NULL => Ok(Buffer::empty().datatype),
+        checked => checked,
+    }
+}
+
 #[cold]
 #[inline(never)]
 fn uncommitted(name: &str, datatype: &Datatype) -> Error {

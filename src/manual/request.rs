@@ -162,8 +162,12 @@ impl Batch {
     }
 
     #[inline(always)]
+    /// Programs built on MPICH read the error fields after this call even when it succeeds.
     pub fn wait_all(mut self) -> Result {
         complete::wait_all(&mut self)?;
+        if self.failure.is_none() {
+            (0..self.recorded).for_each(|index| self.status(index).set_error(MPI_SUCCESS));
+        }
         self.verdict()
     }
 

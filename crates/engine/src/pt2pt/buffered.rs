@@ -125,7 +125,7 @@ impl Pool {
             None => Err(error!(Buffer, "no buffer is attached; see MPI_Buffer_attach")),
             Some(Attachment::Memory { size, .. }) if bytes > size.saturating_sub(used) => Err(error!(
                 Buffer,
-                "the message has {bytes} bytes, but the attached buffer has {size}, and earlier messages hold {used} of them"
+                "the message has {bytes} bytes, but the buffer has {size}, and earlier messages hold {used}"
             )),
             Some(_) => {
                 (ledger.used, ledger.next_serial) = (used + bytes, serial + 1);
