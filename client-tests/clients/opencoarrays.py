@@ -9,7 +9,8 @@ from harness.runner import Test
 
 _VERSION = "2.10.1"
 
-# All but the `image_fail*` tests, which need fault tolerance, by the number of ranks that they need.
+# The tests, by the number of ranks that they need. Left out are `image_fail*`, which need fault tolerance, and
+# `issue-488-multi-dim-cobounds`, which stops on an error in a Fortran `read` of its own, on MPICH too.
 _PROGRAMS = {
     2: """
         alloc_comp_get_convert_nums alloc_comp_multidim_shape alloc_comp_send_convert_nums allocate_as_barrier
@@ -25,19 +26,19 @@ _PROGRAMS = {
         issue-552-send_by_ref-singleton issue-700-allow-multiple-scalar-dim-array-gets
         issue-762-mpi-crashing-on-exit random_init register register_alloc_comp_1 register_alloc_comp_2
         register_alloc_comp_3 register_alloc_vector register_vector send_array send_convert_char_array
-        send_convert_nums send_with_vector_index source-alloc-sync strided_get strided_sendget syncall syncimages
-        syncimages2 syncimages_status teams_coarray_get teams_coarray_get_by_ref teams_coarray_send
-        teams_coarray_send_by_ref teams_coarray_sendget teams_subset whole_get_array
+        send_convert_nums send_with_vector_index source-alloc-sync strided_get syncall syncimages syncimages2
+        syncimages_status teams_coarray_get teams_coarray_get_by_ref teams_coarray_send teams_coarray_send_by_ref
+        teams_coarray_sendget teams_subset whole_get_array
     """,
     3: """
         issue-422-send-get sendget_convert_char_array sendget_convert_nums static_event_post_issue_293
-        sync_image_ring_abort_on_stopped_image
+        strided_sendget sync_image_ring_abort_on_stopped_image
     """,
     4: """
         allocatable_p2p_event_post
     """,
     8: """
-        issue-488-multi-dim-cobounds issue-493-coindex-slice sync_team team_number
+        issue-493-coindex-slice sync_team team_number
     """,
 }
 
