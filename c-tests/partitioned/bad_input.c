@@ -51,6 +51,15 @@ int main(void)
     start_pair(0, 2, 3, 0);
     MPI_Pready_range(0, 1, send);
     finish_pair(MPI_SUCCESS);
+    start_pair(0, 2, 2, 0);
+    MPI_Pready(1, send);
+    do
+        MPI_Parrived(receive, 1, &flag);
+    while (!flag);
+    MPI_Parrived(receive, 0, &flag);
+    CHECK(!flag);
+    MPI_Pready(0, send);
+    finish_pair(MPI_SUCCESS);
     start_pair(MPI_PROC_NULL, 1, 1, 1);
     MPI_Pready(0, send);
     finish_pair(MPI_SUCCESS);

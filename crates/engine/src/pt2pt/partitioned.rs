@@ -199,7 +199,8 @@ struct Reception {
     announced: usize,
     /// The data that is under way, oldest first.
     pieces: VecDeque<Piece>,
-    /// By partition of ours: the bytes that have yet to arrive.
+    /// By partition of ours: the bytes that have yet to arrive. An empty partition counts as one byte, which arrives
+    /// with its note if both sides cut alike, and otherwise with the whole.
     missing: Vec<usize>,
     outcome: Result,
 }
@@ -242,7 +243,7 @@ impl Extension for Receiver {
         let Some(source) = self.source else { return request.complete(Status::FROM_NULL, Ok(())) };
         let mut state = self.state.lock().unwrap();
         let each = self.partition_bytes(&state);
-        state.missing.fill(each);
+        state.missing.fill(each.max(1));
         state.announced = 0;
         drop(state);
         let this = self.this.upgrade().expect("the request holds its extension");
@@ -301,6 +302,9 @@ impl Receiver {
             let [start, end] = [first, first + run].map(|partition| partition * (sender.bytes / sender.partitions));
             state.pieces.push_back(self.post_piece(sender.channel, start..end)?);
             state.announced += run;
+            if sender.bytes == 0 && sender.partitions == state.missing.len() {
+                state.missing[first..first + run].fill(0);
+            }
         }
         Ok(())
     }
