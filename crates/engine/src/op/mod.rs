@@ -135,8 +135,20 @@ impl Op {
     }
 
     /// The code for a one-sided accumulate on the packed data of `datatype`, which takes only predefined operations.
+    /// It counts `MPI_BYTE` as an unsigned integer: programs such as mpi4py's tests rely on MPICH accepting that.
     #[inline]
     pub fn kernel(&self, datatype: &Datatype) -> Result<Kernel> {
+        match (&self.action, datatype.element()) {
+            (Action::Builtin { kernels, .. }, Some(Predefined::Byte)) => {
+                kernels[Predefined::Uint8 as usize].ok_or_else(|| self.refusal(datatype))
+            }
+            _ => self.standard_kernel(datatype),
+        }
+    }
+
+    /// The code for the pairs of a predefined operation and a datatype that reductions take.
+    #[inline]
+    fn standard_kernel(&self, datatype: &Datatype) -> Result<Kernel> {
         let Action::Builtin { kernels, .. } = &self.action else { return Err(self.refusal(datatype)) };
         let kernel = match datatype.element() {
             Some(element) => kernels[element as usize],
@@ -164,7 +176,7 @@ impl Ref<Op> {
             Some(builtin @ (Builtin::Replace | Builtin::NoOp)) => {
                 return Err(error!(Op, "op is {}, which is only for one-sided calls", builtin.name()));
             }
-            Some(_) => Some(self.kernel(datatype)?),
+            Some(_) => Some(self.standard_kernel(datatype)?),
             None => None,
         };
         Ok(Reducer::new(kernel, self, datatype))
