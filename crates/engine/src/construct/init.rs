@@ -165,8 +165,6 @@ pub fn finalize() -> Result {
     };
     // Libraries clean up in these callbacks, and may still communicate.
     let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
-    // A process of another job may have yet to map our memory to read what we sent it.
-    progress::flush();
     quiesce(&world.team)?;
     // Every buffered message that anybody wanted has been received by now.
     Pool::of_process().forget();
@@ -177,12 +175,15 @@ pub fn finalize() -> Result {
     client.map_or(Ok(()), Client::release).and(cleared)
 }
 
-/// Waits until no member of the team needs another any more. Transfers whose requests were freed are included.
+/// Waits until no member of the team needs another any more, for transfers whose requests were freed either, and
+/// until processes of other jobs have read what was sent to them.
 pub fn quiesce(team: &Arc<Team>) -> Result {
-    // After the first barrier nobody starts a transfer, and the second lets those under way finish.
-    coll::plain::barrier(team)?;
-    coll::plain::barrier(team)?;
-    progress::poll();
+    // A barrier follows each step of a rendezvous: the offers, the answers, and the data.
+    for _ in 0..3 {
+        progress::poll();
+        progress::flush();
+        coll::plain::barrier(team)?;
+    }
     Ok(())
 }
 
