@@ -30,12 +30,14 @@ fn the_list_of_unsupported_functions_is_current() {
 fn the_prototypes_are_current() {
     let shells = Path::new(env!("CARGO_TARGET_TMPDIR")).join("shells.rs");
     fs::write(&shells, table().shells("mpich").unwrap()).unwrap();
-    let mut config = cbindgen::Config::default();
-    config.language = cbindgen::Language::C;
-    config.header = Some("/* The prototypes for mpi.h. cbindgen writes this file from src/table/. */".into());
-    config.include_guard = Some("MPI_PROTO_H_INCLUDED".into());
-    config.no_includes = true;
-    config.function.args = cbindgen::Layout::Horizontal;
+    let config = cbindgen::Config {
+        language: cbindgen::Language::C,
+        header: Some("/* The prototypes for mpi.h. cbindgen writes this file from src/table/. */".into()),
+        include_guard: Some("MPI_PROTO_H_INCLUDED".into()),
+        no_includes: true,
+        function: cbindgen::FunctionConfig { args: cbindgen::Layout::Horizontal, ..Default::default() },
+        ..Default::default()
+    };
     let mut header = Vec::new();
     cbindgen::Builder::new().with_config(config).with_src(shells).generate().unwrap().write(&mut header);
     // Stable Rust cannot define a variadic function, and need not: the extra arguments are ignored.
