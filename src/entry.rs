@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::{mem, panic, ptr};
 
 use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
-use skein_engine::base::error::{Error, Result};
+use skein_engine::base::error::{Class, Error, Result};
 use skein_engine::base::handle::{Kind, Ref};
 use skein_engine::progress::Owner;
 use skein_engine::{error, runtime};
@@ -65,6 +65,11 @@ pub trait Blame: Copy {
     /// `None` if the error concerns no object, or the handle is invalid.
     fn culprit(self) -> Option<Culprit> {
         None
+    }
+
+    /// Whether it is a window for which the program has chosen no handler.
+    fn has_default_handler(self) -> bool {
+        false
     }
 }
 
@@ -123,7 +128,9 @@ pub fn unsupported(call: &'static str, blame: impl Blame) -> c_int {
 #[cold]
 #[inline(never)]
 fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
-    raise(call, error, blame.culprit())
+    // A bad keyval is not the object's fault. As in MPICH, it goes there only if the program chose the object's handler.
+    let concerned = error.class() != Class::Keyval || !blame.has_default_handler();
+    raise(call, error, blame.culprit().filter(|_| concerned))
 }
 
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {

@@ -26,6 +26,10 @@ impl Blame for MPI_Win {
     fn culprit(self) -> Option<Culprit> {
         handle::find(self).map(Culprit::of::<Self>)
     }
+
+    fn has_default_handler(self) -> bool {
+        handle::find(self).is_some_and(|win| win.errhandler.is_default())
+    }
 }
 
 pub fn size(name: &str, size: MPI_Aint) -> Result<usize> {
