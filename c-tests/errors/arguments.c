@@ -55,6 +55,10 @@ int main(void)
     }
     CHECK_CLASS(MPI_Sendrecv(data, 4, MPI_INT, 1 - rank, 0, room, 4, MPI_INT, 1 - rank, 0, world, &status), MPI_SUCCESS);
     CHECK_EQUAL(room[3], 4);
+
+    MPI_Type_commit(&uncommitted);
+    CHECK_ERROR(MPI_Sendrecv(data, 3, MPI_CHAR, 1 - rank, 0, room, 1, uncommitted, 1 - rank, 0, world, &status),
+                MPI_ERR_TYPE, "end inside an element");
     MPI_Type_free(&uncommitted);
     return MPI_Finalize();
 }

@@ -140,9 +140,19 @@ impl Entry {
                 "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds only {room}"
             )
         }
+        /// A message that ends inside a basic element cannot have the buffer's type signature.
+        #[inline(never)]
+        fn mismatch(Envelope { source, tag, .. }: Envelope, len: usize, buffer: Buffer) -> Option<Error> {
+            let datatype = &**buffer.datatype;
+            datatype.elements_in(len).is_none().then(|| {
+                error!(Type, "the {len} bytes from rank {source} with tag {tag} end inside an element of {datatype}")
+            })
+        }
         let room = self.buffer().bytes();
         if len > room {
             self.error = Some(truncated(envelope, len, room));
+        } else if len < room && self.buffer().contiguous().is_none() {
+            self.error = mismatch(envelope, len, self.buffer());
         }
         (self.status, self.stage) = (Status::of(envelope, len.min(room)), Stage::None);
         len.min(room)

@@ -113,14 +113,14 @@ impl Lane {
         Some(Status::of(packet.envelope, packet.len))
     }
 
-    /// Takes an unexpected message that is all here and fits, with no request.
+    /// Takes an unexpected message that is all here and fits a contiguous buffer, with no request.
     #[inline(always)]
     fn receive_unexpected(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
         let key = self.matching.find_message(pattern)?;
         let Message { origin: Origin::Eager, envelope, len, ref data, .. } = self.messages[key as usize] else {
             return None;
         };
-        if data.len() < len || len > buffer.bytes() {
+        if data.len() < len || len > buffer.bytes() || buffer.contiguous().is_none() {
             return None;
         }
         // SAFETY: the buffer has room for the data.
