@@ -5,7 +5,7 @@
 //! which checks all before it writes anything.
 
 use std::mem::MaybeUninit;
-use std::ptr;
+use std::{hint, ptr};
 
 use super::attached::{self, Found};
 use super::operation::{Action, Operation, PIECE, Site};
@@ -73,8 +73,9 @@ impl Window {
     fn direct(&self, place: Place, len: usize) -> Option<(&Target, *mut u8)> {
         let target = self.targets.get(place.rank?)?;
         let lb = place.at(0).contiguous()? as isize;
-        let start = usize::try_from(place.displacement).ok()?.checked_mul(target.disp_unit)?.checked_add_signed(lb)?;
-        (start.checked_add(len)? <= target.direct && self.epochs.admit(target))
+        // A negative start becomes one that no window has.
+        let start = place.displacement.checked_mul(target.disp_unit as isize)?.checked_add(lb)? as usize;
+        (place.displacement >= 0 && start.checked_add(len)? <= target.direct && self.epochs.admit(target))
             .then(|| (target, (target.mapped + start) as *mut u8))
     }
 
@@ -88,7 +89,7 @@ impl Window {
             unsafe { copy_bytes(from, into, origin.bytes()) };
             return Ok(());
         }
-        self.issue(Action::Put, Some(origin), None, place)
+        self.fall_back(Action::Put, Some(origin), None, place)
     }
 
     /// `MPI_Get`
@@ -104,7 +105,7 @@ impl Window {
             unsafe { copy_bytes(from, into, origin.bytes()) };
             return Ok(());
         }
-        self.issue(Action::Get, None, Some(origin), place)
+        self.fall_back(Action::Get, None, Some(origin), place)
     }
 
     /// `MPI_Accumulate`, and with a result `MPI_Get_accumulate` and `MPI_Fetch_and_op`. There is no origin exactly if
@@ -137,7 +138,7 @@ impl Window {
             return Ok(());
         }
         let (op, element) = (op.builtin().expect("it has a kernel"), place.datatype.element());
-        self.issue(Action::Accumulate(op, element.unwrap_or(Predefined::Packed)), origin, result, place)
+        self.fall_back(Action::Accumulate(op, element.unwrap_or(Predefined::Packed)), origin, result, place)
     }
 
     /// `MPI_Compare_and_swap`. The place has one element.
@@ -176,11 +177,19 @@ impl Window {
             copy_bytes(new, both.as_mut_ptr(), len);
             copy_bytes(expected, both.as_mut_ptr().add(len), len);
             let (given, fetched) = (Buffer::new(both.as_mut_ptr(), 2, datatype), Buffer::new(result, 1, datatype));
-            self.issue(Action::CompareAndSwap, Some(given), Some(fetched), place)
+            self.fall_back(Action::CompareAndSwap, Some(given), Some(fetched), place)
         }
     }
 
-    /// The general way.
+    /// Takes the general way. Building its arguments afresh keeps the caller's in registers until then.
+    #[inline(always)]
+    fn fall_back(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result {
+        hint::cold_path();
+        let [given, fetched] =
+            [given, fetched].map(|it| it.map(|Buffer { address, count, datatype }| Buffer { address, count, datatype }));
+        self.issue(action, given, fetched, Place::new(place.rank, place.displacement, place.count, place.datatype))
+    }
+
     #[inline(never)]
     fn issue(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result {
         let Some(rank) = place.rank else { return Ok(()) };

@@ -21,8 +21,8 @@ use crate::progress::{self, Request};
 /// another rank run. That is every few microseconds.
 const CALLS_PER_POLL: u32 = 256;
 
-/// What a call counts for in a window whose operations may take a microsecond each.
-const REMOTE_CALL: u32 = 16;
+/// The same for a window whose operations may take a microsecond each.
+const REMOTE_CALLS_PER_POLL: u32 = 16;
 
 /// The assertions that change what a call does. The others are promises that save nothing here.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +63,7 @@ pub(super) enum Access {
 pub(super) struct Epochs {
     /// An [`Epoch`].
     whole: AtomicU8,
-    calls_since_poll: AtomicU32,
+    calls_before_poll: AtomicU32,
     locked_targets: AtomicUsize,
     started_targets: Mutex<Vec<usize>>,
     /// During an exposure epoch, how many origins it has.
@@ -369,16 +369,18 @@ impl Window {
 
     #[inline(always)]
     fn count_call(&self) {
-        #[cold]
-        #[inline(never)]
-        fn poll() {
-            progress::poll_once();
-        }
         // Threads may lose each other's counts, which only delays the poll.
-        let calls = self.epochs.calls_since_poll.load(Relaxed) + if self.remote.is_some() { REMOTE_CALL } else { 1 };
-        self.epochs.calls_since_poll.store(calls % CALLS_PER_POLL, Relaxed);
-        if calls >= CALLS_PER_POLL {
-            poll();
+        match self.epochs.calls_before_poll.load(Relaxed).checked_sub(1) {
+            Some(fewer) => self.epochs.calls_before_poll.store(fewer, Relaxed),
+            None => self.poll(),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn poll(&self) {
+        let calls = if self.remote.is_some() { REMOTE_CALLS_PER_POLL } else { CALLS_PER_POLL };
+        self.epochs.calls_before_poll.store(calls, Relaxed);
+        progress::poll_once();
     }
 }
