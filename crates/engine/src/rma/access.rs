@@ -185,8 +185,8 @@ impl Window {
     #[inline(always)]
     fn fall_back(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result {
         hint::cold_path();
-        let [given, fetched] =
-            [given, fetched].map(|it| it.map(|Buffer { address, count, datatype }| Buffer { address, count, datatype }));
+        let [given, fetched] = [given, fetched]
+            .map(|it| it.map(|Buffer { address, count, datatype }| Buffer { address, count, datatype }));
         self.issue(action, given, fetched, Place::new(place.rank, place.displacement, place.count, place.datatype))
     }
 

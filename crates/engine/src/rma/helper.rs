@@ -91,6 +91,7 @@ fn serve(bell: &Doorbell, mut armed: Armed) {
             }
         }
         armed = bell.arm();
-        while !DISMISSED.load(SeqCst) && poll() {}
+        // What came before the arming has rung no bell.
+        while poll() && !DISMISSED.load(SeqCst) {}
     }
 }
