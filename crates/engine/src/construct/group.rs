@@ -144,7 +144,7 @@ mod tests {
 
         #[test]
         fn set_operations_follow_the_order_of_their_first_group(first in members(), second in members()) {
-            let (both, only_first): (Vec<_>, Vec<_>) = first.iter().partition(|peer| second.contains(peer));
+            let (both, only_first): (Vec<u32>, Vec<u32>) = first.iter().partition(|peer| second.contains(peer));
             let only_second: Vec<_> = second.iter().copied().filter(|peer| !first.contains(peer)).collect();
             let likeness = match (first == second, only_first.is_empty() && only_second.is_empty()) {
                 (true, _) => Likeness::Identical,
