@@ -18,7 +18,7 @@ _VERSIONS = {
 }
 
 # Each program's input, and how many of its cases are legal on 4 ranks. The program skips the others.
-_PROGRAMS = {"xdlu": ("LU.dat", 240), "xdllt": ("LLT.dat", 216), "xdqr": ("QR.dat", 352)}
+_PROGRAMS = {"xdlu": ("LU.dat", 240), "xdllt": ("LLT.dat", 432), "xdqr": ("QR.dat", 352)}
 
 
 def _factorise(skein: Installation, limit: int, program: str, folder: Path) -> None:
