@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::algorithm::{Root, Shape, Sizes};
 use super::call::{Blocks, size_mismatch};
-use super::execution::{Channel, Execution, Operands};
+use super::execution::{Channel, Execution, Form, Operands};
 use super::operation::Operation;
 use super::select::{Algorithm, Collective};
 use crate::base::error::Result;
@@ -51,7 +51,7 @@ pub fn check_length(length: usize, buffer: Buffer) -> Result {
 /// A blocking broadcast whose ranks know the root's `length` already.
 #[inline(never)]
 pub fn run_body(team: &Arc<Team>, buffer: Buffer, root: usize, length: usize) -> Result {
-    let mut broadcast = Broadcast::new(Channel::new(team, false), buffer, Root::Rank(root));
+    let mut broadcast = Broadcast::new(Channel::new(team, Form::Blocking), buffer, Root::Rank(root));
     broadcast.header.length = length;
     broadcast.stage = Stage::Body(broadcast.body(broadcast.channel.choose(Collective::Bcast, length))?);
     Operation::Broadcast(broadcast).finish()

@@ -18,8 +18,17 @@ use crate::object::{Space, Team};
 use crate::op::Reducer;
 use crate::progress::{self, Mode, Owner, Pattern};
 
-/// Marks the tags of persistent collectives, which outlive any number of others.
-const PERSISTENT_TAGS: i32 = 1 << 30;
+/// How a collective is called. Each form has a range of tags to itself: a persistent collective outlives any number of
+/// others, and programs that grew up on MPICH may order blocking and nonblocking ones differently on each rank.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+/// The length of that range.
+const TAGS_PER_FORM: i32 = 1 << 29;
 
 /// The messages of one collective: their team and their tags.
 #[derive(Clone)]
@@ -33,11 +42,10 @@ pub struct Channel {
 
 impl Channel {
     /// The channel of the team's next collective.
-    pub fn new(team: &Arc<Team>, persistent: bool) -> Self {
-        let draw = |team: &Team| match team.next_tag() {
+    pub fn new(team: &Arc<Team>, form: Form) -> Self {
+        let draw = |team: &Team| match team.next_tag(form == Form::Nonblocking) {
             tag if team.is_founding() => tag,
-            tag if persistent => tag | PERSISTENT_TAGS,
-            tag => tag & !PERSISTENT_TAGS,
+            tag => form as i32 * TAGS_PER_FORM + tag % TAGS_PER_FORM,
         };
         let tag = draw(team);
         Self { team: team.clone(), tag, local_tag: team.local().map_or(tag, |local| draw(local)), mode: Mode::Standard }

@@ -26,6 +26,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use algorithm::{Neighbors, Root, Sizes};
 pub use call::{Blocks, Call};
+pub use execution::Form;
 pub use operation::Operation;
 pub use request::{init, start};
 pub use select::Collective;
@@ -75,7 +76,7 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
 
 #[inline(never)]
 fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
-    let mut operation = Operation::new(team, call, false)?;
+    let mut operation = Operation::new(team, call, Form::Blocking)?;
     operation.pace();
     operation.finish()
 }

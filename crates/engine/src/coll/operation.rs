@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::broadcast::Broadcast;
 use super::call::Call;
-use super::execution::{Channel, Execution, Operands};
+use super::execution::{Channel, Execution, Form, Operands};
 use super::select::Collective;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -18,9 +18,9 @@ pub enum Operation {
 
 impl Operation {
     /// Takes the call's place in the order of the team's collectives. Nothing is sent yet.
-    pub fn new(team: &Arc<Team>, mut call: Call, persistent: bool) -> Result<Self> {
+    pub fn new(team: &Arc<Team>, mut call: Call, form: Form) -> Result<Self> {
         let reducer = call.op.zip(call.vector()).map(|(op, vector)| op.reducer(vector.datatype)).transpose()?;
-        let channel = Channel::new(team, persistent);
+        let channel = Channel::new(team, form);
         if call.collective == Collective::Bcast {
             let buffer = call.receive.first().unwrap_or(Buffer::empty());
             return Ok(Self::Broadcast(Broadcast::new(channel, buffer, call.root)));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::algorithm::Root;
 use super::call::{Blocks, Call};
+use super::execution::Form;
 use super::operation::Operation;
 use super::select::Collective;
 use crate::base::error::Result;
@@ -172,7 +173,7 @@ impl<T: Plain> Gathering<T> {
         let mut values = vec![mine; 1 + team.remote_size()];
         let start = values.as_mut_ptr();
         // SAFETY: the values stay where they are until the operation has finished.
-        let operation = Operation::new(team, unsafe { allgather_call(start, start.add(1)) }, false)?;
+        let operation = Operation::new(team, unsafe { allgather_call(start, start.add(1)) }, Form::Nonblocking)?;
         Ok(Self { operation, values })
     }
 

@@ -4,6 +4,7 @@ use std::ops::DerefMut;
 use std::sync::{Arc, Mutex};
 
 use super::call::Call;
+use super::execution::Form;
 use super::operation::Operation;
 use super::select::Collective;
 use super::shm;
@@ -19,7 +20,7 @@ pub fn start(comm: &Ref<Comm>, call: Call) -> Result<Request> {
     {
         return await_barrier(comm, number);
     }
-    let mut operation = Operation::new(&comm.team, call, false)?;
+    let mut operation = Operation::new(&comm.team, call, Form::Nonblocking)?;
     operation.pace();
     let outcome = operation.advance();
     if let Some(Ok(())) = outcome {
@@ -79,6 +80,6 @@ impl Extension for Persistent {
 
 /// Makes a persistent collective. It has a tag of its own, so ranks may start such requests in any order.
 pub fn init(comm: &Ref<Comm>, call: Call) -> Result<Request> {
-    let operation = Operation::new(&comm.team, call, true)?;
+    let operation = Operation::new(&comm.team, call, Form::Persistent)?;
     Request::persistent(Owner::Comm(comm.clone()), Arc::new(Persistent(Arc::new(Mutex::new(operation)))))
 }

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 
 use crate::base::error::{Class, Error, Result};
 use crate::coll::plain::Plain;
-use crate::coll::{self, Blocks, Call, Collective, Operation, Root};
+use crate::coll::{self, Blocks, Call, Collective, Form, Operation, Root};
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error;
 use crate::object::Team;
@@ -46,7 +46,7 @@ impl Exchange<'_> {
         if self.blocking {
             return coll::run(self.team, call);
         }
-        let mut operation = Operation::new(self.team, call, false)?;
+        let mut operation = Operation::new(self.team, call, Form::Nonblocking)?;
         poll_fn(|_| operation.advance().map_or(Poll::Pending, Poll::Ready)).await
     }
 

@@ -64,7 +64,7 @@ pub struct Team {
     /// The local side of an intercommunicator. It owns the context.
     local: Option<Arc<Team>>,
     _context: Option<Context>,
-    tags: AtomicU32,
+    tags: [AtomicU32; 2],
     /// Belongs to `coll`.
     pub collectives: Annex,
     /// Duplicates that were made ahead. Belongs to `construct`.
@@ -95,7 +95,8 @@ impl Team {
                 (*context_id, Members::new(group.clone(), group.peers().map(context).collect()))
             }
         };
-        Arc::new(Self { tags: AtomicU32::new(tag as u32), ..Self::build(rank, context_id, members, Space::Founding) })
+        let tags = [tag as u32; 2].map(AtomicU32::new);
+        Arc::new(Self { tags, ..Self::build(rank, context_id, members, Space::Founding) })
     }
 
     fn within(context: Context, members: Members, collective_space: Space) -> Self {
@@ -113,7 +114,7 @@ impl Team {
             collective_space,
             local: None,
             _context: None,
-            tags: AtomicU32::new(0),
+            tags: Default::default(),
             collectives: Annex::default(),
             spares: Annex::default(),
         }
@@ -166,11 +167,13 @@ impl Team {
     }
 
     /// The tag for the next collective. Members start collectives in the same order, so they draw the same tags.
+    /// The nonblocking ones are counted apart from the others.
     #[inline]
-    pub fn next_tag(&self) -> i32 {
+    pub fn next_tag(&self, nonblocking: bool) -> i32 {
         // Calls on one team must not be concurrent, so this needs no locked instruction.
-        let tag = self.tags.load(Relaxed);
-        self.tags.store(tag.wrapping_add(u32::from(!self.is_founding())), Relaxed);
+        let tags = &self.tags[usize::from(nonblocking)];
+        let tag = tags.load(Relaxed);
+        tags.store(tag.wrapping_add(u32::from(!self.is_founding())), Relaxed);
         tag as i32 & i32::MAX
     }
 
