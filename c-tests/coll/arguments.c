@@ -41,6 +41,10 @@ static void check_refused(void)
         CHECK_ERROR(MPI_Reduce(MPI_IN_PLACE, b, 1, MPI_INT, MPI_SUM, 0, WORLD), MPI_ERR_BUFFER, "sendbuf");
 
     CHECK_ERROR(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY, "no topology");
+    MPI_Comm ring;
+    MPI_Cart_create(WORLD, 1, (int[]){RANKS}, (int[]){1}, 0, &ring);
+    CHECK_ERROR(MPI_Neighbor_alltoall(a, 1, MPI_INT, a, 1, MPI_INT, ring), MPI_ERR_BUFFER, "both use");
+    MPI_Comm_free(&ring);
     MPI_Type_free(&loose);
 }
 

@@ -62,6 +62,18 @@ static void check_everybody_told(int right, int wrong)
         CHECK_CLASS(code, class);
 }
 
+/* Operands of the right length are not taken from another collective. */
+static void check_other_collective(void)
+{
+    if (rank == 0) {
+        CHECK_ERROR(MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_NOT_SAME, "another collective, reduce");
+        CHECK_ERROR(MPI_Bcast(in, 1, MPI_INT, 1, WORLD), MPI_ERR_NOT_SAME, "another collective, reduce");
+    } else {
+        for (int call = 0; call < 2; call++)
+            MPI_Reduce(out, NULL, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    }
+}
+
 static void check_truncation(void)
 {
     int count = rank == 1 ? 3 : 2, code;
@@ -92,6 +104,8 @@ int main(int argc, char **argv)
             MPI_Allgather(out, counts[right], MPI_INT, in, counts[right], MPI_INT, WORLD);
             check_still_works();
         }
+    if (argc > 1)
+        check_other_collective();
     check_truncation();
     check_still_works();
     return MPI_Finalize();

@@ -277,6 +277,9 @@ pub unsafe fn neighbor<'call>(
     // SAFETY: the caller's promise.
     let (send, receive) =
         unsafe { (send.blocks(neighbors.destinations.len().min(most))?, receive.blocks(neighbors.sources.len())?) };
+    if let ([Some(_), ..], [Some(_), ..]) = (&neighbors.destinations[..], &neighbors.sources[..]) {
+        check_distinct(send.block(0), receive.block(0))?;
+    }
     Ok(Call::new(collective, send, receive).with_neighbors(neighbors))
 }
 

@@ -1,7 +1,7 @@
 //! The board on which a team's members post data for each other.
 //!
 //! Blocking collectives are sequences of *turns*, numbered alike on all members. In every turn every member posts to its
-//! next slot: a stamp, the length of its call's data, and up to [`INLINE`] bytes in the same cache line. Longer data
+//! next slot: a stamp, its call's collective and length, and up to [`INLINE`] bytes in the same cache line. Longer data
 //! goes in the member's cell for that slot. Each word has one writer, and readers never write.
 //!
 //! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
@@ -15,8 +15,9 @@ use std::sync::{Arc, Mutex};
 use skein_settings::CacheBypass;
 
 use super::claim::{Claim, Lazy};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::coll::call::size_mismatch;
+use crate::coll::select::Collective;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::Team;
@@ -44,17 +45,51 @@ const INLINE: usize = LINE - size_of::<AtomicU64>();
 /// make up more than an L2 cache, so the reader has let go of one by the time that it is written again.
 const CELL_SIZES: [usize; 2] = [2 << 10, 32 << 10];
 
-/// The stamp, which is the low bits of the turn, lies above the length. Every slot is written in every lap, so a few
-/// bits tell the laps apart.
+/// A slot's last word has the length, above that the collective, and above both the stamp, which is the low bits of the
+/// turn. Every slot is written in every lap, so a few bits tell the laps apart.
 const LENGTH_BITS: u32 = 48;
+const STAMP_SHIFT: u32 = LENGTH_BITS + usize::BITS - Collective::COUNT.leading_zeros();
 
 /// The length that a member posts when its own arguments disagree.
 pub const INCONSISTENT: usize = (1 << LENGTH_BITS) - 1;
 
+/// What a member says of its call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Notice(u64);
+
+impl Notice {
+    #[inline]
+    fn new(collective: usize, length: usize) -> Self {
+        Self((collective << LENGTH_BITS | length.min(INCONSISTENT)) as u64)
+    }
+
+    #[inline]
+    fn collective(self) -> usize {
+        self.0 as usize >> LENGTH_BITS
+    }
+
+    #[inline]
+    fn length(self) -> usize {
+        self.0 as usize & INCONSISTENT
+    }
+
+    /// The error of a member whose own notice is `mine`, when `rank` has posted this different one.
+    #[cold]
+    fn mismatch(self, rank: usize, mine: Notice) -> Error {
+        if self.collective() != mine.collective() {
+            error!(NotSame, "rank {rank} has called another collective, {}", Collective::ALL[self.collective()].name())
+        } else if self.length() == INCONSISTENT {
+            error!(NotSame, "rank {rank} sends and receives blocks of different sizes")
+        } else {
+            size_mismatch(format_args!("rank {rank}"), self.length(), mine.length())
+        }
+    }
+}
+
 #[repr(C, align(64))]
 struct Slot {
     data: UnsafeCell<[u8; INLINE]>,
-    stamp_and_length: AtomicU64,
+    stamp_and_notice: AtomicU64,
 }
 
 const _: () = assert!(size_of::<Slot>() == LINE);
@@ -129,6 +164,8 @@ pub struct Board {
     /// Those of the other members.
     doorbells: Box<[&'static Doorbell]>,
     turn: AtomicU64,
+    /// The collective that the member is in.
+    collective: AtomicUsize,
     /// All members are known to have finished this turn.
     all_finished: AtomicU64,
     cells: [Lazy<Claim>; CELL_SIZES.len()],
@@ -142,8 +179,8 @@ impl Board {
     pub fn new(team: &Team, pages: Claim) -> Self {
         let others = team.group().peers().enumerate().filter(|&(rank, _)| rank != team.rank());
         let doorbells = others.map(|(_, peer)| peer.neighbor().expect("its page is mapped").doorbell()).collect();
-        let (turn, all_finished, cells, distance) = Default::default();
-        Self { rank: team.rank(), pages, doorbells, turn, all_finished, cells, distance }
+        let (turn, collective, all_finished, cells, distance) = Default::default();
+        Self { rank: team.rank(), pages, doorbells, turn, collective, all_finished, cells, distance }
     }
 
     #[inline]
@@ -162,6 +199,12 @@ impl Board {
     pub fn page(&self, rank: usize) -> &Page {
         // SAFETY: the claim keeps a zeroed block of `BYTES` for each rank, and a page has only atomics and cells.
         unsafe { &*self.pages.bases[rank].cast() }
+    }
+
+    /// Says which collective the next turns belong to.
+    #[inline]
+    pub fn enter(&self, collective: Collective) {
+        self.collective.store(collective as usize, Relaxed);
     }
 
     /// Wakes the other members, after a write that they may be waiting for.
@@ -274,9 +317,9 @@ impl Turn<'_> {
     /// Posts the turn, as part of a call whose data has `length` bytes.
     #[inline]
     pub fn post(self, length: usize) {
-        let word = self.number << LENGTH_BITS | length.min(INCONSISTENT) as u64;
+        let word = self.number << STAMP_SHIFT | self.notice(length).0;
         // Release: pairs with the Acquire in `posted`.
-        self.board.page(self.board.rank).slots[self.index()].stamp_and_length.store(word, Release);
+        self.board.page(self.board.rank).slots[self.index()].stamp_and_notice.store(word, Release);
         self.board.ring();
         // Taking the next slot back from its readers now halves the time of a flood of reductions.
         cpu::prefetch_for_write(self.later_slot(1, self.board.rank));
@@ -287,39 +330,52 @@ impl Turn<'_> {
         (&raw const self.board.page(rank).slots[Self { number: self.number + turns, ..self }.index()]).cast()
     }
 
-    /// The length that `rank` has posted, if it has.
     #[inline]
-    fn posted(self, rank: usize) -> Option<usize> {
-        let word = self.board.page(rank).slots[self.index()].stamp_and_length.load(Acquire);
-        let length = word ^ self.number << LENGTH_BITS;
-        (length <= INCONSISTENT as u64).then_some(length as usize)
+    fn notice(self, length: usize) -> Notice {
+        Notice::new(self.board.collective.load(Relaxed), length)
     }
 
-    /// Waits until `rank` has posted, and gives its length.
+    /// What `rank` has posted, if it has.
     #[inline]
-    pub fn await_post(self, rank: usize) -> usize {
+    fn posted(self, rank: usize) -> Option<Notice> {
+        let word = self.board.page(rank).slots[self.index()].stamp_and_notice.load(Acquire);
+        let notice = word ^ self.number << STAMP_SHIFT;
+        (notice >> STAMP_SHIFT == 0).then_some(Notice(notice))
+    }
+
+    #[inline]
+    fn await_post(self, rank: usize) -> Notice {
         self.posted(rank).unwrap_or_else(|| self.wait_for(rank))
     }
 
     /// Like [`Turn::await_post`], for a `rank` that may be running ahead. While it is, its later posts are fetched early.
     #[inline]
-    pub fn await_leader(self, rank: usize) -> usize {
-        let Some(length) = self.posted(rank) else { return self.wait_for(rank) };
+    fn await_leader(self, rank: usize) -> Notice {
+        let Some(notice) = self.posted(rank) else { return self.wait_for(rank) };
         cpu::prefetch(self.later_slot(READ_AHEAD, rank));
-        length
+        notice
     }
 
     #[inline(never)]
-    fn wait_for(self, rank: usize) -> usize {
-        let mut length = None;
+    fn wait_for(self, rank: usize) -> Notice {
+        let mut notice = None;
         progress::wait_until(|| {
-            length = self.posted(rank);
-            length.is_some()
+            notice = self.posted(rank);
+            notice.is_some()
         });
-        length.expect("the wait ended")
+        notice.expect("the wait ended")
     }
 
-    /// Waits until all members have posted. If their lengths differ, every member that calls this gets an error.
+    /// Waits until `root` has posted, and gives its length. It fails if the root is in another collective.
+    #[inline]
+    pub fn await_root(self, root: usize) -> Result<usize> {
+        let theirs = self.await_leader(root);
+        let mine = self.notice(theirs.length());
+        if theirs == mine { Ok(theirs.length()) } else { Err(theirs.mismatch(root, mine)) }
+    }
+
+    /// Waits until all members have posted. If their collectives or lengths differ, every member that calls this gets
+    /// an error.
     #[inline]
     pub fn await_all(self, length: usize) -> Result {
         self.compare(length, Self::await_post)
@@ -332,22 +388,16 @@ impl Turn<'_> {
     }
 
     #[inline(always)]
-    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> usize) -> Result {
-        let mut differing = None;
+    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> Notice) -> Result {
+        let (mine, mut differing) = (self.notice(length), None);
         for rank in self.board.others() {
             let theirs = wait(self, rank);
-            if theirs != length {
-                differing = differing.max(Some((theirs, rank)));
+            if theirs != mine {
+                differing = differing.max(Some((theirs.0, rank)));
             }
         }
         self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
-        match differing {
-            None => Ok(()),
-            Some((INCONSISTENT, rank)) => {
-                Err(error!(NotSame, "rank {rank} sends and receives blocks of different sizes"))
-            }
-            Some((theirs, rank)) => Err(size_mismatch(format_args!("rank {rank}"), theirs, length)),
-        }
+        differing.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, mine)))
     }
 
     /// Posts, and waits until all members have.

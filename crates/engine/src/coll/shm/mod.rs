@@ -61,7 +61,9 @@ fn board(team: &Arc<Team>, collective: Collective) -> Option<&Board> {
     if !state.shares[collective as usize] {
         return None;
     }
-    state.board.get().or_else(|| state.board.want(team, Board::BYTES, |pages| Board::new(team, pages)))
+    let board = state.board.get().or_else(|| state.board.want(team, Board::BYTES, |pages| Board::new(team, pages)))?;
+    board.enter(collective);
+    Some(board)
 }
 
 #[inline]
@@ -137,7 +139,7 @@ fn run_exchange(team: &Arc<Team>, collective: Collective, send: Option<Buffer>, 
 /// Everything follows the length that the root posts, whatever the other ranks expect.
 #[inline]
 fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize) -> Result {
-    let first = (board.rank != root).then(|| movement::follow(board, root));
+    let first = (board.rank != root).then(|| movement::follow(board, root)).transpose()?;
     let length = first.map_or(buffer.bytes(), |(_, length)| length);
     let wanted = select::current().best(Collective::Bcast, board.size(), length).is_shared();
     let Some(cells) = board.cells(length).filter(|_| wanted) else {
@@ -152,7 +154,7 @@ fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize) -> Re
     select::count_use(Collective::Bcast, Algorithm::Shared);
     match first {
         None => movement::bcast_send(board, cells, buffer),
-        Some((turn, _)) => movement::bcast_receive(board, cells, turn, buffer, root, length),
+        Some((turn, _)) => movement::bcast_receive(board, cells, turn, buffer, root, length)?,
     }
     broadcast::check_length(length, buffer)
 }

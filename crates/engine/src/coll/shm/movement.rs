@@ -27,22 +27,23 @@ pub fn bcast_send(board: &Board, cells: Cells, buffer: Buffer) {
 
 /// Receives as much as fits of the `length` bytes whose first piece the root posted in `first`.
 #[inline]
-pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, root: usize, length: usize) {
+pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, root: usize, length: usize) -> Result {
     for (offset, len) in bcast_pieces(length, cells) {
-        let turn = if offset == 0 { first } else { follow(board, root).0 };
+        let turn = if offset == 0 { first } else { follow(board, root)?.0 };
         if offset < buffer.bytes() {
             // SAFETY: the root has posted the piece, and it is cut to the buffer.
             unsafe { unpack(buffer, offset, turn.cell(cells, root), len.min(buffer.bytes() - offset)) };
         }
     }
+    Ok(())
 }
 
 /// Takes a turn in which only `root` has something to say, and gives the length that it posted.
 #[inline]
-pub fn follow(board: &Board, root: usize) -> (Turn<'_>, usize) {
+pub fn follow(board: &Board, root: usize) -> Result<(Turn<'_>, usize)> {
     let turn = board.next_turn();
     turn.post(0);
-    (turn, turn.await_leader(root))
+    Ok((turn, turn.await_root(root)?))
 }
 
 #[inline]
