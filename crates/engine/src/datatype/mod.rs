@@ -41,7 +41,7 @@ use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::error;
 
 /// How deeply constructors may nest. Traversing and dropping a type recurse, and this keeps them within a small stack.
-pub const MAX_DEPTH: usize = 1000;
+pub const MAX_DEPTH: usize = 256;
 
 /// A datatype. The fields that a send reads come first.
 #[repr(C)]
