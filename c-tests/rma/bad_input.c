@@ -47,6 +47,7 @@ static void arguments(MPI_Win win, int target, MPI_Aint start)
     CHECK_CLASS(MPI_Put(data, 2, MPI_INT, target, start, 1, MPI_INT, win), MPI_ERR_TRUNCATE);
     CHECK_CLASS(MPI_Get(result, 1, MPI_INT, target, start, 2, MPI_INT, win), MPI_ERR_TRUNCATE);
     CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, target, start, 1, MPI_INT, op, win), MPI_ERR_OP);
+    CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, target, start, 1, MPI_INT, MPI_NO_OP, win), MPI_ERR_OP);
     CHECK_CLASS(MPI_Accumulate(data, 1, MPI_FLOAT, target, start, 1, MPI_FLOAT, MPI_BOR, win), MPI_ERR_OP);
     CHECK_ERROR(MPI_Accumulate(data, 1, MPI_FLOAT, target, start, 1, MPI_INT, MPI_SUM, win), MPI_ERR_TYPE, "MPI_FLOAT");
     CHECK_CLASS(MPI_Fetch_and_op(data, NULL, MPI_INT, target, start, MPI_SUM, win), MPI_ERR_BUFFER);

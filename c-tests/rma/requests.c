@@ -56,6 +56,23 @@ static void mixed(enum kind kind)
     close_window(&w);
 }
 
+/* A get that has nothing to wait for does not take on the wait of an earlier one. */
+static void independent(void)
+{
+    struct window w = open_window(DYNAMIC, sizeof(int));
+    int next = (rank + 1) % size, got;
+    MPI_Request earlier, empty, null;
+    MPI_Win_lock_all(0, w.win);
+    MPI_Rget(&got, 1, MPI_INT, next, w.start[next], 1, MPI_INT, w.win, &earlier);
+    MPI_Rget(NULL, 0, MPI_INT, next, w.start[next], 0, MPI_INT, w.win, &empty);
+    MPI_Rget(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, 0, MPI_INT, w.win, &null);
+    /* In Skein all operations that are over at once share one request. */
+    CHECK(empty == null);
+    MPI_Waitall(3, (MPI_Request[]){earlier, empty, null}, MPI_STATUSES_IGNORE);
+    MPI_Win_unlock_all(w.win);
+    close_window(&w);
+}
+
 /* Rank 1 sets the flag that rank 0 polls only after rank 0 has taken a long message. */
 static void polling_makes_progress(void)
 {
@@ -86,6 +103,7 @@ int main(void)
     MPI_Irecv(bait, 64, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &trap);
     for (enum kind kind = 0; kind < KINDS; kind++)
         mixed(kind);
+    independent();
     polling_makes_progress();
     MPI_Cancel(&trap);
     MPI_Wait(&trap, &status);

@@ -65,8 +65,11 @@ fn has_operand(op: &Op) -> bool {
 
 #[inline(always)]
 pub fn accumulate(window: &Window, origin: Buffer, place: Place, op: &Op) -> Result {
+    if !has_operand(op) {
+        return Err(error!(Op, "op is MPI_NO_OP, which only the calls that fetch take"));
+    }
     // SAFETY: there is no result buffer.
-    unsafe { window.accumulate(has_operand(op).then_some(origin), None, place, op) }
+    unsafe { window.accumulate(Some(origin), None, place, op) }.map(drop)
 }
 
 /// The origin buffer of a call that ignores it under `MPI_NO_OP`.
@@ -100,9 +103,11 @@ pub unsafe fn fetch_and_op(
     unsafe {
         let result = Some(buffer::buffer("result_addr", result, 1, place.datatype)?);
         if has_operand(op) {
-            window.accumulate(Some(buffer::buffer("origin_addr", origin, 1, place.datatype)?), result, place, op)
+            window
+                .accumulate(Some(buffer::buffer("origin_addr", origin, 1, place.datatype)?), result, place, op)
+                .map(drop)
         } else {
-            window.accumulate(None, result, place, op)
+            window.accumulate(None, result, place, op).map(drop)
         }
     }
 }

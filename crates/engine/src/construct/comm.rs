@@ -25,7 +25,7 @@ const ASSERTIONS: [&str; 5] = [
 ];
 
 /// The hint that lists the kinds of memory that buffers may be in, and its one value.
-pub(super) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 /// The communicator of a team that was made from `parent`.
 pub fn child(parent: &Comm, team: Arc<Team>) -> Ref<Comm> {

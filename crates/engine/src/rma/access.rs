@@ -30,6 +30,10 @@ pub struct Place<'a> {
     pub datatype: &'a Ref<Datatype>,
 }
 
+/// The rank on which an operation may still be under way. [`Window::fetching`] makes a request of it.
+#[derive(Clone, Copy)]
+pub struct Pending(pub(super) Option<usize>);
+
 impl<'a> Place<'a> {
     #[inline(always)]
     pub fn new(rank: Option<usize>, displacement: isize, count: usize, datatype: &'a Ref<Datatype>) -> Self {
@@ -89,7 +93,7 @@ impl Window {
             unsafe { copy_bytes(from, into, origin.bytes()) };
             return Ok(());
         }
-        self.fall_back(Action::Put, Some(origin), None, place)
+        self.fall_back(Action::Put, Some(origin), None, place).map(drop)
     }
 
     /// `MPI_Get`
@@ -97,13 +101,13 @@ impl Window {
     /// # Safety
     /// The origin buffer is writable until the operation is complete.
     #[inline(always)]
-    pub unsafe fn get(&self, origin: Buffer, place: Place) -> Result {
+    pub unsafe fn get(&self, origin: Buffer, place: Place) -> Result<Pending> {
         if let Some(into) = place.twin(origin)
             && let Some((_, from)) = self.direct(place, origin.bytes())
         {
             // SAFETY: both buffers hold that many bytes.
             unsafe { copy_bytes(from, into, origin.bytes()) };
-            return Ok(());
+            return Ok(Pending(None));
         }
         self.fall_back(Action::Get, None, Some(origin), place)
     }
@@ -114,7 +118,13 @@ impl Window {
     /// # Safety
     /// The result buffer is writable until the operation is complete.
     #[inline(always)]
-    pub unsafe fn accumulate(&self, origin: Option<Buffer>, result: Option<Buffer>, place: Place, op: &Op) -> Result {
+    pub unsafe fn accumulate(
+        &self,
+        origin: Option<Buffer>,
+        result: Option<Buffer>,
+        place: Place,
+        op: &Op,
+    ) -> Result<Pending> {
         let kernel = op.kernel(place.datatype)?;
         let len = place.at(0).bytes();
         let twin = |buffer: Option<Buffer>| buffer.map_or(Some(ptr::null_mut()), |buffer| place.twin(buffer));
@@ -135,7 +145,7 @@ impl Window {
                     }
                 },
             );
-            return Ok(());
+            return Ok(Pending(None));
         }
         let (op, element) = (op.builtin().expect("it has a kernel"), place.datatype.element());
         self.fall_back(Action::Accumulate(op, element.unwrap_or(Predefined::Packed)), origin, result, place)
@@ -177,13 +187,19 @@ impl Window {
             copy_bytes(new, both.as_mut_ptr(), len);
             copy_bytes(expected, both.as_mut_ptr().add(len), len);
             let (given, fetched) = (Buffer::new(both.as_mut_ptr(), 2, datatype), Buffer::new(result, 1, datatype));
-            self.fall_back(Action::CompareAndSwap, Some(given), Some(fetched), place)
+            self.fall_back(Action::CompareAndSwap, Some(given), Some(fetched), place).map(drop)
         }
     }
 
     /// Takes the general way. Building its arguments afresh keeps the caller's in registers until then.
     #[inline(always)]
-    fn fall_back(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result {
+    fn fall_back(
+        &self,
+        action: Action,
+        given: Option<Buffer>,
+        fetched: Option<Buffer>,
+        place: Place,
+    ) -> Result<Pending> {
         hint::cold_path();
         let [given, fetched] = [given, fetched]
             .map(|it| it.map(|Buffer { address, count, datatype }| Buffer { address, count, datatype }));
@@ -191,15 +207,15 @@ impl Window {
     }
 
     #[inline(never)]
-    fn issue(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result {
-        let Some(rank) = place.rank else { return Ok(()) };
+    fn issue(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result<Pending> {
+        let Some(rank) = place.rank else { return Ok(Pending(None)) };
         let target = &self.targets[rank];
         if !self.epochs.admit(target) {
             return Err(self.wrong_epoch("an access epoch", Some(rank)));
         }
         let len = agreed_len(action, given, fetched, place)?;
         if len == 0 {
-            return Ok(());
+            return Ok(Pending(None));
         }
         let (address, is_mapped) = self.locate(rank, place)?;
         let given = given.unwrap_or(Buffer::empty());
@@ -207,13 +223,13 @@ impl Window {
         // SAFETY: `locate` found the target buffer in the window's memory.
         unsafe {
             match &self.remote {
-                Some(remote) if !is_mapped => remote.start(rank, &operation),
+                Some(remote) if !is_mapped => remote.start(rank, &operation).and(Ok(Pending(Some(rank)))),
                 _ => {
                     // In a dynamic window an earlier accumulate on the same memory may have gone the other way.
                     if !matches!(action, Action::Put | Action::Get) {
                         self.complete_on(rank)?;
                     }
-                    operation.perform(Site { header: target.header, process: None })
+                    operation.perform(Site { header: target.header, process: None }).and(Ok(Pending(None)))
                 }
             }
         }

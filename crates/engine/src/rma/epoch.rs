@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, fence};
 
 use bytemuck::Contiguous;
 
+use super::access::Pending;
 use super::header::LockType;
 use super::window::{Target, Window};
 use crate::base::error::{Error, Result};
@@ -359,10 +360,10 @@ impl Window {
         self.remote.as_ref().map_or(Ok(()), |remote| remote.flush_all())
     }
 
-    /// The request of the operation that has just been started on `rank`, and fetches data. Any other is locally
+    /// The request of the operation that has just been started, and fetches data. Any other is locally
     /// complete when its call returns.
     #[inline(always)]
-    pub fn fetching(&self, rank: Option<usize>) -> Result<Request> {
+    pub fn fetching(&self, Pending(rank): Pending) -> Result<Request> {
         self.count_call();
         self.remote.as_ref().zip(rank).map_or(Ok(Request::COMPLETE), |(remote, rank)| remote.fetching(rank))
     }

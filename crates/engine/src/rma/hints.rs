@@ -3,6 +3,7 @@
 //! Most are promises that would let a library be lax. Being strict costs nothing here, so they are only remembered.
 
 use crate::base::info::Info;
+use crate::construct::comm::MEMORY_KINDS;
 
 /// Lets each rank of a shared window have its memory apart from the others'.
 pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -18,7 +19,7 @@ const HINTS: [Hint; 8] = [
     Hint("same_size", "false", is_flag),
     Hint("same_disp_unit", "false", is_flag),
     Hint(NONCONTIGUOUS, "false", is_flag),
-    Hint("mpi_memory_alloc_kinds", "mpi,system", |_| false),
+    Hint(MEMORY_KINDS.0, MEMORY_KINDS.1, |_| false),
 ];
 
 fn is_flag(value: &str) -> bool {

@@ -26,7 +26,7 @@ mod order;
 mod remote;
 mod window;
 
-pub use access::Place;
+pub use access::{Pending, Place};
 pub use epoch::Assertions;
 pub use header::LockType;
 pub use window::{Flavor, Part, Window};
