@@ -42,7 +42,7 @@ pub fn finalize(session: &Session) -> Result {
     let client = session.client.get::<Membership>().and_then(|membership| membership.lock().unwrap().take());
     let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
     if client.is_last() {
-        progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends()));
+        progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(|_| true)));
         progress::flush();
     }
     client.release()

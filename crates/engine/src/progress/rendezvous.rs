@@ -46,7 +46,7 @@ pub(super) struct Offer {
 /// A send that waits for its receive.
 #[derive(Clone, Copy)]
 pub(super) struct Offered {
-    peer: Peer,
+    pub peer: Peer,
     envelope: Envelope,
     claim: Option<Claim>,
     may_carry_data: bool,
@@ -55,7 +55,7 @@ pub(super) struct Offered {
 /// A send whose data is wanted.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {
-    peer: Peer,
+    pub peer: Peer,
     receive: u32,
     claim: Option<Claim>,
     len: usize,

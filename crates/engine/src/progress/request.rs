@@ -10,6 +10,7 @@ use super::wait::{wait_until, wake_threads};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Id, Kind};
 use crate::error;
+use crate::transport::Peer;
 
 /// A request, by the id that is also the user's handle. Any bits will do: each use checks them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -246,10 +247,14 @@ impl Lane {
         Ok(None)
     }
 
-    /// Whether a send goes on whose request has been let go of.
-    pub fn has_abandoned_sends(&self) -> bool {
-        let is_sending = |stage| matches!(stage, Stage::Eager(_) | Stage::Offered(_) | Stage::Streaming(_));
-        self.entries.iter().any(|entry| !entry.held && is_sending(entry.stage))
+    /// Whether a send goes on whose request has been let go of, to a peer that `counts`.
+    pub fn has_abandoned_sends(&self, counts: impl Fn(Peer) -> bool) -> bool {
+        self.entries.iter().filter(|entry| !entry.held).any(|entry| match entry.stage {
+            Stage::Eager(eager) => counts(eager.peer),
+            Stage::Offered(offered) => counts(offered.peer),
+            Stage::Streaming(stream) => counts(stream.peer),
+            Stage::None | Stage::Posted(_) | Stage::Fetching(_) | Stage::Kept(_) => false,
+        })
     }
 
     /// Cancels the send or receive of a request that has not ended, and says whether that was still possible.
