@@ -180,11 +180,12 @@ impl Lane {
         Ok(request)
     }
 
-    /// Sends a reply of the rendezvous protocol. One to a peer that has left is dropped.
+    /// Sends a reply of the rendezvous protocol.
     pub(super) fn send_control(&mut self, peer: Peer, kind: Kind, words: [u64; 3]) {
-        if self.endpoint.connect(peer).is_ok() {
-            self.queue(peer, Queued::Control(kind, words));
-        }
+        // Matching an offer that has a claim maps its sender. So a peer that is out of reach here has none, and it
+        // would wait for this reply for ever.
+        self.endpoint.connect(peer).unwrap_or_else(|error| runtime::fatal(&error));
+        self.queue(peer, Queued::Control(kind, words));
     }
 
     fn queue(&mut self, peer: Peer, queued: Queued) {
