@@ -28,6 +28,8 @@ static void cancel_unmatched(int dest)
         CHECK(cancel(&requests[index]));
     MPI_Irecv(data, 1, MPI_INT, dest, 1, MPI_COMM_WORLD, requests);
     CHECK(cancel(requests));
+    MPI_Isendrecv_replace(data, LONG_WORDS, MPI_INT, dest, 1, dest, 4, MPI_COMM_WORLD, requests);
+    CHECK(cancel(requests));
     MPI_Ssend_init(data, 1, MPI_INT, dest, 1, MPI_COMM_WORLD, requests);
     for (int again = 0; again < 2; again++) {
         MPI_Start(requests);

@@ -168,6 +168,7 @@ pub fn finalize() -> Result {
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
     let is_outside = |peer: Peer| world.team.group().rank_of(peer).is_none();
     progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(is_outside)));
+    progress::flush(is_outside);
     quiesce(&world.team)?;
     // Every buffered message that anybody wanted has been received by now.
     Pool::of_process().forget();
@@ -178,13 +179,12 @@ pub fn finalize() -> Result {
     client.map_or(Ok(()), Client::release).and(cleared)
 }
 
-/// Waits until no member of the team needs another any more, for transfers whose requests were freed either, and
-/// until processes of other jobs have read what was sent to them.
+/// Waits until no member of the team needs another any more, for transfers whose requests were freed either.
 pub fn quiesce(team: &Arc<Team>) -> Result {
     // A barrier follows each step of a rendezvous: the offers, the answers, and the data.
     for _ in 0..3 {
         progress::poll();
-        progress::flush();
+        progress::flush(|peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some());
         coll::plain::barrier(team)?;
     }
     Ok(())

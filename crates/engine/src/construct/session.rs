@@ -43,7 +43,7 @@ pub fn finalize(session: &Session) -> Result {
     let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
     if client.is_last() {
         progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(|_| true)));
-        progress::flush();
+        progress::flush(|_| true);
     }
     client.release()
 }

@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
+use crate::base::error::Class;
+use crate::runtime;
 use crate::transport::{Peer, arena};
 
 /// The low bits of the cursor are an offset. The rest repeat the serial number, as the words are soon reused.
@@ -81,7 +83,10 @@ impl ClaimName {
 
     /// The receiver's view. There is none if the sender has left, which it may have after cancelling.
     pub fn open(self, sender: Peer) -> Option<Claim> {
-        let address = sender.neighbor().and_then(|sender| sender.address(self.offset)).ok()?;
+        let address = match sender.neighbor().and_then(|sender| sender.address(self.offset)) {
+            Err(error) if error.class() == Class::NoMem => runtime::fatal(&error),
+            address => address.ok()?,
+        };
         // SAFETY: the sender keeps claims at that offset for good.
         Some(Claim { words: unsafe { &*address.cast() }, name: self })
     }

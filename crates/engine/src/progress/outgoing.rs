@@ -90,9 +90,11 @@ pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer
     request.free()
 }
 
-/// Waits until all that was sent has left, and has been read out of the pool. Call it before parting from peers.
-pub fn flush() {
-    wait_until(|| lane::with(|lane| lane.backlogged.is_empty() && lane.endpoint.vacate_pool()));
+/// Waits until all that was sent to the peers that are `parting` has left, and has been read out of the pool.
+pub fn flush(parting: impl Fn(Peer) -> bool + Copy) {
+    wait_until(|| {
+        lane::with(|lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting))
+    });
 }
 
 /// The hottest path: no call, no allocation and no locked instruction.

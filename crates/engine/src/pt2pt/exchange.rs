@@ -1,12 +1,15 @@
 //! A send and a receive in one call (MPI 4.1 §3.10).
 
+use std::mem;
+use std::sync::Arc;
+
 use super::packed::Packed;
 use super::transfer::{irecv, isend, recv};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::Buffer;
 use crate::object::Comm;
-use crate::progress::{self, Mode, Owner, Request, Source, Status, Step};
+use crate::progress::{self, Extension, Mode, Owner, Request, Source, Status, Step};
 
 /// `MPI_Sendrecv`. The status is good even if the message was truncated.
 #[inline]
@@ -54,7 +57,7 @@ pub fn isendrecv(
     comm: &Ref<Comm>,
 ) -> Result<Request> {
     let sending = isend(outgoing, dest, send_tag, comm, Mode::Standard)?;
-    join(sending, irecv(incoming, source, receive_tag, comm)?, None, comm)
+    join(sending, irecv(incoming, source, receive_tag, comm), None, comm)
 }
 
 /// `MPI_Isendrecv_replace`
@@ -68,15 +71,29 @@ pub fn isendrecv_replace(
 ) -> Result<Request> {
     let copy = Packed::of(buffer)?;
     let sending = isend(copy.buffer(), dest, send_tag, comm, Mode::Standard)?;
-    join(sending, irecv(buffer, source, receive_tag, comm)?, Some(copy), comm)
+    join(sending, irecv(buffer, source, receive_tag, comm), Some(copy), comm)
+}
+
+/// The two halves of a request.
+struct Halves([Request; 2]);
+
+impl Extension for Halves {
+    fn cancel(&self, request: Request) -> Result {
+        // Once the whole is complete, the halves have ended.
+        self.0.into_iter().filter(|half| !request.is_complete() && !half.is_complete()).try_for_each(Request::cancel)
+    }
 }
 
 /// One request for both halves, with the receive's status. It keeps `copy` until the send is over.
-fn join(sending: Request, receiving: Request, mut copy: Option<Packed>, comm: &Ref<Comm>) -> Result<Request> {
+fn join(sending: Request, receiving: Result<Request>, mut copy: Option<Packed>, comm: &Ref<Comm>) -> Result<Request> {
     if sending == Request::COMPLETE {
-        return Ok(receiving);
+        return receiving;
     }
-    let both = Request::new(Owner::Comm(comm.clone()), None)?;
+    let joined = receiving.and_then(|receiving| {
+        Ok((receiving, Request::new(Owner::Comm(comm.clone()), Some(Arc::new(Halves([sending, receiving]))))?))
+    });
+    // After a failure the send goes on, with nobody to free its data.
+    let (receiving, both) = joined.inspect_err(|_| mem::forget(copy.take()))?;
     progress::spawn(move || {
         if !(sending.is_complete() && receiving.is_complete()) {
             return Step::Idle;

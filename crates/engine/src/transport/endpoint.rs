@@ -188,25 +188,25 @@ impl Endpoint {
         self.pool.span(&link.lease, len).map(|span| Room { len: span.len, span: Some(span) })
     }
 
-    /// Empties the pool if all that was in it has been consumed, and says so. A process of another job keeps our arena
-    /// mapped after we exit, so a parent would otherwise hold the pool of every child that it ever had.
-    pub fn vacate_pool(&mut self) -> bool {
-        let is_vacant = self.reclaim_all();
-        if is_vacant {
+    /// Says whether the peers that are `parting` have consumed all that the pool held for them. If everybody has, it
+    /// gives the memory back: a process of another job keeps our arena mapped after we exit, so a parent would
+    /// otherwise hold the pool of every child that it ever had.
+    pub fn vacate_pool(&mut self, parting: impl Fn(Peer) -> bool) -> bool {
+        self.reclaim_all();
+        if self.lessees.is_empty() {
             self.pool.discard();
         }
-        is_vacant
+        !self.lessees.iter().copied().any(parting)
     }
 
-    /// Takes back all consumed pages, and says whether that is all of them.
-    fn reclaim_all(&mut self) -> bool {
+    /// Takes back all consumed pages.
+    fn reclaim_all(&mut self) {
         self.lessees.retain(|&peer| {
             let link = link(&mut self.links, peer);
             let consumed = link.consumed();
             self.pool.reclaim(&mut link.lease, consumed);
             !link.lease.is_empty()
         });
-        self.lessees.is_empty()
     }
 
     /// Sends `room.len` bytes of `buffer` from `offset` on. It fails only if an inbox has filled up meanwhile.

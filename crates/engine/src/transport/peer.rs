@@ -123,10 +123,7 @@ impl Peer {
         if let Some(neighbor) = neighbor {
             return Ok(neighbor);
         }
-        let Address { rank, pid, .. } = *address;
-        let attached = Neighbor::attach(*address)
-            .map_err(|why| error!(Other, "cannot reach the shared memory of rank {rank} (process {pid}): {why}"))?;
-        Ok(neighbor.insert(Box::leak(Box::new(attached))))
+        Ok(neighbor.insert(Box::leak(Box::new(Neighbor::attach(*address)?))))
     }
 
     /// This peer's place in a table by peer, which grows to have one.

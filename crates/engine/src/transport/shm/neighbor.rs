@@ -10,8 +10,7 @@ use super::doorbell::Doorbell;
 use super::handover::open;
 use super::ring::Ring;
 use super::segments::Segments;
-use crate::base::error::Result;
-use crate::error;
+use crate::base::error::{Class, Error, Result};
 use crate::sys::cma;
 use crate::transport::peer::Address;
 
@@ -30,9 +29,9 @@ impl Neighbor {
         Ok(Self::new(owner, &arena.segments, arena.address(0)?))
     }
 
-    pub(in crate::transport) fn attach(owner: Address) -> io::Result<Self> {
+    pub(in crate::transport) fn attach(owner: Address) -> Result<Self> {
         let segments = Box::<Segments>::default();
-        let base = segments.address(0, || open(&owner))?;
+        let base = segments.address(0, || open(&owner)).map_err(|why| out_of_reach(&owner, why))?;
         Ok(Self::new(owner, Box::leak(segments), base))
     }
 
@@ -60,8 +59,7 @@ impl Neighbor {
     /// Where the neighbor's block at `offset` is in this process. The address stays valid while the block lives.
     #[inline]
     pub fn address(&self, offset: u64) -> Result<*mut u8> {
-        let failed = |why| error!(NoMem, "cannot map the shared memory of process {}: {why}", self.owner.pid);
-        self.segments.address(offset, || open(&self.owner)).map_err(failed)
+        self.segments.address(offset, || open(&self.owner)).map_err(|why| out_of_reach(&self.owner, why))
     }
 
     /// The neighbor's pid, if [`cma`] works on it. The first call finds out by reading its cookie, which also
@@ -83,4 +81,12 @@ impl Neighbor {
     pub(in crate::transport) fn cookie_address(&self) -> u64 {
         self.control.identity.cookie.as_ptr() as u64
     }
+}
+
+/// The class is [`Class::NoMem`] if this process has run out of something. Otherwise the owner may have left.
+#[cold]
+fn out_of_reach(&Address { rank, pid, .. }: &Address, why: io::Error) -> Error {
+    let is_shortage = matches!(why.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM));
+    let class = if is_shortage { Class::NoMem } else { Class::Other };
+    Error::new(class, format_args!("cannot reach the shared memory of rank {rank} (process {pid}): {why}"))
 }
