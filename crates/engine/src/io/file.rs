@@ -20,6 +20,7 @@ use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::base::info::Info;
 use crate::coll::plain::Plain;
 use crate::construct;
+use crate::construct::comm::MEMORY_KINDS;
 use crate::datatype::{Datatype, Recipe};
 use crate::error;
 use crate::object::{Comm, Group, Team};
@@ -209,6 +210,7 @@ impl File {
     /// `MPI_File_get_info`
     pub fn info(&self) -> Info {
         let mut info = self.state().hints.info();
+        info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
         info.set("filename", self.storage.path().as_os_str().as_bytes());
         info
     }

@@ -92,6 +92,8 @@ fn serve(bell: &Doorbell, mut armed: Armed) {
         }
         armed = bell.arm();
         // What came before the arming has rung no bell.
-        while poll() && !DISMISSED.load(SeqCst) {}
+        while poll() && !DISMISSED.load(SeqCst) {
+            std::hint::spin_loop();
+        }
     }
 }
