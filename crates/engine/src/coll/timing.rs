@@ -12,6 +12,10 @@ use crate::op::{Builtin, Op};
 /// The median of so many batches is the result.
 const BATCHES: usize = 3;
 
+/// Calls that are not timed first touch all the shared memory that the others will use: this many, or this much data.
+const WARM_UP_CALLS: usize = 64;
+const WARM_UP_BYTES: usize = 8 << 20;
+
 /// The collectives whose choice of algorithm depends on nothing but ranks and bytes.
 pub fn tunable() -> impl Iterator<Item = Collective> {
     let has_choice =
@@ -39,8 +43,8 @@ pub fn time(team: &Arc<Team>, collective: Collective, bytes: usize, batch: Durat
         plain::allreduce(team, &mut slowest, Builtin::Max)?;
         Ok(Duration::from_nanos(slowest[0]))
     };
+    run_batch((WARM_UP_BYTES / bytes).clamp(2, WARM_UP_CALLS) as u32)?;
     let mut calls = 2;
-    run_batch(calls)?;
     while run_batch(calls)? < batch / 2 {
         calls *= 2;
     }

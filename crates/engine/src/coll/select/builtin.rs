@@ -1,7 +1,9 @@
 //! The table that applies where no tuned one does.
 //!
-//! Limits in bytes come from `skein tune` on two AMD EPYC cores, with 2 and with 8 ranks. Limits in ranks come from
-//! counting rounds and cache lines, as no wider machine was at hand.
+//! Shared memory was measured against messages on two AMD EPYC cores. On 2 ranks it wins or is close at every size. On 8
+//! it wins a broadcast of 64 KiB, but loses an all-to-all of 16 KiB blocks and an allreduce of 1 MiB by a quarter or
+//! more. The exact limits, and all those in ranks, are estimates from counting rounds and cache lines; `skein tune`
+//! replaces them with measurements.
 
 use super::{Algorithm, Collective, Rule};
 
@@ -26,11 +28,31 @@ pub fn rules(collective: Collective) -> Vec<Rule> {
         Bcast => &[(FLAT_RANKS, ANY, Shared), (3, ANY, Direct), (ANY, 128 * KIB, Tree), (ANY, ANY, ScatterAllgather)],
         Gather => &[(FEW_RANKS, ANY, Direct), (ANY, 2 * KIB, Tree), (ANY, ANY, Direct)],
         Scatter => &[(FEW_RANKS, ANY, Direct), (ANY, 2 * KIB, Tree), (ANY, 8 * KIB, Direct), (ANY, ANY, Signalled)],
-        Allgather => &[(FLAT_RANKS, ANY, Shared), (FEW_RANKS, ANY, Direct), (ANY, 32 * KIB, Bruck), (ANY, ANY, Ring)],
+        Allgather => &[
+            (2, ANY, Shared),
+            (FLAT_RANKS, 32 * KIB, Shared),
+            (FEW_RANKS, ANY, Direct),
+            (ANY, 32 * KIB, Bruck),
+            (ANY, ANY, Ring),
+        ],
         Allgatherv => &[(FEW_RANKS, ANY, Direct), (ANY, 8 * KIB, Bruck), (ANY, ANY, Ring)],
-        Alltoall => &[(FLAT_RANKS, ANY, Shared), (FEW_RANKS, ANY, Direct), (ANY, 256, Bruck), (ANY, ANY, Direct)],
-        Reduce => &[(FLAT_RANKS, ANY, Shared), (2, ANY, Tree), (ANY, 64 * KIB, Tree), (ANY, ANY, Halving)],
-        Allreduce => &[(FLAT_RANKS, ANY, Shared), (ANY, 8 * KIB, Doubling), (ANY, ANY, Halving)],
+        Alltoall => &[
+            (2, ANY, Shared),
+            (FLAT_RANKS, 4 * KIB, Shared),
+            (FEW_RANKS, ANY, Direct),
+            (ANY, 256, Bruck),
+            (ANY, ANY, Direct),
+        ],
+        Reduce => &[
+            (2, ANY, Shared),
+            (FLAT_RANKS, 64 * KIB, Shared),
+            (2, ANY, Tree),
+            (ANY, 64 * KIB, Tree),
+            (ANY, ANY, Halving),
+        ],
+        Allreduce => {
+            &[(2, ANY, Shared), (FLAT_RANKS, 128 * KIB, Shared), (ANY, 8 * KIB, Doubling), (ANY, ANY, Halving)]
+        }
         ReduceScatter => &[(FEW_RANKS, ANY, Direct), (ANY, 8 * KIB, Tree), (ANY, ANY, Halving)],
         Gatherv | Scatterv | Alltoallv | NeighborAllgather | NeighborAlltoall => &[(ANY, ANY, Direct)],
         Scan | Exscan => &[(ANY, ANY, Doubling)],
