@@ -42,10 +42,6 @@ _PROGRAMS = {
     """,
 }
 
-_SKIPPED = {
-    "increment_my_neighbor": "it races with itself: no barrier lies between setting a coarray and a neighbor's access",
-}
-
 
 def _run_program(skein: Installation, limit: int, program: str, ranks: int, folder: Path) -> None:
     root = packages.debian(f"opencoarrays-{_VERSION}", {"libcoarrays-mpich-dev": _VERSION})
@@ -57,11 +53,7 @@ def _run_program(skein: Installation, limit: int, program: str, ranks: int, fold
 
 def tests(skein: Installation, limit: int) -> list[Test]:
     return [
-        Test(
-            f"opencoarrays/{program} {ranks}",
-            partial(_run_program, skein, limit, program, ranks),
-            _SKIPPED.get(program),
-        )
+        Test(f"opencoarrays/{program} {ranks}", partial(_run_program, skein, limit, program, ranks))
         for ranks, programs in _PROGRAMS.items()
         for program in programs.split()
     ]

@@ -3,13 +3,14 @@
 //! It takes a few collectives on the parent team, and no communicator, file or descriptor. A member that fails goes on
 //! through all of them, so that every member returns an error of the same class.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use skein_settings::RmaPath;
 
 use super::attached::Attached;
 use super::epoch::Epochs;
 use super::exchange::Exchange;
+use super::head_start;
 use super::header::Header;
 use super::helper::Lease;
 use super::hints;
@@ -57,6 +58,7 @@ struct Placement {
 struct Record {
     context: u32,
     header: u64,
+    serial: u64,
     memory: Placement,
 }
 
@@ -136,7 +138,7 @@ impl<'a> Plan<'a> {
         let allocation = (bytes > 0).then(|| allocate(bytes, memory::alignment(self.info))).transpose();
         let place =
             |it: Option<Allocation>| (Placement::new(it.as_ref().map_or(0, Allocation::address), size, disp_unit), it);
-        self.build(allocation.map(place))
+        self.build(allocation.map(place)).inspect(|window| window.begin_head_start())
     }
 
     fn build(&self, memory: Result<(Placement, Option<Allocation>)>) -> Result<Ref<Window>> {
@@ -144,7 +146,12 @@ impl<'a> Plan<'a> {
             let (context, header) = (Context::reserve()?, arena::allocate(Header::bytes(self.parent.size()))?);
             let holdings = Holdings { header, _memory: memory, attached: Attached::default(), helper: None };
             Ok((
-                Record { context: context.id(), header: holdings.header.offset(), memory: placement },
+                Record {
+                    context: context.id(),
+                    header: holdings.header.offset(),
+                    serial: head_start::next_serial(),
+                    memory: placement,
+                },
                 context,
                 holdings,
             ))
@@ -206,6 +213,7 @@ impl<'a> Plan<'a> {
             targets,
             remote,
             epochs: Epochs::default(),
+            head_start: OnceLock::new(),
             flavor: self.flavor,
             uses_mappings,
             holdings: Mutex::new(holdings),
@@ -233,7 +241,17 @@ impl<'a> Plan<'a> {
             end = mapped.wrapping_add(size);
             // SAFETY: the member made its header there, and keeps it until all have freed the window.
             let header = unsafe { Header::at(neighbor.address(record.header)?) };
-            Ok(Target { mapped, direct: 0, disp_unit, header, access: 0.into(), address, size, neighbor })
+            Ok(Target {
+                mapped,
+                direct: 0,
+                disp_unit,
+                header,
+                access: 0.into(),
+                address,
+                size,
+                neighbor,
+                serial: record.serial,
+            })
         });
         targets.collect()
     }

@@ -270,6 +270,7 @@ impl Window {
         self.epochs.set(Epoch::None);
         self.epochs.locked_targets.fetch_add(1, Relaxed);
         if !assertions.no_check {
+            self.grant_head_start(std::slice::from_ref(target));
             self.acquire(target, lock_type);
         }
         Ok(())
@@ -297,6 +298,7 @@ impl Window {
     pub fn lock_all(&self, assertions: Assertions) -> Result {
         self.check_no_access_epoch()?;
         if !assertions.no_check {
+            self.grant_head_start(&self.targets);
             self.targets.iter().for_each(|target| self.acquire(target, LockType::Shared));
         }
         self.epochs.set(if assertions.no_check { Epoch::AllUnchecked } else { Epoch::AllLocked });

@@ -17,6 +17,7 @@ mod create;
 mod epoch;
 mod errand;
 mod exchange;
+mod head_start;
 mod header;
 mod helper;
 mod hints;

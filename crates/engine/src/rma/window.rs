@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::sync::atomic::AtomicU8;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::attached::Attached;
 use super::epoch::Epochs;
+use super::head_start::HeadStart;
 use super::header::Header;
 use super::helper::Lease;
 use super::hints;
@@ -55,6 +56,8 @@ pub(super) struct Target {
     pub address: usize,
     pub size: usize,
     pub neighbor: &'static Neighbor,
+    /// The window's number in its process.
+    pub serial: u64,
 }
 
 /// What a window holds of this process.
@@ -72,6 +75,8 @@ pub struct Window {
     pub(super) targets: Box<[Target]>,
     pub(super) remote: Option<Arc<Remote>>,
     pub(super) epochs: Epochs,
+    /// Only an allocated window has one.
+    pub(super) head_start: OnceLock<HeadStart>,
     pub(super) flavor: Flavor,
     /// Whether operations on other ranks may use memory that is mapped here.
     pub(super) uses_mappings: bool,

@@ -1,5 +1,7 @@
 //! The settings of one-sided communication.
 
+use std::time::Duration;
+
 use crate::declare::{choice, settings};
 
 choice! {
@@ -17,5 +19,7 @@ settings! {
     Rma {
         /// How operations reach another rank's window: `auto` takes the fastest path that works, and `messages` always sends them to the target.
         rma_path: RmaPath = "auto", shared;
+        /// How long after a window is allocated a lock may wait for its target's next MPI call, so that the target can fill the window first.
+        rma_head_start: Duration = "20ms";
     }
 }

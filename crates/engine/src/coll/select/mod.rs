@@ -146,6 +146,11 @@ pub fn uses(collective: Collective, algorithm: Algorithm) -> u64 {
     USES[collective as usize][algorithm as usize].load(Relaxed)
 }
 
+/// The sum of all [`uses`].
+pub fn all_uses() -> u64 {
+    USES.as_flattened().iter().map(|uses| uses.load(Relaxed)).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use skein_settings::Reading;

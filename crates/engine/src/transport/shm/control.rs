@@ -45,6 +45,8 @@ pub struct Signals {
     pub helper_doorbell: Doorbell,
     /// So much unexpected data waits here that senders should keep theirs.
     pub congested: AtomicBool,
+    /// The owner has had time to fill its windows up to the one with this number.
+    pub windows_filled: AtomicU64,
 }
 
 impl Control {
