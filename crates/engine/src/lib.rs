@@ -18,6 +18,7 @@
 //! | `runtime` | Who this process is, and its launcher |
 //! | `base` | Errors, handles, attributes and info objects |
 //! | `sys` | The kernel and the processor |
+//! | `testing` | What the unit tests share |
 
 pub mod base;
 pub mod coll;
