@@ -112,11 +112,13 @@ fn a_rank_spawns_a_job_and_survives_a_refusal() {
         let [command, arguments @ ..] = this_test();
         let program =
             |count| Program { count, command: command.clone(), arguments: arguments.to_vec(), info: Vec::new() };
+        // The other members of a job that fails are killed at some point, so they must do nothing until then.
+        let idle = |count| Program { count, command: "sleep".into(), arguments: vec!["60".into()], info: Vec::new() };
         let missing = Program { command: "no such\nprogram".into(), ..program(1) };
-        let refusal = client.spawn(&[program(1), missing], "parent", b"", None).unwrap_err();
+        let refusal = client.spawn(&[idle(1), missing], "parent", b"", None).unwrap_err();
         assert!(refusal.to_string().contains(r"no such\nprogram"), "{refusal}");
         let plain = Program { count: 1, command: "true".into(), ..Program::default() };
-        let refusal = client.spawn(&[program(2), plain], "parent", &[b'\n'; 300], None).unwrap_err();
+        let refusal = client.spawn(&[idle(2), plain], "parent", &[b'\n'; 300], None).unwrap_err();
         assert!(refusal.to_string().contains("rank 2 exited with status 0"), "{refusal}");
         assert!(client.spawn(&[program(usize::MAX)], "parent", b"", None).is_err());
         client.spawn(&[program(1), program(2)], "parent", &[b'\n'; 300], None).unwrap();
