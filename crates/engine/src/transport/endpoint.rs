@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 use skein_settings::CacheBypass;
 
@@ -290,7 +291,13 @@ impl Endpoint {
         loop {
             let (cookie, packet) = self.inbox.peek()?;
             match packet.kind {
-                Kind::Hello => _ = self.by_cookie.insert(cookie, Peer::introduce(packet.record())),
+                Kind::Hello => {
+                    let mut address = Address::zeroed();
+                    let near: [u64; Address::NEAR_BYTES / 8] = packet.record();
+                    bytemuck::bytes_of_mut(&mut address)[..Address::NEAR_BYTES]
+                        .copy_from_slice(bytemuck::bytes_of(&near));
+                    self.by_cookie.insert(cookie, Peer::introduce(address));
+                }
                 Kind::Moved => {
                     let peer = self.by_cookie[&cookie];
                     let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));

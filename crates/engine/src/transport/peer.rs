@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard};
 use bytemuck::{Pod, Zeroable};
 use once_cell::sync::Lazy;
 use rustc_hash::FxHashMap;
+use skein_settings::PretendLayout;
 
 use super::packet::VERSION;
 use super::shm::arena;
@@ -40,6 +41,18 @@ pub struct Address {
     pub pid: i32,
     /// The arena's file descriptor.
     pub descriptor: i32,
+    /// Equal for the processes that can share memory.
+    pub host: u64,
+    /// Empty until the process has opened the network.
+    pub network: NetworkName,
+}
+
+/// An endpoint's name, as its provider gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct NetworkName {
+    pub len: u64,
+    pub bytes: [u8; 64],
 }
 
 #[derive(Default)]
@@ -67,7 +80,8 @@ pub fn start(job: &Job, fingerprint: u64) -> Result {
     let cookie = getrandom::u64().map_err(|why| failed(&why))?;
     let descriptor = arena::create(cookie).map_err(|why| failed(&why))?.descriptor();
     let (rank, pid) = (job.rank as u32, std::process::id() as i32);
-    let mut me = Address { job: 0, rank, version: VERSION, fingerprint, cookie, cookie_address: 0, pid, descriptor };
+    let host = pretend_node(job.rank, job.size) as u64;
+    let mut me = Address { rank, version: VERSION, fingerprint, cookie, pid, descriptor, host, ..Address::zeroed() };
     let neighbor = Box::leak(Box::new(Neighbor::own(me).map_err(|why| failed(&why))?));
     me.cookie_address = neighbor.cookie_address();
 
@@ -81,7 +95,28 @@ pub fn start(job: &Job, fingerprint: u64) -> Result {
     Ok(())
 }
 
+fn pretend_node(rank: usize, size: usize) -> usize {
+    let settings = &skein_settings::get().network;
+    match settings.pretend_layout {
+        PretendLayout::Block => rank * settings.pretend_nodes.min(size) / size,
+        PretendLayout::Cyclic => rank % settings.pretend_nodes,
+    }
+}
+
+/// The node of each of `peers`, numbered from 0 in order of appearance. It is the same in every process.
+pub fn nodes(peers: impl Iterator<Item = Peer>) -> Vec<u32> {
+    let mut numbers = FxHashMap::default();
+    let number = |peer: Peer| {
+        let next = numbers.len() as u32;
+        *numbers.entry(peer.address().host).or_insert(next)
+    };
+    peers.map(number).collect()
+}
+
 impl Address {
+    /// The part of an address that is enough within a node.
+    pub const NEAR_BYTES: usize = std::mem::offset_of!(Self, network);
+
     /// Reads an address that came from another process, which may run another build.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let address = bytemuck::try_pod_read_unaligned::<Self>(bytes).ok().filter(|address| address.version == VERSION);
@@ -115,6 +150,11 @@ impl Peer {
 
     pub fn address(self) -> Address {
         directory().peers[self.index()].address
+    }
+
+    /// Whether the peer is on this node, and so is reached through shared memory. This takes a lock.
+    pub fn is_near(self) -> bool {
+        self.address().host == Self::me().address().host
     }
 
     /// The peer's shared memory, which is mapped at the first call. Keep the result: this takes a lock.

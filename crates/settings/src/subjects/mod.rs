@@ -4,6 +4,7 @@ mod coll;
 mod dynamic;
 mod io;
 mod launcher;
+mod network;
 mod op;
 mod rma;
 mod transport;
@@ -14,6 +15,7 @@ crate::declare::subjects! {
     io: Io,
     launcher: Launcher,
     dynamic: Dynamic,
+    network: Network,
     op: Op,
     rma: Rma,
     transport: Transport,
