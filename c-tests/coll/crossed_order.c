@@ -2,6 +2,7 @@
  * but MPICH accepts it and mpi4py's tests rely on it. The rounds outlast the move to shared memory. */
 // run: 3
 // run: 3 SKEIN_COLL_SELECTION=off
+// run: 4 SKEIN_PRETEND_NODES=2
 #include "check.h"
 
 int main(void)

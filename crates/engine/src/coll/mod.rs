@@ -33,6 +33,7 @@ pub use select::Collective;
 
 use crate::base::error::Result;
 use crate::object::Team;
+use crate::transport::Peer;
 
 /// How many calls in a row may end without the other ranks, before one waits for its receivers.
 const MOST_CALLS_AHEAD: u32 = 256;
@@ -54,7 +55,8 @@ impl State {
 
     #[cold]
     fn make(team: &Team) -> &Self {
-        let may_share = team.size() > 1 && !team.is_inter() && !team.is_founding();
+        let may_share =
+            team.size() > 1 && !team.is_inter() && !team.is_founding() && team.group().peers().all(Peer::is_near);
         let shares =
             Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
         team.collectives.get_or_init(|| Self { shares, board: shm::Lazy::default(), calls_ahead: AtomicU32::new(0) })
