@@ -11,6 +11,7 @@ use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
 use skein_engine::base::error::{Class, Error, Result};
 use skein_engine::base::handle::{Kind, Ref};
 use skein_engine::progress::Owner;
+pub use skein_engine::runtime::call::enter;
 use skein_engine::{error, runtime};
 
 use crate::args::handle::{self, Names};
@@ -118,6 +119,13 @@ pub fn finish(call: &'static str, outcome: Result, blame: impl Blame) -> c_int {
     }
 }
 
+/// Records that the call with this number, which began with [`enter`], returns `code`.
+#[inline(always)]
+pub fn leave(number: u32, code: c_int) -> c_int {
+    runtime::call::leave(number);
+    code
+}
+
 /// The whole of a function that the library exports but does not provide.
 #[cold]
 #[inline(never)]
@@ -157,7 +165,9 @@ fn fail(message: &str, class: c_int) -> ! {
 }
 
 /// Makes a panic end the job. It is our bug, and shared state may be half written, so no caller may carry on.
+/// From now on the launcher, too, can tell in which call the process died.
 pub fn end_job_on_panic() {
+    runtime::call::publish(crate::shells::CALL_NAMES);
     panic::set_hook(Box::new(|panic| {
         let call = current_call().map(|call| format!("{call}: ")).unwrap_or_default();
         let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();

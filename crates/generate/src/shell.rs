@@ -3,26 +3,29 @@
 use crate::{Function, Kind, Parameter, Role, Table};
 
 impl Table {
-    /// The source of one ABI's entry points, a module for each subject.
+    /// The source of one ABI's entry points, a module for each subject, and the list of their names.
     pub fn shells(&self, flavor: &str) -> Result<String, String> {
         let mut source = String::new();
+        let mut names = Vec::new();
         for subject in self.subjects_of(flavor) {
             source += &format!("mod {} {{\nuse super::prelude::*;\n{}\n", subject.name, subject.imports.join("\n"));
             for function in self.functions(subject)? {
                 let locate = |problem| format!("{}.api: {}: {problem}", subject.name, function.line.name);
-                source += &self.shell(&function).map_err(locate)?;
+                names.push(function.line.name.clone());
+                source += &self.shell(&function, names.len()).map_err(locate)?;
             }
             source += "}\n\n";
         }
-        Ok(source)
+        Ok(format!("{source}pub const CALL_NAMES: &str = {:?};\n", names.join("\n") + "\n"))
     }
 
     fn kind(&self, parameter: &Parameter) -> Result<&Kind, String> {
         self.kinds.get(&parameter.kind).ok_or_else(|| format!("there is no kind `{}`", parameter.kind))
     }
 
-    /// The function under its `PMPI_` name, and its `MPI_` name as a jump to that.
-    fn shell(&self, function: &Function) -> Result<String, String> {
+    /// The function under its `PMPI_` name, and its `MPI_` name as a jump to that. `number` is its line in
+    /// `CALL_NAMES`. Functions that return a value, such as `MPI_Wtime`, neither wait nor fail, and leave no record.
+    fn shell(&self, function: &Function, number: usize) -> Result<String, String> {
         let Function { line, large } = function;
         let mut parameters = Vec::new();
         let mut owner = None;
@@ -39,7 +42,8 @@ impl Table {
             (Some(call), None) => {
                 let steps = self.steps(function, owner, &call.replace("LARGE", &large.to_string()))?;
                 format!(
-                    "let outcome = (|| unsafe {{\n{steps}Ok(())\n}})();\nentry::finish(\"{name}\", outcome, {blame})"
+                    "entry::enter({number});\nlet outcome = (|| unsafe {{\n{steps}Ok(())\n}})();\n\
+                     entry::leave({number}, entry::finish(\"{name}\", outcome, {blame}))"
                 )
             }
             (None, None) => format!("entry::unsupported(\"{name}\", {blame})"),
@@ -124,6 +128,7 @@ mod tests {
             shells("MPI_Cast +large +later buf(count) count comm # why\r\n\t=> Cast(buf, x.done)\r\n").unwrap();
         let expected =
             "fn PMPI_Icast_now_c(buf: *const c_void, count: MPI_Count, comm: MPI_Comm, done: *mut c_int) -> c_int {
+entry::enter(2);
 let outcome = (|| unsafe {
 let comm = args::comm(\"comm\", comm)?;
 let count = args::count(\"count\", count)?;
@@ -133,7 +138,7 @@ let (done_value) = start(Cast(buf, x.done))?;
 done.put(done_value)?;
 Ok(())
 })();
-entry::finish(\"MPI_Icast_now_c\", outcome, comm)";
+entry::leave(2, entry::finish(\"MPI_Icast_now_c\", outcome, comm))";
         assert!(source.contains(expected), "{source}");
         assert!(source.contains("fn MPI_Icast_now(buf: *const c_void, count: c_int,"));
     }

@@ -1,5 +1,6 @@
 //! Who this process is, its launcher, and how it speaks to the user and ends the job.
 
+pub mod call;
 mod job;
 mod report;
 mod singleton;
