@@ -31,6 +31,8 @@ settings! {
         /// How long ranks may go on after `mpiexec` has passed them SIGTERM, SIGINT, SIGHUP or SIGQUIT, before they are
         /// killed.
         grace: Duration = "10s";
+        /// Whether programs that were linked against another MPI library get this one. See [the ABIs](abis.md).
+        swap: bool = "on";
         /// End a job that has run this long, unless `--timeout` says.
         timeout: Optional<Duration> = "";
     }

@@ -1,0 +1,57 @@
+//! The swap: a program that was linked against another MPI library loads ours. `docs/abis.md` is its manual.
+//!
+//! The work is done inside the dynamic loader, by the library in `audit/`. This crate names that library in a
+//! program's environment.
+
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use skein_settings::Reading;
+
+const VARIABLE: &str = "LD_AUDIT";
+const LIBRARY: &str = "libskein-swap.so";
+
+/// The `lib` folder of the installation that this command belongs to.
+pub fn library_folder() -> Option<PathBuf> {
+    Some(env::current_exe().ok()?.parent()?.parent()?.join("lib"))
+}
+
+/// Turns the swap on in a program's environment, or off if the settings there say so.
+pub fn prepare(environment: &mut BTreeMap<OsString, OsString>) {
+    let is_wanted = Reading::of(&*environment).settings.launcher.swap;
+    let library = library_folder().map(|folder| folder.join(LIBRARY)).filter(|library| is_wanted && library.exists());
+    let inherited = environment.remove(&OsString::from(VARIABLE)).unwrap_or_default();
+    match audit_list(&inherited, library.as_deref()) {
+        Ok(list) if list.is_empty() => {}
+        Ok(list) => drop(environment.insert(VARIABLE.into(), list)),
+        Err(_) => {
+            eprintln!("skein: other MPI libraries cannot be replaced, because Skein MPI's folder has `:` in its path");
+            environment.insert(VARIABLE.into(), inherited);
+        }
+    }
+}
+
+/// The user's own auditors, then ours. That of an outer `mpiexec` goes, since it may be another installation's.
+fn audit_list(inherited: &OsString, ours: Option<&Path>) -> Result<OsString, env::JoinPathsError> {
+    let users = env::split_paths(inherited).filter(|path| !path.as_os_str().is_empty() && !path.ends_with(LIBRARY));
+    env::join_paths(users.chain(ours.map(Into::into)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_users_auditors_stay_and_ours_is_there_once() {
+        let list = |inherited: &str, ours: Option<&str>| audit_list(&inherited.into(), ours.map(Path::new));
+        let ours = Some("/new/libskein-swap.so");
+        assert_eq!(list("", ours).unwrap(), "/new/libskein-swap.so");
+        assert_eq!(list("a.so::/old/libskein-swap.so:b.so", ours).unwrap(), "a.so:b.so:/new/libskein-swap.so");
+        assert_eq!(list("/old/libskein-swap.so:a.so", None).unwrap(), "a.so");
+        assert!(list("", Some("/a:b/libskein-swap.so")).is_err());
+    }
+}
