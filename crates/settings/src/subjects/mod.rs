@@ -7,6 +7,7 @@ mod launcher;
 mod network;
 mod op;
 mod rma;
+mod tools;
 mod transport;
 mod wrappers;
 
@@ -18,6 +19,7 @@ crate::declare::subjects! {
     network: Network,
     op: Op,
     rma: Rma,
+    tools: Tools,
     transport: Transport,
     wrappers: Wrappers,
 }

@@ -1,0 +1,38 @@
+//! The settings of checking, profiling and tracing.
+
+use std::path::PathBuf;
+
+use crate::declare::settings;
+use crate::kind::Integer;
+
+settings! {
+    /// Checking, profiling and tracing.
+    Tools {
+        /// Look for [mistakes in the program's use of MPI](checking.md), as `mpiexec --check` does.
+        check: bool = "off", shared;
+        /// While checking, make standard sends and collectives wait for their receivers, so that a program which relies
+        /// on buffering deadlocks.
+        check_buffering: bool = "on", shared;
+        /// While checking, compare the types of what is sent and received.
+        check_types: bool = "on", shared;
+        /// While checking, list the objects that are left at `MPI_Finalize`.
+        check_leaks: bool = "on", shared;
+        /// Write a [profile](profiling.md) at `MPI_Finalize`, as `mpiexec --profile` does.
+        profile: bool = "off", shared;
+        /// Where rank 0 writes the profile.
+        profile_file: PathBuf = "skein-profile.html";
+        /// Write a [timeline](profiling.md#the-trace) at `MPI_Finalize`, as `mpiexec --trace` does.
+        trace: bool = "off", shared;
+        /// Where rank 0 writes the timeline.
+        trace_file: PathBuf = "skein-trace.json";
+        /// The most calls that a timeline holds. Each rank has an equal share, and keeps its first ones.
+        trace_events: Integer<1> = "1000000";
+    }
+}
+
+impl Tools {
+    /// Whether a standard send completes only once its receive has begun.
+    pub fn makes_sends_synchronous(&self) -> bool {
+        self.check && self.check_buffering
+    }
+}
