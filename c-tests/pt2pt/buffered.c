@@ -1,5 +1,6 @@
 /* Buffered sends: they are local, the right buffer limits them, and they can be flushed and cancelled. */
 // run: 2
+// run: 2 SKEIN_PRETEND_NODES=2
 // run: 2 SKEIN_CMA=off
 #include "check.h"
 

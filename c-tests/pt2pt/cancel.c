@@ -1,7 +1,8 @@
-/* Cancelling needs no help from the receiver, and a message is either cancelled or received, never both.
+/* Within a node cancelling needs no help from the receiver, and a message is either cancelled or received, never both.
  * MPICH hangs here, as it cannot cancel sends. */
 // run: 2
 // run: 2 SKEIN_QUEUE_SLOTS=2
+// run: 2 SKEIN_PRETEND_NODES=2
 #include "check.h"
 
 #include "away.h"
@@ -67,9 +68,11 @@ int main(void)
     if (rank == 0) {
         cancel_unmatched(0), cancel_unmatched(1);
         call_back(other);
-    } else {
+    } else if (!getenv("SKEIN_PRETEND_NODES")) {
         stay_away();
     }
+    if (getenv("SKEIN_PRETEND_NODES"))
+        MPI_Barrier(MPI_COMM_WORLD);
     MPI_Iprobe(0, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
     CHECK(!found);
     for (int round = 0; round < RACES; round++)

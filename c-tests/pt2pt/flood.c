@@ -1,6 +1,7 @@
 /* A sender that outruns its receiver costs the receiver bounded memory, and a million messages keep their order.
  * MPICH grows without bound here. */
 // run: 2
+// slow: 2 SKEIN_PRETEND_NODES=2
 #include "check.h"
 
 #include <sys/resource.h>

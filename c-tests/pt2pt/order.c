@@ -1,6 +1,7 @@
 /* Messages do not overtake (MPI 4.1 §3.5), for all four patterns of wildcards, through deep queues, across the move
  * from inbox to ring, and when short and long messages mix. */
 // run: 2
+// run: 2 SKEIN_PRETEND_NODES=2
 // run: 2 SKEIN_QUEUE_SLOTS=2
 // run: 2 SKEIN_UNEXPECTED_LIMIT=4KiB
 #include "check.h"

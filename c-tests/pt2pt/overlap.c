@@ -1,6 +1,8 @@
 /* A long message arrives while its sender makes no MPI call, and a first probe finds what was sent before it.
- * The standard asks for neither. The first needs CMA, so it is left out where the kernel denies that. */
+ * The standard asks for neither. The first needs CMA, so it is left out where the kernel denies that.
+ * The second holds only within a node. */
 // run: 2
+// run: 2 SKEIN_PRETEND_NODES=2
 #define _GNU_SOURCE
 #include "check.h"
 
@@ -62,6 +64,7 @@ int main(void)
     pid_t other = prepare_absence(rank);
     if (can_read(other, rank))
         receive_from_absent_sender(other, rank);
-    probe_once(other, rank);
+    if (!getenv("SKEIN_PRETEND_NODES"))
+        probe_once(other, rank);
     return MPI_Finalize();
 }

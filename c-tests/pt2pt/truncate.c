@@ -1,6 +1,7 @@
 /* A message that is too long fills the buffer and no more, gives MPI_ERR_TRUNCATE, and harms no later message. */
 // run: 1
 // run: 2
+// run: 2 SKEIN_PRETEND_NODES=2
 // run: 2 SKEIN_RENDEZVOUS=cma
 #include "check.h"
 

@@ -6,10 +6,12 @@
 mod channel;
 mod client;
 pub mod spawn;
+mod undisturbed;
 pub mod wire;
 
 pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
+pub use undisturbed::undisturbed;
 
 /// Tells a rank the abstract socket at which our launcher listens, in case a wrapper has closed `PMI_FD`.
 pub const ADDRESS_VARIABLE: &str = "SKEIN__LAUNCHER";

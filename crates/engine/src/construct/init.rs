@@ -76,6 +76,9 @@ impl Client {
     pub fn release(self) -> Result {
         let mut clients = CLIENTS.lock().unwrap();
         *clients -= 1;
+        if *clients == 0 {
+            progress::part_network();
+        }
         match *clients {
             0 if self.0.can_sign_on_again() => self.0.sign_off()?,
             0 => OWES_FAREWELL.store(std::process::id(), Release),

@@ -26,7 +26,7 @@ struct Words {
     cursor: AtomicU64,
 }
 
-/// How an offer names its claim. Zeros mean that it has none.
+/// How an offer names its claim. Zeros mean that it cannot be cancelled. One to another node has only a serial number.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct ClaimName {
@@ -77,6 +77,15 @@ impl Claims {
 }
 
 impl ClaimName {
+    /// The name of an offer to another node, made by the request with this index, which is never zero.
+    pub fn far(index: u32) -> Self {
+        Self { offset: 0, serial: index.into() }
+    }
+
+    pub fn has_words(self) -> bool {
+        self.offset != 0
+    }
+
     pub fn is_some(self) -> bool {
         self.serial != 0
     }

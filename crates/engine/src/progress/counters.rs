@@ -1,6 +1,7 @@
 //! What the lane counts, for MPI_T.
 
 use super::lane;
+use crate::transport::fabric::{self, Network};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counters {
@@ -16,12 +17,16 @@ pub struct Counters {
     pub unexpected_steps: u64,
     /// Bytes sent inside a packet.
     pub inline_bytes: u64,
-    /// Bytes sent through the pool without waiting for the receive.
+    /// Bytes sent in chunks without waiting for the receive.
     pub eager_bytes: u64,
-    /// Bytes sent through the pool after a rendezvous.
+    /// Bytes sent in chunks after a rendezvous.
     pub pipeline_bytes: u64,
     /// Bytes read from a sender's memory.
     pub cma_bytes: u64,
+    /// Bytes read from a sender's memory on another node.
+    pub rdma_bytes: u64,
+    /// The network's frames that came before their turn.
+    pub reordered_frames: u64,
     /// Bytes that this process sent to itself.
     pub self_bytes: u64,
 }
@@ -38,6 +43,7 @@ pub fn counters() -> Counters {
             unexpected: matching.unexpected() as u64,
             posted_steps: matching.posted_steps(),
             unexpected_steps: matching.unexpected_steps(),
+            reordered_frames: fabric::network().map_or(0, Network::reordered),
             ..lane.counters
         }
     })

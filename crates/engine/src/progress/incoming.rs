@@ -89,11 +89,11 @@ impl Lane {
         for ring in 0..self.endpoint.rings() {
             moved |= self.drain_queue(Queue::Ring(ring));
         }
-        moved
+        moved | (self.endpoint.has_network() && self.drain_network())
     }
 
     #[inline(always)]
-    fn drain_queue(&mut self, queue: Queue) -> bool {
+    pub(super) fn drain_queue(&mut self, queue: Queue) -> bool {
         let completions = self.entries.completions;
         // One lap is all that had arrived at the start; a fast sender must not hold us here.
         for count in 0..MOST_SLOTS {
@@ -154,6 +154,7 @@ impl Lane {
             Kind::Data => self.on_data(packet),
             Kind::Done => self.on_done(packet.record()),
             Kind::Withdraw => self.on_withdraw(peer, packet.record()),
+            Kind::Withdrawn => self.on_withdrawn(packet.record()),
             Kind::Small | Kind::Hello | Kind::Moved => unreachable!("{:?} packets are handled earlier", packet.kind),
         }
     }
@@ -279,6 +280,7 @@ impl Lane {
                 self.assemblies[message.peer.index()].target = Target::Nowhere
             }
             Origin::Kept(send) => self.entries.complete_with(send, Status::EMPTY),
+            Origin::Offered(offer) => self.note_dropped(message.peer, &offer),
             _ => {}
         }
     }

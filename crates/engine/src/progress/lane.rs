@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use super::claim::Claims;
@@ -44,6 +44,8 @@ pub struct Lane {
     pub(super) messages: Slab<Message>,
     /// The unexpected offers that can be withdrawn, by sender and serial number.
     pub(super) offers: FxHashMap<(Peer, u64), u32>,
+    /// The same for offers from other nodes that were dropped unmatched. Their senders still need an answer.
+    pub(super) dropped_offers: FxHashSet<(Peer, u64)>,
     /// By peer: where the rest of its current eager message goes.
     pub(super) assemblies: Vec<Assembly>,
     pub(super) stalled: Stalled,
@@ -70,6 +72,7 @@ pub fn open() -> Result {
         claims: Claims::default(),
         messages: Slab::new(),
         offers: FxHashMap::default(),
+        dropped_offers: FxHashSet::default(),
         assemblies: Vec::new(),
         stalled: Stalled::default(),
         direct_receives: 0,
@@ -82,7 +85,7 @@ pub fn open() -> Result {
     LANE.with(|place| *place = Some(lane));
     // Release: pairs with the Acquire in `is_open`.
     OPEN.store(true, Release);
-    Ok(())
+    super::attach_network()
 }
 
 /// Whether the library has ever been initialised.
@@ -118,7 +121,7 @@ impl Lane {
 
     #[inline(always)]
     pub(super) fn is_idle(&self) -> bool {
-        self.endpoint.is_idle() && !self.has_chores()
+        self.endpoint.is_idle() && !self.has_chores() && !self.endpoint.has_network()
     }
 
     /// Whether there is work that no doorbell may announce.

@@ -16,11 +16,8 @@ use crate::datatype::Buffer;
 use crate::object::{Route, Space};
 use crate::runtime;
 use crate::transport::Peer;
-use crate::transport::endpoint::{CHUNK, Label};
+use crate::transport::endpoint::Label;
 use crate::transport::packet::{Envelope, INLINE, Kind};
-
-/// The chunk of a short message. Its receiver can start on the first while the sender writes the second.
-const SHORT_CHUNK: usize = 4 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -124,12 +121,6 @@ fn envelope(route: Route, tag: i32) -> Envelope {
     Envelope { context: route.context, source: route.source, tag }
 }
 
-/// Short chunks start the receiver early, and long ones cost less in all.
-#[inline]
-pub(super) fn chunk_for(len: usize) -> usize {
-    (len / 8).next_multiple_of(SHORT_CHUNK).clamp(SHORT_CHUNK, CHUNK)
-}
-
 impl Eager {
     pub fn is_untouched(&self) -> bool {
         self.sent == 0
@@ -140,7 +131,7 @@ impl Lane {
     /// Starts a send, calling `request` unless it is over at once. `detached` means that the caller may cancel it, or
     /// leave MPI before it is complete.
     #[inline]
-    fn send(
+    pub(super) fn send(
         &mut self,
         route: Route,
         tag: i32,
@@ -278,7 +269,7 @@ impl Lane {
         while eager.sent < len {
             let kind = if eager.is_untouched() { Kind::First } else { Kind::Rest };
             let label = Label { kind, envelope: eager.envelope, word: len as u64 };
-            let Some(room) = self.endpoint.room(eager.peer, chunk_for(len).min(len - eager.sent)) else { return false };
+            let Some(room) = self.endpoint.room(eager.peer, len - eager.sent, len) else { return false };
             if !self.endpoint.push_chunk(eager.peer, room, label, buffer, eager.sent) {
                 return false;
             }

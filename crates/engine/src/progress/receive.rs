@@ -131,7 +131,7 @@ impl Lane {
 
     /// Matches or posts a receive whose entry has its buffer.
     #[inline(always)]
-    fn receive(&mut self, index: u32, pattern: Pattern) {
+    pub(super) fn receive(&mut self, index: u32, pattern: Pattern) {
         if self.matching.unexpected() == 0
             && let Some(posting) = self.matching.post(&pattern, index)
         {

@@ -4,6 +4,9 @@
 //! streams chunks through its pool while the receiver copies them out: two copies on two cores are about three times
 //! as fast as one system call. If the sender has left MPI, the receiver reads the rest by CMA, and then says that it
 //! is done. The two never move the same bytes, because both take them from the claim's cursor.
+//!
+//! Between nodes there is no claim. The receiver reads a contiguous message by RDMA and says that it is done, and any
+//! other is streamed. Cancelling is then a question to the receiver.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -17,13 +20,13 @@ use super::claim::{Claim, ClaimName};
 use super::entry::Stage;
 use super::incoming::Origin;
 use super::lane::Lane;
-use super::outgoing::chunk_for;
 use super::status::Status;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::sys::cma;
 use crate::transport::Peer;
 use crate::transport::endpoint::Label;
+use crate::transport::fabric::{self, Remote};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
 
 /// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
@@ -32,14 +35,19 @@ const SILENCE: Duration = Duration::from_micros(200);
 /// What one CMA call reads, so that a sender who returns can take over the rest.
 const FETCH_STEP: usize = 256 << 10;
 
+/// Below this, streaming a message to another node is quicker than registering it.
+const LEAST_RDMA: usize = 16 << 10;
+
 /// What follows the envelope in an offer's packet. The data of a short message follows in turn.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Offer {
     len: u64,
-    send: u64,
-    /// Where the data is in the sender, or zero if it is scattered.
-    address: u64,
+    send: u32,
+    /// Whether the receiver may read the data at `place`.
+    is_readable: u32,
+    /// Within a node it is an address in the sender, with no key.
+    place: Remote,
     pub claim: ClaimName,
 }
 
@@ -50,6 +58,8 @@ pub(super) struct Offered {
     envelope: Envelope,
     claim: Option<Claim>,
     may_carry_data: bool,
+    /// The receiver is on another node, and has been asked to drop the offer.
+    pub is_recalled: bool,
 }
 
 /// A send whose data is wanted.
@@ -97,7 +107,7 @@ impl Offer {
     /// Whether the offer has not been cancelled. With `take`, it never will be.
     pub fn stands(&self, sender: Peer, take: bool) -> bool {
         let stands = |claim: Claim| if take { claim.close() } else { claim.is_open() };
-        !self.claim.is_some() || self.claim.open(sender).is_some_and(stands)
+        !self.claim.has_words() || self.claim.open(sender).is_some_and(stands)
     }
 }
 
@@ -112,8 +122,8 @@ impl Lane {
         detached: bool,
         may_carry_data: bool,
     ) {
-        let claim = if detached { self.claims.take(buffer.bytes()) } else { None };
-        let offered = Offered { peer, envelope, claim, may_carry_data };
+        let claim = if detached && !self.endpoint.is_far(peer) { self.claims.take(buffer.bytes()) } else { None };
+        let offered = Offered { peer, envelope, claim, may_carry_data, is_recalled: false };
         let entry = &mut self.entries[index];
         (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
     }
@@ -125,9 +135,16 @@ impl Lane {
         let entry = &self.entries[index];
         let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
         let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
-        let address = buffer.contiguous().map_or(0, |address| address as u64);
-        let claim = offered.claim.map(|claim| claim.name).unwrap_or_default();
-        let mut record = Record(Offer { len: len as u64, send: index.into(), address, claim }, MaybeUninit::uninit());
+        let (place, claim) = if self.endpoint.is_far(offered.peer) {
+            let data = buffer.contiguous().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
+            (data.and_then(|data| self.endpoint.far()?.network.expose(index, data, len)), ClaimName::far(index))
+        } else {
+            let place = buffer.contiguous().map(|address| Remote { address: address as u64, key: 0 });
+            (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
+        };
+        let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
+        let mut record =
+            Record(Offer { len: len as u64, send: index, is_readable, place, claim }, MaybeUninit::uninit());
         let carried = if offered.may_carry_data && len <= size_of_val(&record.1) { len } else { 0 };
         // SAFETY: the carried bytes fit in the record, and nothing after them is sent.
         unsafe {
@@ -138,6 +155,9 @@ impl Lane {
     }
 
     pub(super) fn cancel_offer(&mut self, index: u32, offered: Offered) -> bool {
+        if self.endpoint.is_far(offered.peer) {
+            return self.recall_offer(index, offered);
+        }
         let Some(claim) = offered.claim.filter(Claim::close) else { return false };
         if !self.unqueue(offered.peer, index) {
             self.send_control(offered.peer, Kind::Withdraw, [claim.name.serial, 0, 0]);
@@ -146,7 +166,32 @@ impl Lane {
         true
     }
 
+    /// An offer that has left for another node is cancelled only by [`Lane::on_withdrawn`].
+    fn recall_offer(&mut self, index: u32, offered: Offered) -> bool {
+        if self.unqueue(offered.peer, index) {
+            self.conceal(index);
+            return true;
+        }
+        self.entries[index].stage = Stage::Offered(Offered { is_recalled: true, ..offered });
+        self.send_control(offered.peer, Kind::Withdraw, [ClaimName::far(index).serial, 0, 0]);
+        false
+    }
+
+    pub(super) fn on_withdrawn(&mut self, [send, ..]: [u64; 3]) {
+        self.conceal(send as u32);
+        self.entries.complete_with(send as u32, Status::CANCELLED);
+    }
+
+    /// Ends any right to read the buffer of an offer by RDMA.
+    #[inline]
+    fn conceal(&mut self, index: u32) {
+        if let Some(far) = self.endpoint.far() {
+            far.network.conceal(index);
+        }
+    }
+
     pub(super) fn on_accept(&mut self, [send, receive, len]: [u64; 3]) {
+        self.conceal(send as u32);
         let stage = &mut self.entries[send as u32].stage;
         let Stage::Offered(Offered { peer, claim, .. }) = *stage else { unreachable!("only an offer is accepted") };
         let (receive, len) = (receive as u32, len as usize);
@@ -156,6 +201,7 @@ impl Lane {
     }
 
     pub(super) fn on_done(&mut self, [send, ..]: [u64; 3]) {
+        self.conceal(send as u32);
         let claim = match self.entries[send as u32].stage {
             Stage::Offered(offered) => offered.claim,
             Stage::Streaming(stream) => {
@@ -195,8 +241,7 @@ impl Lane {
         let buffer = self.entries[index].buffer();
         while stream.from < stream.len {
             let end = if stream.from < stream.to { stream.to } else { stream.len };
-            let wanted = chunk_for(stream.len).min(end - stream.from);
-            let Some(mut room) = self.endpoint.room(stream.peer, wanted) else { return false };
+            let Some(mut room) = self.endpoint.room(stream.peer, end - stream.from, stream.len) else { return false };
             if stream.from == stream.to {
                 // Taking bytes only once there is room for them leaves none stuck here if the sender goes away.
                 let taken = stream.claim.and_then(|claim| claim.take(room.len, stream.len));
@@ -236,6 +281,8 @@ impl Lane {
             if offer.claim.is_some() {
                 self.offers.insert((peer, offer.claim.serial), key);
             }
+        } else {
+            self.note_dropped(peer, &offer);
         }
     }
 
@@ -243,16 +290,31 @@ impl Lane {
         if let Some(&key) = self.offers.get(&(peer, serial)) {
             self.drop_message(key);
         }
+        if self.dropped_offers.remove(&(peer, serial)) {
+            self.send_control(peer, Kind::Withdrawn, [serial, 0, 0]);
+        }
+    }
+
+    /// Remembers an offer that nobody will receive, if its sender would have to ask in order to cancel it.
+    pub(super) fn note_dropped(&mut self, peer: Peer, offer: &Offer) {
+        if self.endpoint.is_far(peer) {
+            self.dropped_offers.insert((peer, offer.claim.serial));
+        }
     }
 
     /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
     pub(super) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
         let wanted = self.entries[index].status.bytes;
         let missing = wanted.saturating_sub(carried);
-        let mut fetch =
-            Fetch { peer, send: offer.send, address: offer.address, claim: None, missing, owes_done: missing == 0 };
-        if missing > 0 && offer.address != 0 {
+        let (send, address) = (offer.send.into(), offer.place.address);
+        let mut fetch = Fetch { peer, send, address, claim: None, missing, owes_done: missing == 0 };
+        if missing > 0 && offer.is_readable != 0 {
             match self.settings.rendezvous {
+                _ if self.endpoint.is_far(peer) => {
+                    if self.start_rdma(index, peer, offer.place) {
+                        return self.update_fetch(index, Fetch { owes_done: true, ..fetch });
+                    }
+                }
                 Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),
                 Rendezvous::Auto if offer.claim.is_some() && readable(peer).is_some() => {
                     fetch.claim = offer.claim.open(peer)
@@ -261,13 +323,31 @@ impl Lane {
             }
         }
         if fetch.missing > 0 {
-            self.send_control(peer, Kind::Accept, [offer.send, index.into(), wanted as u64]);
+            self.send_control(peer, Kind::Accept, [send, index.into(), wanted as u64]);
             if fetch.claim.is_some() {
                 self.stalled.receives.insert(index);
                 self.stalled.silent_since = None;
             }
         }
         self.update_fetch(index, fetch);
+    }
+
+    fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
+        let entry = &self.entries[index];
+        let (Some(into), Some(far)) = (entry.buffer().contiguous(), self.endpoint.far()) else { return false };
+        // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
+        unsafe { far.read(peer, place, into, entry.status.bytes, index) }
+    }
+
+    /// The RDMA read of a receive is over, and has failed unless `error` is zero.
+    pub(super) fn on_read(&mut self, index: u32, error: i32) {
+        let Stage::Fetching(fetch) = self.entries[index].stage else { unreachable!("it was being read") };
+        if error != 0 {
+            let (host, why) = (fetch.peer.host_name(), fabric::describe(error));
+            self.entries[index].error = Some(error!(Other, "cannot read the message from its sender on {host}: {why}"));
+        }
+        self.counters.rdma_bytes += fetch.missing as u64;
+        self.update_fetch(index, Fetch { missing: 0, ..fetch });
     }
 
     pub(super) fn on_data(&mut self, packet: Packet) {

@@ -176,6 +176,26 @@ impl Request {
         extension.map_or(Ok(()), |extension| extension.cancel(self))
     }
 
+    /// Cancels a send whose request has been let go of, if it `is_under_way`, and says whether that worked. For a
+    /// receiver on another node that takes its answer.
+    pub fn cancel_abandoned(self, is_under_way: impl FnOnce() -> bool) -> Result<bool> {
+        let is_held = lane::with(|lane| {
+            let is_under_way = is_under_way();
+            if is_under_way {
+                lane.entries[self.index()].held = true;
+                lane.cancel(self);
+            }
+            is_under_way
+        });
+        if !is_held {
+            return Ok(false);
+        }
+        let stage = || lane::with(|lane| lane.entries[self.index()].stage);
+        wait_until(|| !matches!(stage(), Stage::Offered(offered) if offered.is_recalled));
+        let is_cancelled = self.is_complete() && lane::with(|lane| lane.entries[self.index()].status.cancelled);
+        self.free().map(|()| is_cancelled)
+    }
+
     /// `MPI_Request_free`: an active operation goes on, and its request ends when it does.
     pub fn free(self) -> Result {
         self.with(|lane| lane.abandon(self))?.map_or(Ok(()), |extension| extension.free())
@@ -257,8 +277,8 @@ impl Lane {
         })
     }
 
-    /// Cancels the send or receive of a request that has not ended, and says whether that was still possible.
-    pub fn cancel(&mut self, request: Request) -> bool {
+    /// Cancels the send or receive of a request that has not ended, if that is still possible.
+    fn cancel(&mut self, request: Request) {
         let index = request.index();
         let cancelled = match self.entries[index].stage {
             Stage::Posted(posting) => {
@@ -273,6 +293,5 @@ impl Lane {
         if cancelled {
             self.entries.complete_with(index, Status::CANCELLED);
         }
-        cancelled
     }
 }

@@ -109,8 +109,12 @@ impl Idle {
                 Self::Armed { armed, polls: polls + 1, sleep }
             }
             Self::Armed { armed, polls, sleep } => {
-                let (signals, has_chores) = lane::with(|lane| (lane.signals, lane.has_chores()));
-                if signals.doorbell.sleep(armed, if has_chores { FIRST_SLEEP } else { sleep }) {
+                let (signals, may_sleep, has_chores) = lane::with(|lane| {
+                    (lane.signals, lane.watch_network(), lane.has_chores() || lane.must_poll_network())
+                });
+                if !may_sleep {
+                    *self
+                } else if signals.doorbell.sleep(armed, if has_chores { FIRST_SLEEP } else { sleep }) {
                     Self::Spinning(0)
                 } else {
                     Self::Armed { armed, polls, sleep: LAST_SLEEP.min(2 * sleep) }

@@ -195,7 +195,7 @@ impl Extension for Receipt {
     fn cancel(&self, _: Request) -> Result {
         let flight = self.flight.lock().unwrap().take();
         if let Some(Flight { request, parcel }) = flight {
-            self.is_cancelled.store(progress::with(|lane| parcel.strong_count() > 0 && lane.cancel(request)), Relaxed);
+            self.is_cancelled.store(request.cancel_abandoned(|| parcel.strong_count() > 0)?, Relaxed);
         }
         Ok(())
     }

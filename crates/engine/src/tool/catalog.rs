@@ -83,9 +83,11 @@ impl Catalog {
         add(Counter, "posted_search_steps", "Posted receives looked at in matching.", |all| all.posted_steps);
         add(Counter, "unexpected_search_steps", "Messages looked at in matching.", |all| all.unexpected_steps);
         add(Aggregate, "inline_bytes", "Bytes sent inside a packet.", |all| all.inline_bytes);
-        add(Aggregate, "eager_bytes", "Bytes sent through the pool at once.", |all| all.eager_bytes);
-        add(Aggregate, "pipeline_bytes", "Bytes sent through the pool after a match.", |all| all.pipeline_bytes);
+        add(Aggregate, "eager_bytes", "Bytes sent in chunks at once.", |all| all.eager_bytes);
+        add(Aggregate, "pipeline_bytes", "Bytes sent in chunks after a match.", |all| all.pipeline_bytes);
         add(Aggregate, "cma_bytes", "Bytes read from a sender's memory.", |all| all.cma_bytes);
+        add(Aggregate, "rdma_bytes", "Bytes read from a sender on another node.", |all| all.rdma_bytes);
+        add(Counter, "reordered_frames", "Network frames that came before their turn.", |all| all.reordered_frames);
         add(Aggregate, "self_bytes", "Bytes that this process sent to itself.", |all| all.self_bytes);
     }
 

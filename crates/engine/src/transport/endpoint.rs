@@ -6,6 +6,8 @@ use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 use skein_settings::CacheBypass;
 
+use super::fabric;
+use super::far::Far;
 use super::link::Link;
 use super::packet::{Envelope, INLINE, Kind, Packet};
 use super::peer::{Address, Peer};
@@ -16,12 +18,15 @@ use super::shm::ring::Reader;
 use super::shm::slot::Outbound;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::runtime;
 use crate::sys::copy;
 use crate::sys::cpu::Padded;
+use crate::{error, runtime};
 
-/// The longest chunk.
-pub const CHUNK: usize = 16 << 10;
+/// The longest chunk in shared memory.
+const CHUNK: usize = 16 << 10;
+
+/// The chunk of a short message. Its receiver can start on the first while the sender writes the second.
+const SHORT_CHUNK: usize = 4 << 10;
 
 /// Below this, a chunk is always written through the cache.
 const LEAST_BYPASS: usize = 2 << 10;
@@ -56,6 +61,7 @@ pub struct Room {
 pub enum Queue {
     Inbox,
     Ring(usize),
+    Network,
 }
 
 struct Inbound {
@@ -67,8 +73,9 @@ struct Inbound {
 
 pub struct Endpoint {
     me: Address,
-    /// By peer.
+    /// By peer. Only those of this node have one.
     links: Vec<Option<Box<Link>>>,
+    far: Option<Box<Far>>,
     inbox: Inbox,
     inbound: Vec<Inbound>,
     /// By peer: its place in `inbound`.
@@ -90,6 +97,7 @@ impl Endpoint {
         Ok(Self {
             me: Peer::me().address(),
             links: Vec::new(),
+            far: None,
             inbox: Peer::me().neighbor()?.control().inbox(),
             inbound: Vec::new(),
             ring_of: Vec::new(),
@@ -108,10 +116,42 @@ impl Endpoint {
         if matches!(self.links.get(peer.index()), Some(Some(_))) { Ok(()) } else { self.add_link(peer) }
     }
 
-    #[cold]
+    #[inline(never)]
     fn add_link(&mut self, peer: Peer) -> Result {
+        if self.is_far(peer) {
+            return Ok(());
+        }
+        if !peer.is_near() {
+            let closed = || error!(Intern, "a process on another node was met before the network was opened");
+            return self.far().ok_or_else(closed)?.connect(peer);
+        }
         *peer.entry(&mut self.links) = Some(Box::new(Link::new(peer.neighbor()?)));
         Ok(())
+    }
+
+    /// Takes the network into use, if it is open.
+    pub fn attach_network(&mut self) -> Result {
+        if let Some(network) = fabric::network().filter(|_| self.far.is_none()) {
+            network.start()?;
+            self.far = Some(Box::new(Far::new(network)));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn far(&mut self) -> Option<&mut Far> {
+        self.far.as_deref_mut()
+    }
+
+    #[inline(always)]
+    pub fn has_network(&self) -> bool {
+        self.far.is_some()
+    }
+
+    /// Whether `peer`, to which there is a link or from which a packet has come, is on another node.
+    #[inline]
+    pub fn is_far(&self, peer: Peer) -> bool {
+        far(&self.far, peer).is_some()
     }
 
     /// Sends a whole message if that takes nothing but a slot in a ring. This is the hottest path.
@@ -138,8 +178,15 @@ impl Endpoint {
     pub unsafe fn push_raw(&mut self, peer: Peer, kind: Kind, envelope: Envelope, data: *const u8, len: usize) -> bool {
         assert!(len <= INLINE && !kind.is_chunk());
         // SAFETY: the caller's promise, and the length was checked.
-        let pushed =
-            link(&mut self.links, peer).push(unsafe { Outbound::from_raw(kind, envelope, data, len) }, &self.me);
+        let pushed = unsafe {
+            match far(&self.far, peer) {
+                None => link(&mut self.links, peer).push(Outbound::from_raw(kind, envelope, data, len), &self.me),
+                Some(far) => {
+                    let (label, fill) = (Label { kind, envelope, word: 0 }, |into| data.copy_to(into, len));
+                    far.has_room(peer).then(|| far.push(peer, label, len, fill)).is_some()
+                }
+            }
+        };
         self.pushes += u64::from(pushed);
         pushed
     }
@@ -152,13 +199,18 @@ impl Endpoint {
     /// Whether `peer` asks senders to keep their data until it is wanted.
     #[inline]
     pub fn is_congested(&mut self, peer: Peer) -> bool {
-        link(&mut self.links, peer).is_congested()
+        far(&self.far, peer).map_or_else(|| link(&mut self.links, peer).is_congested(), |far| far.is_congested(peer))
     }
 
-    /// Finds room for a chunk of up to `len` bytes.
+    /// Finds room for a chunk of up to `len` bytes, of a message of `whole` bytes.
     #[inline]
-    pub fn room(&mut self, peer: Peer, len: usize) -> Option<Room> {
-        let (link, len) = (link(&mut self.links, peer), len.min(CHUNK));
+    pub fn room(&mut self, peer: Peer, len: usize, whole: usize) -> Option<Room> {
+        if let Some(far) = far(&self.far, peer) {
+            return far.has_room(peer).then(|| Room { len: len.min(far.network.longest_chunk), span: None });
+        }
+        // Short chunks start the receiver early, and long ones cost less in all.
+        let chunk = (whole / 8).next_multiple_of(SHORT_CHUNK).clamp(SHORT_CHUNK, CHUNK);
+        let (link, len) = (link(&mut self.links, peer), len.min(chunk));
         if !link.has_room() {
             return None;
         }
@@ -213,6 +265,13 @@ impl Endpoint {
     /// Sends `room.len` bytes of `buffer` from `offset` on. It fails only if an inbox has filled up meanwhile.
     #[inline]
     pub fn push_chunk(&mut self, peer: Peer, room: Room, label: Label, buffer: Buffer, offset: usize) -> bool {
+        assert!(offset + room.len <= buffer.bytes());
+        if let Some(far) = far(&self.far, peer) {
+            // SAFETY: the range is within the buffer, and the room is no longer than the network's chunks.
+            unsafe { far.push(peer, label, room.len, |into| buffer.pack(offset, into, room.len)) };
+            self.pushes += 1;
+            return true;
+        }
         let link = link(&mut self.links, peer);
         let head =
             ChunkHead { word: label.word, offset: room.span.map_or(0, |span| span.offset), len: room.len as u64 };
@@ -223,7 +282,6 @@ impl Endpoint {
                 CacheBypass::On => true,
                 CacheBypass::Off => false,
             };
-        assert!(offset + room.len <= buffer.bytes());
         // SAFETY: the range is within the buffer, and the span, the staging area and the slot each have room for it.
         let packet = unsafe {
             match (room.span, buffer.contiguous()) {
@@ -260,7 +318,7 @@ impl Endpoint {
         self.ring_of.get(peer.index())?.map(|index| Queue::Ring(index.into()))
     }
 
-    /// Whether no packet waits anywhere.
+    /// Whether no packet waits in shared memory.
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.inbound.iter().all(|ring| ring.reader.peek().is_none()) && self.inbox.peek().is_none()
@@ -275,6 +333,7 @@ impl Endpoint {
                 Some((ring.peer, ring.reader.peek()?))
             }
             Queue::Inbox => self.inbox.peek().and_then(|_| self.peek_inbox()),
+            Queue::Network => self.far.as_ref()?.peek(),
         }
     }
 
@@ -314,6 +373,9 @@ impl Endpoint {
     /// Points a chunk's packet at its data.
     #[inline]
     pub fn open_chunk(&self, queue: Queue, peer: Peer, packet: Packet) -> Packet {
+        if let Queue::Network = queue {
+            return packet;
+        }
         // SAFETY: `push_chunk` put a head there.
         let head = unsafe { packet.data.cast::<ChunkHead>().read() };
         let data = if head.offset == 0 {
@@ -329,8 +391,11 @@ impl Endpoint {
     /// Gives the place of the packet that [`Endpoint::peek`] showed back to its sender.
     #[inline(always)]
     pub fn consume(&mut self, queue: Queue, kind: Kind) {
-        let Queue::Ring(index) = queue else { return self.inbox.consume() };
-        let ring = &mut self.inbound[index];
+        let ring = match queue {
+            Queue::Ring(index) => &mut self.inbound[index],
+            Queue::Inbox => return self.inbox.consume(),
+            Queue::Network => return self.far.iter_mut().for_each(|far| far.consume()),
+        };
         if ring.reader.consume(kind.is_chunk())
             && let Some(writer) = ring.writer
         {
@@ -345,6 +410,11 @@ pub struct Label {
     pub kind: Kind,
     pub envelope: Envelope,
     pub word: u64,
+}
+
+#[inline(always)]
+fn far(far: &Option<Box<Far>>, peer: Peer) -> Option<&Far> {
+    far.as_deref().filter(|far| far.is_connected(peer))
 }
 
 #[inline(always)]

@@ -5,6 +5,8 @@
 
 pub mod distance;
 pub mod endpoint;
+pub mod fabric;
+pub mod far;
 mod link;
 pub mod packet;
 pub mod peer;

@@ -24,8 +24,10 @@ pub enum Kind {
     Data,
     /// The receiver no longer needs the buffer of an offer.
     Done,
-    /// An offer was cancelled.
+    /// An offer was cancelled or, from another node, is to be if it is still unmatched.
     Withdraw,
+    /// It was still unmatched.
+    Withdrawn,
     /// The sender's address, ahead of its first packet.
     Hello,
     /// The sender's further packets come through a ring, named by the envelope's source.
@@ -33,6 +35,12 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The kinds that the layer above sends, by their numbers.
+    pub const ABOVE_TRANSPORT: [Self; 9] = {
+        use Kind::*;
+        [Small, First, Rest, Offer, Accept, Data, Done, Withdraw, Withdrawn]
+    };
+
     /// Whether the data is a chunk, which may lie in the sender's pool.
     #[inline]
     pub fn is_chunk(self) -> bool {
@@ -41,7 +49,7 @@ impl Kind {
 }
 
 /// What a receive is matched against (MPI 4.1 §3.2.3).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Envelope {
     /// The receiver's matching context.

@@ -83,6 +83,9 @@ pub fn start(job: &Job, fingerprint: u64) -> Result {
     let host = pretend_node(job.rank, job.size) as u64;
     let mut me = Address { rank, version: VERSION, fingerprint, cookie, pid, descriptor, host, ..Address::zeroed() };
     let neighbor = Box::leak(Box::new(Neighbor::own(me).map_err(|why| failed(&why))?));
+    if skein_settings::get().network.pretend_nodes > 1 {
+        me.network = super::fabric::open(Some([127, 0, 0, 1].into()))?;
+    }
     me.cookie_address = neighbor.cookie_address();
 
     let addresses = job.allgather(bytemuck::bytes_of(&me))?;
@@ -150,6 +153,10 @@ impl Peer {
 
     pub fn address(self) -> Address {
         directory().peers[self.index()].address
+    }
+
+    pub fn host_name(self) -> String {
+        crate::runtime::host_name()
     }
 
     /// Whether the peer is on this node, and so is reached through shared memory. This takes a lock.

@@ -1,0 +1,319 @@
+/* A libfabric that passes everything to the real one, but makes the demands of verbs, efa and cxi and enforces them:
+ * FI_MR_LOCAL, FI_MR_VIRT_ADDR, FI_MR_PROV_KEY, FI_MR_ENDPOINT and FI_CONTEXT2. A breach ends the process.
+ *
+ * With STRICT_FABRIC_SHUFFLE=SEED it also gives completions in a random order. With STRICT_FABRIC_BARE=1 it has no
+ * wait descriptor, injects nothing, and moves at most 8 KiB in one operation, as efa's direct path does.
+ *
+ * It serves one endpoint, from one thread at a time, and works by replacing the objects' tables of functions. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define REQUIRE(condition, breach) ((condition) ? (void)0 : (fputs("strict fabric: " breach "\n", stderr), abort()))
+#define REAL(name, version) ((typeof(&name))dlvsym(real_library(), #name, "FABRIC_" version))
+
+enum {
+    MR_MODES = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_ALLOCATED,
+    /* A key holds its region's address, so that a reader can turn a virtual address into the real provider's offset. */
+    ADDRESS_BITS = 48,
+    MOST_OPERATIONS = 1024,
+    BARE_BYTES = 8192,
+    SCRIBBLE = 0xa5,
+};
+
+struct region {
+    struct fid_mr fid;
+    struct fid_domain *domain;
+    const char *start;
+    size_t len;
+    uint64_t access;
+    bool is_bound;
+    struct fid_mr *enabled;
+    int operations;
+    struct region *next;
+};
+
+static struct region *regions;
+static struct { void *context; struct region *region; } pending[MOST_OPERATIONS];
+static int pending_count;
+static struct fi_cq_msg_entry held[MOST_OPERATIONS];
+static int held_count;
+static bool is_bare, shuffles;
+static unsigned seed;
+
+/* The real provider's tables, and ours. */
+static struct tables {
+    struct fi_ops_fabric fabric;
+    struct fi_ops_domain domain;
+    struct fi_ops_mr mr;
+    struct fi_ops_cq cq;
+    struct fi_ops_msg msg;
+    struct fi_ops_rma rma;
+} real, ours;
+
+#define REPLACE(pointer, table) (real.table = ours.table = *(pointer), (pointer) = &ours.table)
+
+static void *real_library(void)
+{
+    static void *library;
+    if (!library) {
+        const char *shuffle = getenv("STRICT_FABRIC_SHUFFLE");
+        shuffles = shuffle;
+        seed = shuffle ? atoi(shuffle) : 0;
+        is_bare = getenv("STRICT_FABRIC_BARE");
+        library = dlopen("libfabric.so.1", RTLD_NOW | RTLD_DEEPBIND);
+        REQUIRE(library, "the real libfabric cannot be loaded");
+    }
+    return library;
+}
+
+/* Memory regions */
+
+static int region_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+    REQUIRE(other->fclass == FI_CLASS_EP && !flags, "a region is bound to something other than an endpoint");
+    ((struct region *)fid)->is_bound = true;
+    return 0;
+}
+
+static int region_control(struct fid *fid, int command, void *argument)
+{
+    static uint64_t serial;
+    struct region *region = (struct region *)fid;
+    REQUIRE(command == FI_ENABLE && !argument && region->is_bound, "a region is enabled before it is bound");
+    region->fid.key = ++serial << ADDRESS_BITS | (uintptr_t)region->start;
+    region->fid.mem_desc = region;
+    return real.mr.reg(&region->domain->fid, region->start, region->len, region->access, 0, region->fid.key, 0,
+                       &region->enabled, NULL);
+}
+
+static int region_close(struct fid *fid)
+{
+    struct region *region = (struct region *)fid, **link = &regions;
+    REQUIRE(!region->operations, "a region is closed under an operation");
+    while (*link != region)
+        link = &(*link)->next;
+    *link = region->next;
+    int status = region->enabled ? fi_close(&region->enabled->fid) : 0;
+    free(region);
+    return status;
+}
+
+static int mr_reg(struct fid *domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
+                  uint64_t flags, struct fid_mr **mr, void *context)
+{
+    static struct fi_ops ops = {sizeof ops, .close = region_close, .bind = region_bind, .control = region_control};
+    (void)key;
+    REQUIRE(!offset && !flags, "a region has an offset or flags");
+    struct region *region = malloc(sizeof *region);
+    *region = (struct region){{{FI_CLASS_MR, context, &ops}, NULL, FI_KEY_NOTAVAIL}, (struct fid_domain *)domain,
+                              start, len, access, .next = regions};
+    regions = region;
+    *mr = &region->fid;
+    return 0;
+}
+
+/* Operations */
+
+static void begin(const void *buffer, size_t len, void *descriptor, uint64_t access, void *context)
+{
+    struct region *region = regions;
+    while (region && region != descriptor)
+        region = region->next;
+    REQUIRE(region && region->enabled, "a buffer has no descriptor of an enabled region");
+    REQUIRE((const char *)buffer >= region->start && (const char *)buffer + len <= region->start + region->len,
+            "a buffer lies outside its region");
+    REQUIRE(region->access & access, "a region lacks the access that an operation needs");
+    REQUIRE(!is_bare || len <= BARE_BYTES, "an operation is too long");
+    REQUIRE(context, "an operation has no context");
+    for (int i = 0; i < pending_count; i++)
+        REQUIRE(labs((char *)pending[i].context - (char *)context) >= (long)sizeof(struct fi_context2),
+                "two operations share a context");
+    REQUIRE(pending_count < MOST_OPERATIONS, "there are too many operations");
+    memset(context, SCRIBBLE, sizeof(struct fi_context2));
+    region->operations++;
+    pending[pending_count].context = context;
+    pending[pending_count++].region = region;
+}
+
+static void end(void *context)
+{
+    for (int i = 0; i < pending_count; i++) {
+        if (pending[i].context != context)
+            continue;
+        for (size_t at = 0; at < sizeof(struct fi_context2); at++)
+            REQUIRE(((unsigned char *)context)[at] == SCRIBBLE, "a context was changed under its operation");
+        pending[i].region->operations--;
+        pending[i] = pending[--pending_count];
+        return;
+    }
+}
+
+static ssize_t posted(ssize_t status, void *context)
+{
+    if (status)
+        end(context);
+    return status;
+}
+
+static ssize_t ep_recv(struct fid_ep *ep, void *buffer, size_t len, void *descriptor, fi_addr_t from, void *context)
+{
+    begin(buffer, len, descriptor, FI_RECV, context);
+    return posted(real.msg.recv(ep, buffer, len, NULL, from, context), context);
+}
+
+static ssize_t ep_send(struct fid_ep *ep, const void *buffer, size_t len, void *descriptor, fi_addr_t to, void *context)
+{
+    begin(buffer, len, descriptor, FI_SEND, context);
+    return posted(real.msg.send(ep, buffer, len, NULL, to, context), context);
+}
+
+static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descriptor, fi_addr_t from, uint64_t address,
+                       uint64_t key, void *context)
+{
+    uint64_t start = key & ((1ULL << ADDRESS_BITS) - 1);
+    REQUIRE(key != FI_KEY_NOTAVAIL, "a key was taken before its region was enabled");
+    REQUIRE(address >= start, "a remote address is not a virtual one, or a key is not the provider's");
+    begin(buffer, len, descriptor, FI_READ, context);
+    return posted(real.rma.read(ep, buffer, len, NULL, from, address - start, key, context), context);
+}
+
+/* Completions */
+
+static ssize_t cq_read(struct fid_cq *cq, void *entries, size_t room)
+{
+    ssize_t count = real.cq.read(cq, held + held_count, MOST_OPERATIONS - held_count);
+    if (count < 0 && (count != -FI_EAGAIN || !held_count))
+        return count;
+    held_count += count > 0 ? count : 0;
+    if (shuffles && rand_r(&seed) % 4)
+        return -FI_EAGAIN;
+    size_t given = 0;
+    for (; given < room && held_count; given++) {
+        int chosen = shuffles ? rand_r(&seed) % held_count : 0;
+        ((struct fi_cq_msg_entry *)entries)[given] = held[chosen];
+        end(held[chosen].op_context);
+        memmove(held + chosen, held + chosen + 1, (--held_count - chosen) * sizeof *held);
+    }
+    return given;
+}
+
+static ssize_t cq_readerr(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+    ssize_t count = real.cq.readerr(cq, entry, flags);
+    if (count > 0)
+        end(entry->op_context);
+    return count;
+}
+
+static int trywait(struct fid_fabric *fabric, struct fid **fids, int count)
+{
+    return held_count ? -FI_EAGAIN : real.fabric.trywait(fabric, fids, count);
+}
+
+/* Opening */
+
+static int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context)
+{
+    REQUIRE(attr->format == FI_CQ_FORMAT_MSG, "only FI_CQ_FORMAT_MSG is served");
+    int status = is_bare && attr->wait_obj != FI_WAIT_NONE ? -FI_ENOSYS : real.domain.cq_open(domain, attr, cq, context);
+    if (!status) {
+        REPLACE((*cq)->ops, cq);
+        ours.cq.read = cq_read;
+        ours.cq.readerr = cq_readerr;
+    }
+    return status;
+}
+
+/* What the real provider is given: it demands nothing. */
+static struct fi_info *lenient(const struct fi_info *strict)
+{
+    struct fi_info *info = fi_dupinfo(strict);
+    info->mode = info->tx_attr->mode = info->rx_attr->mode = info->domain_attr->mr_mode = 0;
+    return info;
+}
+
+static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context)
+{
+    int status = real.domain.endpoint(domain, lenient(info), ep, context);
+    if (!status) {
+        real.msg = *(*ep)->msg;
+        real.rma = *(*ep)->rma;
+        /* An operation that is not checked here is not offered. */
+        ours.msg = (struct fi_ops_msg){sizeof ours.msg, .recv = ep_recv, .send = ep_send};
+        ours.msg.inject = is_bare ? NULL : real.msg.inject;
+        ours.rma = (struct fi_ops_rma){sizeof ours.rma, .read = ep_read};
+        (*ep)->msg = &ours.msg;
+        (*ep)->rma = &ours.rma;
+    }
+    return status;
+}
+
+static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context)
+{
+    int status = real.fabric.domain(fabric, lenient(info), domain, context);
+    if (!status) {
+        REPLACE((*domain)->ops, domain);
+        REPLACE((*domain)->mr, mr);
+        ours.domain.cq_open = cq_open;
+        ours.domain.endpoint = endpoint;
+        ours.mr.reg = mr_reg;
+    }
+    return status;
+}
+
+int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+{
+    int status = REAL(fi_fabric, "1.1")(attr, fabric, context);
+    if (!status) {
+        REPLACE((*fabric)->ops, fabric);
+        ours.fabric.domain = domain_open;
+        ours.fabric.trywait = trywait;
+    }
+    return status;
+}
+
+int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
+               struct fi_info **list)
+{
+    if ((hints->domain_attr->mr_mode & MR_MODES) != MR_MODES || !(hints->mode & FI_CONTEXT2) || hints->caps & FI_TRIGGER)
+        return -FI_ENODATA;
+    struct fi_info *wishes = lenient(hints);
+    wishes->fabric_attr->prov_name = strdup("tcp");
+    int status = REAL(fi_getinfo, "1.3")(version, node, service, flags, wishes, list);
+    fi_freeinfo(wishes);
+    for (struct fi_info *info = status ? NULL : *list; info; info = info->next) {
+        info->mode = info->tx_attr->mode = info->rx_attr->mode = FI_CONTEXT2;
+        info->domain_attr->mr_mode = MR_MODES;
+        if (is_bare) {
+            info->tx_attr->inject_size = 0;
+            info->ep_attr->max_msg_size = BARE_BYTES;
+        }
+    }
+    return status;
+}
+
+struct fi_info *fi_dupinfo(const struct fi_info *info)
+{
+    return REAL(fi_dupinfo, "1.3")(info);
+}
+
+void fi_freeinfo(struct fi_info *info)
+{
+    REAL(fi_freeinfo, "1.3")(info);
+}
+
+const char *fi_strerror(int error)
+{
+    return REAL(fi_strerror, "1.0")(error);
+}
+
+uint32_t fi_version(void)
+{
+    return REAL(fi_version, "1.0")();
+}

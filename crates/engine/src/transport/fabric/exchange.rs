@@ -1,0 +1,291 @@
+//! Frames to and from all connections: what is sent in answer to what, and when a peer counts as lost.
+
+use std::ffi::c_int;
+use std::fmt::Display;
+use std::mem::{self, MaybeUninit};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytemuck::Zeroable;
+use rustc_hash::FxHashMap;
+
+use super::connection::Connection;
+use super::frame::{Arrival, Frame, HEADER, Header, Subject};
+use super::library::describe;
+use super::network::Arrivals;
+use super::port::{Event, Port};
+use super::provider::Choice;
+use crate::base::error::Result;
+use crate::transport::packet::Envelope;
+use crate::transport::peer::{Address, Peer};
+use crate::transport::shm::control::Signals;
+use crate::{error, runtime};
+
+/// How many times [`Exchange::check`] is called within the network's time limit.
+pub const CHECKS: u32 = 8;
+
+/// A peer whose connection breaks has usually died. This leaves its launcher the time to say how, and to end the job.
+const MOURNING: Duration = Duration::from_secs(2);
+
+pub struct Exchange {
+    pub port: Port,
+    choice: Choice,
+    me: Address,
+    job_size: usize,
+    /// This process's own. There are none until it is introduced.
+    pub signals: Option<&'static Signals>,
+    pub connections: Vec<Connection>,
+    by_cookie: FxHashMap<u64, usize>,
+    /// The connections that have frames waiting.
+    stuck: Vec<usize>,
+    /// Some peer has been told that this process is congested.
+    has_warned: bool,
+    pub arrivals: Arrivals,
+    pub reordered: u64,
+    /// Kept for their capacity.
+    frames: Vec<Frame>,
+}
+
+impl Exchange {
+    pub fn new(port: Port, choice: Choice) -> Self {
+        Self {
+            port,
+            choice,
+            me: Address::zeroed(),
+            job_size: 0,
+            signals: None,
+            connections: Vec::new(),
+            by_cookie: FxHashMap::default(),
+            stuck: Vec::new(),
+            has_warned: false,
+            arrivals: Arrivals::default(),
+            reordered: 0,
+            frames: Vec::new(),
+        }
+    }
+
+    pub fn introduce_self(&mut self, me: Address, signals: &'static Signals, job_size: usize) {
+        (self.me, self.signals, self.job_size) = (me, Some(signals), job_size);
+    }
+
+    fn connection_of(&mut self, cookie: u64) -> usize {
+        *self.by_cookie.entry(cookie).or_insert_with(|| {
+            self.connections.push(Connection::new(cookie));
+            self.connections.len() - 1
+        })
+    }
+
+    pub fn connect(&mut self, peer: Peer, address: &Address) -> Result<usize> {
+        let index = self.connection_of(address.cookie);
+        if self.connections[index].known.is_none() {
+            let number = self.port.resources.insert(&address.network);
+            let number = number.map_err(|why| error!(Other, "cannot reach {}: {}", name(peer), why.message()))?;
+            self.connections[index].known = Some((peer, number));
+            let me = self.me;
+            // SAFETY: an address is far shorter than any frame.
+            unsafe {
+                let fill = |into: *mut u8| into.cast::<Address>().write_unaligned(me);
+                self.send(index, Subject::Hello, Default::default(), size_of::<Address>(), fill);
+            }
+        }
+        Ok(index)
+    }
+
+    /// # Safety
+    /// A frame has room for `len` bytes, and `fill` writes no more.
+    pub unsafe fn send(
+        &mut self,
+        index: usize,
+        subject: Subject,
+        (envelope, word): (Envelope, u64),
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) {
+        let is_congested = self.is_congested();
+        self.has_warned |= is_congested;
+        let connection = &mut self.connections[index];
+        let header = Header { envelope, word, ..connection.stamp(subject, len, self.me.cookie, is_congested) };
+        // SAFETY: both a port's buffer and the parcel have room for the frame.
+        unsafe {
+            let write = |frame: *mut u8| {
+                frame.cast::<Header>().write_unaligned(header);
+                fill(frame.add(HEADER));
+            };
+            let parcel = match self.port.next_frame().filter(|_| connection.waiting.is_empty()) {
+                Some(frame) => {
+                    write(frame);
+                    if self.post(index, HEADER + len) {
+                        return;
+                    }
+                    std::slice::from_raw_parts(frame.cast::<MaybeUninit<u8>>(), HEADER + len).into()
+                }
+                None => {
+                    let mut parcel = Box::new_uninit_slice(HEADER + len);
+                    write(parcel.as_mut_ptr().cast());
+                    parcel
+                }
+            };
+            let waiting = &mut self.connections[index].waiting;
+            self.stuck.extend(waiting.is_empty().then_some(index));
+            waiting.push_back(parcel);
+        }
+    }
+
+    fn signal(&mut self, index: usize, subject: Subject) {
+        // SAFETY: there is no data.
+        unsafe { self.send(index, subject, Default::default(), 0, drop) }
+    }
+
+    /// Hands the port's next frame to the provider, and says whether that is the end of it.
+    fn post(&mut self, index: usize, len: usize) -> bool {
+        let (_, number) = self.connections[index].known.expect("only known peers are sent to");
+        self.port.send(number, len, index).unwrap_or_else(|error| {
+            self.on_failure(index, error);
+            true
+        })
+    }
+
+    fn post_waiting(&mut self) {
+        for index in mem::take(&mut self.stuck) {
+            while let (Some(parcel), Some(frame)) = (self.connections[index].waiting.front(), self.port.next_frame()) {
+                let len = parcel.len();
+                // SAFETY: the parcel is no longer than a frame.
+                unsafe { frame.copy_from_nonoverlapping(parcel.as_ptr().cast(), len) };
+                if !self.post(index, len) {
+                    break;
+                }
+                self.connections[index].waiting.pop_front();
+            }
+            self.stuck.extend((!self.connections[index].waiting.is_empty()).then_some(index));
+        }
+    }
+
+    /// Whether something waits for the provider to have room, which no event need announce.
+    pub fn is_held_up(&self) -> bool {
+        !self.stuck.is_empty() || self.port.is_held_up()
+    }
+
+    /// One round of the provider's progress. Says whether anything happened.
+    pub fn pump(&mut self) -> bool {
+        let (mut frames, mut failure) = (mem::take(&mut self.frames), None);
+        let moved = self.port.poll(|event| match event {
+            Event::Frame(bytes) => frames.extend(Frame::parse(bytes, self.me.cookie)),
+            Event::SendFailed { connection, error } => failure = Some((connection, error)),
+            Event::Read { token, error } => self.arrivals.reads.push((token, error)),
+        });
+        for frame in frames.drain(..) {
+            let index = self.connection_of(frame.header.from);
+            let mut next = self.connections[index].admit(frame);
+            self.reordered += u64::from(next.is_none());
+            while let Some(frame) = next {
+                self.on_frame(index, frame);
+                next = self.connections[index].take_held();
+            }
+        }
+        self.frames = frames;
+        if let Some((index, error)) = failure {
+            self.on_failure(index, error);
+        }
+        if !self.stuck.is_empty() {
+            self.post_waiting();
+        }
+        moved
+    }
+
+    fn on_frame(&mut self, index: usize, frame: Frame) {
+        let connection = &self.connections[index];
+        match Subject::of(frame.header.subject).expect("the peer runs this version") {
+            Subject::Packet(kind) => {
+                let (peer, _) = connection.known.expect("its hello came first");
+                self.arrivals.packets.push_back(Arrival { peer, connection: index, kind, frame });
+            }
+            Subject::Hello => {
+                let met =
+                    Address::parse(&frame.data).and_then(|address| self.connect(Peer::introduce(address), &address));
+                met.unwrap_or_else(|error| runtime::fatal(&error));
+            }
+            Subject::Ping if connection.is_listening() => self.signal(index, Subject::Notice),
+            Subject::Farewell if connection.owes_last_word() => self.signal(index, Subject::Dismissal),
+            _ => {}
+        }
+    }
+
+    /// Moves the arrivals to `into`, which is empty, and gives their senders credit for them.
+    pub fn hand_over(&mut self, into: &mut Arrivals) {
+        mem::swap(&mut self.arrivals, into);
+        for arrival in &into.packets {
+            let connection = &mut self.connections[arrival.connection];
+            if connection.consume(arrival.frame.data.len()) && connection.is_listening() {
+                self.signal(arrival.connection, Subject::Notice);
+            }
+        }
+        if self.has_warned && !self.is_congested() {
+            self.has_warned = false;
+            self.signal_all(Subject::Notice, |connection| connection.is_warned && connection.is_listening());
+        }
+    }
+
+    fn is_congested(&self) -> bool {
+        self.signals.is_some_and(|signals| signals.congested.load(Relaxed))
+    }
+
+    fn signal_all(&mut self, subject: Subject, is_chosen: impl Fn(&Connection) -> bool) {
+        for index in 0..self.connections.len() {
+            if is_chosen(&self.connections[index]) {
+                self.signal(index, subject);
+            }
+        }
+    }
+
+    pub fn say_farewell(&mut self) {
+        self.signal_all(Subject::Farewell, Connection::owes_last_word);
+    }
+
+    pub fn has_parted(&self) -> bool {
+        let is_over = |connection: &Connection| connection.known.is_none() || connection.has_parted();
+        self.connections.iter().all(is_over) && self.stuck.is_empty() && self.port.is_drained()
+    }
+
+    /// Pings the peers that have been silent, and ends the job if one has been so for [`CHECKS`] calls. Another job's
+    /// process may have ended in any way, so it is missed only while a frame waits for it.
+    pub fn check(&mut self, limit: Duration) {
+        for index in 0..self.connections.len() {
+            let connection = &mut self.connections[index];
+            let Some((peer, _)) = connection.known else { continue };
+            let is_needed =
+                connection.is_listening() && (peer.index() < self.job_size || !connection.waiting.is_empty());
+            connection.silence = if is_needed { connection.silence + 1 } else { 0 };
+            if connection.silence >= CHECKS {
+                self.lose(
+                    peer,
+                    format_args!(
+                        "it has not answered for {limit:?}. Is that host up, and can this one reach it there? \
+                         SKEIN_NETWORK_INTERFACE chooses another interface, and SKEIN_NETWORK_TIMEOUT=0 waits for ever, \
+                         as for a debugger"
+                    ),
+                );
+            } else if connection.silence == CHECKS / 4 {
+                self.signal(index, Subject::Ping);
+            }
+        }
+    }
+
+    fn on_failure(&mut self, index: usize, error: c_int) {
+        let connection = &mut self.connections[index];
+        match connection.known {
+            Some((peer, _)) if connection.is_listening() => {
+                std::thread::sleep(MOURNING);
+                self.lose(peer, describe(error));
+            }
+            _ => connection.give_up(),
+        }
+    }
+
+    fn lose(&self, peer: Peer, why: impl Display) -> ! {
+        runtime::fatal(&error!(Other, "lost {} over {}: {why}", name(peer), self.choice))
+    }
+}
+
+fn name(peer: Peer) -> String {
+    format!("rank {} on {}", peer.address().rank, peer.host_name())
+}

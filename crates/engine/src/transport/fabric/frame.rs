@@ -1,0 +1,95 @@
+//! What travels over the network: a header, and the data of one packet.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::transport::packet::{Envelope, Kind, Packet};
+use crate::transport::peer::Peer;
+
+/// With 16 bytes of data a frame is still within what every provider injects.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Header {
+    /// The receiver's cookie. Only those who were given its address know it, so a stranger's frame is dropped.
+    pub to: u64,
+    /// The sender's cookie.
+    pub from: u64,
+    /// Counts the sender's frames to this receiver, round and round.
+    pub sequence: u32,
+    /// The charges of all the frames from this receiver that the sender has consumed, round and round.
+    pub consumed: u32,
+    /// A [`Subject`].
+    pub subject: u16,
+    /// Whether the sender wants data to be kept until it asks for it.
+    pub is_congested: u16,
+    pub envelope: Envelope,
+    pub word: u64,
+}
+
+pub const HEADER: usize = size_of::<Header>();
+const _: () = assert!(HEADER == 48);
+
+/// What a frame is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    /// It carries a packet for the layer above.
+    Packet(Kind),
+    /// The sender's address. It is the first frame in each direction.
+    Hello,
+    /// Nothing but the header's news.
+    Notice,
+    /// Asks for a notice.
+    Ping,
+    /// The sender needs nothing more, and may exit once it knows that its frames have arrived.
+    Farewell,
+    /// They have.
+    Dismissal,
+}
+
+impl Subject {
+    const OWN: [Self; 5] = [Self::Hello, Self::Notice, Self::Ping, Self::Farewell, Self::Dismissal];
+    const FIRST_OWN: u16 = 0x100;
+
+    pub fn code(self) -> u16 {
+        match self {
+            Self::Packet(kind) => kind as u16,
+            _ => Self::FIRST_OWN + Self::OWN.iter().position(|&own| own == self).expect("all are listed") as u16,
+        }
+    }
+
+    pub fn of(code: u16) -> Option<Self> {
+        match code.checked_sub(Self::FIRST_OWN) {
+            Some(own) => Self::OWN.get(usize::from(own)).copied(),
+            None => Kind::ABOVE_TRANSPORT.get(usize::from(code)).copied().map(Self::Packet),
+        }
+    }
+}
+
+/// A frame that has left the provider's buffer.
+pub struct Frame {
+    pub header: Header,
+    pub data: Box<[u8]>,
+}
+
+impl Frame {
+    /// Copies a frame that is addressed to the owner of `cookie`.
+    pub fn parse(bytes: &[u8], cookie: u64) -> Option<Self> {
+        let (header, data) = bytes.split_at_checked(HEADER)?;
+        let header: Header = bytemuck::pod_read_unaligned(header);
+        (header.to == cookie).then(|| Self { header, data: data.into() })
+    }
+}
+
+/// A packet from another node.
+pub struct Arrival {
+    pub peer: Peer,
+    pub connection: usize,
+    pub(super) kind: Kind,
+    pub(super) frame: Frame,
+}
+
+impl Arrival {
+    pub fn packet(&self) -> Packet {
+        let Frame { header, data } = &self.frame;
+        Packet { kind: self.kind, envelope: header.envelope, word: header.word, data: data.as_ptr(), len: data.len() }
+    }
+}

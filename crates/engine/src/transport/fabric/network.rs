@@ -1,0 +1,210 @@
+//! This process's one endpoint on the network, and its connections, behind a lock of their own.
+//!
+//! The lane and the attendant both come here, so the attendant never needs the lane. A packet that the network has
+//! taken is as good as sent: if the provider has no room, as while it connects, the frame waits in its connection.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::ffi::c_int;
+use std::net::IpAddr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard};
+
+use once_cell::sync::OnceCell;
+use rustc_hash::FxHashMap;
+
+use super::api;
+use super::attendant::{self, Attendant};
+use super::exchange::Exchange;
+use super::frame::{Arrival, HEADER, Subject};
+use super::library::Library;
+use super::port::{PLACES, Port, Read};
+use super::provider::{self, Choice};
+use super::resources::{Region, Remote, Resources};
+use crate::base::error::Result;
+use crate::runtime::{self, Job};
+use crate::transport::endpoint::Label;
+use crate::transport::peer::{NetworkName, Peer};
+
+static NETWORK: OnceCell<Network> = OnceCell::new();
+
+pub struct Network {
+    state: Mutex<State>,
+    name: NetworkName,
+    /// The most data in a frame.
+    pub longest_chunk: usize,
+    /// The lane has polled since the attendant last looked, and has not gone to sleep.
+    pub(super) is_attended: AtomicBool,
+    pub(super) attendant: Attendant,
+}
+
+pub(super) struct State {
+    pub exchange: Exchange,
+    /// The buffers that peers may read, by the sender's token.
+    exposed: FxHashMap<u32, Region>,
+}
+
+/// What the network has for the lane.
+#[derive(Default)]
+pub struct Arrivals {
+    pub packets: VecDeque<Arrival>,
+    /// The tokens of the reads that are over, each with its error number or zero.
+    pub reads: Vec<(u32, c_int)>,
+}
+
+impl Arrivals {
+    pub fn is_empty(&self) -> bool {
+        self.packets.is_empty() && self.reads.is_empty()
+    }
+}
+
+/// The network, if it is open.
+pub fn network() -> Option<&'static Network> {
+    NETWORK.get()
+}
+
+/// Loads libfabric and opens the endpoint, unless that is done. `route` is this host's address on the way to the
+/// others, which settles the interface.
+pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
+    let network = NETWORK.get_or_try_init(|| {
+        skein_pmi::undisturbed(|| {
+            let library = Library::load()?;
+            let (choice, info) = provider::choose(library, route)?;
+            if skein_settings::get().network.network_report {
+                let (major, minor) = (library.version >> 16, library.version & 0xffff);
+                runtime::report(format_args!("the network is {choice}, through libfabric {major}.{minor}"));
+            }
+            let mut resources = Resources::open(library, &choice, info, 2 * PLACES)?;
+            let name = resources.name()?;
+            let port = Port::new(resources, longest_frame(&choice))?;
+            Result::Ok(Network {
+                name,
+                longest_chunk: port.capacity - HEADER,
+                is_attended: AtomicBool::new(true),
+                attendant: Attendant::new(port.resources.descriptor),
+                state: Mutex::new(State { exchange: Exchange::new(port, choice), exposed: FxHashMap::default() }),
+            })
+        })
+    })?;
+    Ok(network.name)
+}
+
+/// A stream pays a system call per frame. The others cut up what is longer than rxm's buffers of 16 KiB.
+fn longest_frame(choice: &Choice) -> usize {
+    if matches!(&*choice.provider, "tcp" | "net") { HEADER + (64 << 10) } else { 16 << 10 }
+}
+
+impl Network {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// Begins to take frames in. This process must know its own address by now.
+    pub fn start(&'static self) -> Result {
+        let me = Peer::me();
+        self.lock().exchange.introduce_self(
+            me.address(),
+            &me.neighbor()?.control().signals,
+            Job::get().map_or(1, |job| job.size),
+        );
+        attendant::start(self)
+    }
+
+    /// The connection to a peer on another node. A new one is set up in the background.
+    pub fn connect(&self, peer: Peer) -> Result<usize> {
+        let address = peer.address();
+        self.lock().exchange.connect(peer, &address)
+    }
+
+    /// Whether the connection takes another packet.
+    pub fn has_room(&self, connection: usize) -> bool {
+        let connection = &self.lock().exchange.connections[connection];
+        // With no attendant, what waits here would stay until the program's next call.
+        connection.has_credit() && (connection.waiting.is_empty() || self.has_attendant())
+    }
+
+    pub fn is_congested(&self, connection: usize) -> bool {
+        self.lock().exchange.connections[connection].peer_is_congested
+    }
+
+    /// Sends a packet for which there was room.
+    ///
+    /// # Safety
+    /// `len` is at most [`Network::longest_chunk`], and `fill` writes no more than that many bytes.
+    pub unsafe fn push(&self, connection: usize, label: Label, len: usize, fill: impl FnOnce(*mut u8)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.lock().exchange.send(connection, Subject::Packet(label.kind), (label.envelope, label.word), len, fill)
+        }
+    }
+
+    /// Lets the provider work, and moves what has arrived to `arrivals`, which is empty.
+    pub fn collect(&self, arrivals: &mut Arrivals) {
+        self.is_attended.store(true, Relaxed);
+        let exchange = &mut self.lock().exchange;
+        if exchange.arrivals.is_empty() {
+            exchange.pump();
+        }
+        exchange.hand_over(arrivals);
+    }
+
+    /// Lets peers read a send's buffer until [`Network::conceal`]. It fails if the provider cannot register it.
+    pub fn expose(&self, token: u32, address: *const u8, len: usize) -> Option<Remote> {
+        let State { exchange, exposed } = &mut *self.lock();
+        let region = match exposed.entry(token) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(exchange.port.resources.register(address, len, api::REMOTE_READ).ok()?)
+            }
+        };
+        Some(region.remote())
+    }
+
+    pub fn conceal(&self, token: u32) {
+        self.lock().exposed.remove(&token);
+    }
+
+    /// Starts to read a peer's buffer, unless the provider cannot register the destination.
+    ///
+    /// # Safety
+    /// `into` stays writable for `len` bytes until the token is among the arrivals.
+    pub unsafe fn read(&self, connection: usize, remote: Remote, into: *mut u8, len: usize, token: u32) -> bool {
+        let exchange = &mut self.lock().exchange;
+        let (_, from) = exchange.connections[connection].known.expect("the offer came through it");
+        // SAFETY: the caller's promise.
+        let is_started = unsafe { exchange.port.read(Read { from, remote, into, len, token }) }.is_ok();
+        exchange.pump();
+        is_started
+    }
+
+    /// For a thread that has armed a doorbell and wants to sleep. Hands over to the attendant, unless there is work now.
+    pub fn watch(&self) -> bool {
+        let exchange = &mut self.lock().exchange;
+        let may_sleep = exchange.arrivals.is_empty() && exchange.port.resources.may_sleep();
+        if may_sleep {
+            self.is_attended.store(false, Relaxed);
+            self.attendant.summon();
+        }
+        may_sleep
+    }
+
+    pub fn has_attendant(&self) -> bool {
+        self.attendant.is_on_duty()
+    }
+
+    /// Tells every peer that this process needs nothing more.
+    pub fn say_farewell(&self) {
+        self.lock().exchange.say_farewell();
+    }
+
+    /// Whether, after the farewell, this process can exit with no frame being lost.
+    pub fn has_parted(&self) -> bool {
+        self.lock().exchange.has_parted()
+    }
+
+    /// How many frames have come before their turn.
+    pub fn reordered(&self) -> u64 {
+        self.lock().exchange.reordered
+    }
+}

@@ -1,0 +1,179 @@
+//! Choosing a provider and an interface among those that libfabric offers.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use nix::sys::socket::{SockaddrLike, SockaddrStorage};
+
+use super::api::{self, Info};
+use super::library::{Library, text};
+use crate::base::error::Result;
+use crate::error;
+
+/// Fastest first. Those that bypass the kernel are offered only where their hardware is; psm3 also runs without.
+const BY_SPEED: [&str; 10] = ["cxi", "efa", "opx", "psm2", "verbs", "tcp", "net", "psm3", "sockets", "udp"];
+
+/// The starts of the names of interfaces that lead only to a host's own containers and virtual machines.
+const PRIVATE: [&str; 9] = ["docker", "br-", "virbr", "veth", "cni", "podman", "lxcbr", "lxdbr", "vboxnet"];
+
+/// A way to the other nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    /// As libfabric names it, such as `verbs;ofi_rxm`.
+    pub provider: String,
+    /// The interface or device.
+    pub domain: String,
+    pub address: Option<IpAddr>,
+}
+
+impl Choice {
+    /// The provider without the layers on top of it.
+    pub fn core(&self) -> &str {
+        self.provider.split(';').next().unwrap_or_default()
+    }
+
+    fn is_wanted(&self, provider: &str, interface: &str) -> bool {
+        let address = self.address.map(|address| address.to_string()).unwrap_or_default();
+        let names =
+            |wanted: &str, names: [&str; 2]| wanted.is_empty() || names.iter().any(|n| n.eq_ignore_ascii_case(wanted));
+        names(provider, [&self.provider, self.core()]) && names(interface, [&self.domain, &address])
+    }
+
+    /// The least is the best. `route` is this host's address on the way to the others.
+    fn drawbacks(&self, route: Option<IpAddr>) -> impl Ord + use<> {
+        let is_on_route = route.is_some() && self.address == route;
+        let is_local = match self.address {
+            Some(IpAddr::V6(address)) if address.is_unicast_link_local() => true,
+            Some(address) if address.is_loopback() => true,
+            _ => PRIVATE.iter().any(|start| self.domain.starts_with(start)),
+        };
+        let speed = BY_SPEED.iter().position(|&name| name == self.core()).unwrap_or(BY_SPEED.len());
+        (is_local && !is_on_route, speed, !is_on_route, self.address.is_some_and(|address| address.is_ipv6()))
+    }
+
+    /// # Safety
+    /// `info` is an entry of libfabric's list.
+    unsafe fn of(info: &Info) -> Self {
+        // SAFETY: every entry has these parts, and an address in these formats is a `sockaddr` of that length.
+        unsafe {
+            let address = (api::SOCKADDR..=api::SOCKADDR_IN6)
+                .contains(&info.addr_format)
+                .then(|| SockaddrStorage::from_raw(info.src_addr, Some(info.src_addrlen as u32)))
+                .flatten();
+            let ip = |any: SockaddrStorage| {
+                any.as_sockaddr_in().map(|v4| v4.ip().into()).or(any.as_sockaddr_in6().map(|v6| v6.ip().into()))
+            };
+            let (provider, domain) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
+            Self { provider, domain, address: address.and_then(ip) }
+        }
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} on {}", self.provider, self.domain)?;
+        self.address.map_or(Ok(()), |address| write!(out, " ({address})"))
+    }
+}
+
+/// The best way, and libfabric's description of it, which is never freed.
+pub fn choose(library: &Library, route: Option<IpAddr>) -> Result<(Choice, &'static mut Info)> {
+    let settings = &skein_settings::get().network;
+    let list = offers(library);
+    // SAFETY: the entries last until the list is freed, by when the chosen one has been copied.
+    unsafe {
+        let entries = Vec::from_iter(std::iter::successors(list.as_ref(), |info| info.next.as_ref()));
+        let choices = Vec::from_iter(entries.iter().map(|info| Choice::of(info)));
+        let best = best(&choices, route, &settings.network_provider, &settings.network_interface);
+        let chosen = best.map(|index| (choices[index].clone(), &mut *(library.dupinfo)(entries[index])));
+        (library.freeinfo)(list);
+        chosen
+    }
+}
+
+/// Asks for reliable messages and remote reads, in any order, and accepts every demand that real fabrics make.
+fn offers(library: &Library) -> *mut Info {
+    // SAFETY: this gives zeroed hints with all their parts.
+    unsafe {
+        let hints = &mut *(library.dupinfo)(std::ptr::null());
+        hints.caps = api::MSG | api::SEND | api::RECV | api::RMA | api::READ | api::REMOTE_READ | api::REMOTE_COMM;
+        hints.mode = api::CONTEXT | api::CONTEXT2 | api::RX_CQ_DATA;
+        (*hints.ep_attr).kind = api::EP_RDM;
+        let domain = &mut *hints.domain_attr;
+        domain.mr_mode = api::MR_LOCAL | api::MR_VIRT_ADDR | api::MR_ALLOCATED | api::MR_PROV_KEY | api::MR_ENDPOINT;
+        (domain.threading, domain.resource_mgmt) = (api::THREAD_DOMAIN, api::RM_ENABLED);
+        domain.data_progress = api::PROGRESS_MANUAL;
+        let list = library.offers(hints);
+        (library.freeinfo)(hints);
+        list
+    }
+}
+
+fn best(choices: &[Choice], route: Option<IpAddr>, provider: &str, interface: &str) -> Result<usize> {
+    let wanted = (0..choices.len()).filter(|&index| choices[index].is_wanted(provider, interface));
+    wanted.min_by_key(|&index| choices[index].drawbacks(route)).ok_or_else(|| {
+        if choices.is_empty() {
+            let limit = std::env::var("FI_PROVIDER").map(|name| format!(" under FI_PROVIDER={name}"));
+            return error!(
+                Other,
+                "libfabric has no provider that reaches other hosts{}. `fi_info -t FI_EP_RDM` lists what it has; \
+                 tcp works on any network",
+                limit.unwrap_or_default()
+            );
+        }
+        let offered =
+            std::collections::BTreeSet::from_iter(choices.iter().map(|c| format!("{} on {}", c.core(), c.domain)));
+        error!(
+            Other,
+            "libfabric has nothing that fits SKEIN_NETWORK_PROVIDER={provider:?} and \
+             SKEIN_NETWORK_INTERFACE={interface:?}. Choose among: {}",
+            Vec::from_iter(offered).join(", ")
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pick(offers: &[(&str, &str, &str)], route: &str, provider: &str, interface: &str) -> Option<usize> {
+        let choice = |&(provider, domain, address): &(&str, &str, &str)| Choice {
+            provider: provider.into(),
+            domain: domain.into(),
+            address: address.parse().ok(),
+        };
+        best(&Vec::from_iter(offers.iter().map(choice)), route.parse().ok(), provider, interface).ok()
+    }
+
+    const ETHERNET: [(&str, &str, &str); 7] = [
+        ("sockets", "eth1", "10.1.0.1"),
+        ("tcp;ofi_rxm", "lo", "127.0.0.1"),
+        ("tcp;ofi_rxm", "docker0", "172.17.0.1"),
+        ("tcp;ofi_rxm", "eth0", "fe80::1"),
+        ("tcp;ofi_rxm", "eth0", "fd00::1"),
+        ("tcp;ofi_rxm", "eth0", "10.0.0.1"),
+        ("tcp;ofi_rxm", "eth1", "10.1.0.1"),
+    ];
+
+    #[test]
+    fn the_interface_is_on_the_route_or_else_one_that_leaves_the_host() {
+        assert_eq!(pick(&ETHERNET, "10.1.0.1", "", ""), Some(6));
+        assert_eq!(pick(&ETHERNET, "127.0.0.1", "", ""), Some(1));
+        assert_eq!(pick(&ETHERNET, "", "", ""), Some(5));
+    }
+
+    #[test]
+    fn a_fast_fabric_wins_even_off_the_route() {
+        let offers = [("tcp", "eth0", "10.0.0.1"), ("verbs;ofi_rxm", "mlx5_0", "10.9.0.1"), ("cxi", "cxi0", "")];
+        assert_eq!(pick(&offers[..2], "10.0.0.1", "", ""), Some(1));
+        assert_eq!(pick(&offers, "10.0.0.1", "", ""), Some(2));
+    }
+
+    #[test]
+    fn settings_overrule_the_choice() {
+        assert_eq!(pick(&ETHERNET, "10.0.0.1", "Sockets", ""), Some(0));
+        assert_eq!(pick(&ETHERNET, "10.0.0.1", "tcp", "docker0"), Some(2));
+        assert_eq!(pick(&ETHERNET, "10.0.0.1", "tcp;ofi_rxm", "fd00::1"), Some(4));
+        assert_eq!(pick(&ETHERNET, "10.0.0.1", "verbs", ""), None);
+    }
+}
