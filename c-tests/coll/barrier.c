@@ -8,7 +8,11 @@
 // run: 5 SKEIN_COLL_SHARED_MEMORY=0 dissemination
 // run: 5 SKEIN_COLL_SELECTION=off dissemination
 // run: 6 SKEIN_COLL_FORCE=barrier=tree tree
+// run: 5 SKEIN_PRETEND_NODES=2 two_level
+// run: 5 SKEIN_PRETEND_NODES=3 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_COLL_SHARED_MEMORY=0 two_level
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "uses.h"
@@ -17,9 +21,23 @@ enum { ROUNDS = 600, AT_ONCE = 5, LARGE = 1 << 22 };
 
 static int rank, size;
 
-/* In shared memory: how many times the ranks have entered a barrier, all told. */
+/* In a file that all ranks map, whatever their pretend nodes: how many times the ranks have entered a barrier, all told. */
 static atomic_long *entries;
 static long barriers;
+
+static void map_entries(void)
+{
+    char path[] = "/tmp/skein-barrier-XXXXXX";
+    if (rank == 0) {
+        int file = mkstemp(path);
+        CHECK(file >= 0 && ftruncate(file, sizeof *entries) == 0);
+    }
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
+    entries = mmap(NULL, sizeof *entries, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
+    CHECK(entries != MAP_FAILED);
+    MPI_Allreduce(MPI_IN_PLACE, &barriers, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+    CHECK(rank != 0 || unlink(path) == 0);
+}
 
 static void enter(void)
 {
@@ -88,22 +106,15 @@ static void check_progress(void)
 
 int main(int argc, char **argv)
 {
-    MPI_Win window;
-    MPI_Aint bytes;
-    int unit;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Win_allocate_shared(sizeof *entries, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &entries, &window);
-    atomic_store(entries, 0);
-    MPI_Win_shared_query(window, 0, &bytes, &unit, &entries);
-    MPI_Barrier(MPI_COMM_WORLD);
+    map_entries();
 
     check_order();
     CHECK(uses("barrier", argv[1]) > ROUNDS / 2);
     check_nonblocking();
     check_not_early();
     check_progress();
-    MPI_Win_free(&window);
     return MPI_Finalize();
 }

@@ -5,6 +5,7 @@
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 shared
 // run: 5 SKEIN_COLL_SHARED_MEMORY=0
 // run: 6 SKEIN_COLL_FORCE=bcast=scatter_allgather SKEIN_COLL_SELECTION=off
+// run: 5 SKEIN_PRETEND_NODES=4
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -88,6 +89,29 @@ static void check_truncation(void)
         CHECK_CLASS(code, MPI_ERR_TRUNCATE);
 }
 
+/* Rank 1 alone has the count `odd` for its own block, and all else is `usual`. Less than expected is no error. */
+static void check_zero_at_one_end(int usual, int odd)
+{
+    int counts[MOST_RANKS], odd_counts[MOST_RANKS], starts[MOST_RANKS], bytes[MOST_RANKS], mine = rank == 1 ? odd : usual;
+    MPI_Datatype types[MOST_RANKS];
+    for (int k = 0; k < MOST_RANKS; k++) {
+        counts[k] = usual;
+        odd_counts[k] = k == 0 ? mine : usual;
+        starts[k] = k * LONGEST;
+        bytes[k] = starts[k] * sizeof(int);
+        types[k] = MPI_INT;
+    }
+    int at_root = rank == 0 && odd > usual ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+    CHECK_CLASS(MPI_Gatherv(out, mine, MPI_INT, in, counts, starts, MPI_INT, 0, WORLD), at_root);
+    CHECK_CLASS(MPI_Scatterv(out, counts, starts, MPI_INT, in, mine, MPI_INT, 0, WORLD),
+                mine < usual ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    CHECK_CLASS(MPI_Alltoallv(out, odd_counts, starts, MPI_INT, in, counts, starts, MPI_INT, WORLD), at_root);
+    CHECK_CLASS(MPI_Alltoallw(out, odd_counts, bytes, types, in, counts, bytes, types, WORLD), at_root);
+    int code = MPI_Allgatherv(out, mine, MPI_INT, in, counts, starts, MPI_INT, WORLD);
+    if (rank == 1 || odd < usual)
+        CHECK_CLASS(code, odd > usual ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -107,6 +131,8 @@ int main(int argc, char **argv)
     if (argc > 1)
         check_other_collective();
     check_truncation();
+    check_zero_at_one_end(0, LONGEST);
+    check_zero_at_one_end(LONGEST, 0);
     check_still_works();
     return MPI_Finalize();
 }

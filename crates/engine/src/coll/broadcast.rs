@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::algorithm::{Root, Shape, Sizes};
+use super::algorithm::{self, Root, Shape, Sizes};
 use super::call::{Blocks, size_mismatch};
 use super::execution::{Channel, Execution, Form, Operands};
 use super::operation::Operation;
@@ -96,14 +96,15 @@ impl Broadcast {
         }
         // SAFETY: the header lives as long as the execution.
         let header = unsafe { Buffer::bytes_at((&raw mut *self.header).cast(), size_of::<Header>()) };
-        self.spread(header, Algorithm::Tree)
+        let has_levels = self.channel.prefer(Collective::Bcast, 0).has_levels();
+        self.spread(header, if has_levels { Algorithm::TwoLevel } else { Algorithm::Tree })
     }
 
     fn body(&mut self, algorithm: Algorithm) -> Result<Execution> {
         let (buffer, length) = (self.buffer.get(), self.header.length);
         let start = match buffer.contiguous() {
             Some(start) if length == buffer.bytes() => start,
-            None if length == buffer.bytes() && algorithm != Algorithm::ScatterAllgather => {
+            None if length == buffer.bytes() && !algorithm::cuts_broadcast(algorithm, length) => {
                 return self.spread(buffer, algorithm);
             }
             _ => {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::State;
 use super::algorithm::Shape;
 use super::call::{Blocks, size_mismatch};
+use super::layout::Layout;
 use super::schedule::{Counters, Member, Place, Region, Span, Step};
 use super::select::{self, Algorithm, Collective};
 use super::workspace::{Transfer, Workspace};
@@ -67,9 +68,24 @@ impl Channel {
         if self.team.is_inter() {
             return collective.algorithms()[0];
         }
-        let algorithm = select::current().by_messages(collective, self.team.size(), bytes);
+        let algorithm = self.prefer(collective, bytes);
         select::count_use(collective, algorithm);
         algorithm
+    }
+
+    /// Like [`Channel::choose`], but it counts no call.
+    pub fn prefer(&self, collective: Collective, bytes: usize) -> Algorithm {
+        let ranks = self.team.size();
+        match self.layout() {
+            None => select::current().by_messages(collective, ranks, bytes),
+            Some(layout) => {
+                select::current().across_nodes(collective, ranks, (bytes, layout.leader_bytes(collective, bytes)))
+            }
+        }
+    }
+
+    fn layout(&self) -> Option<&Arc<Layout>> {
+        State::of(&self.team).across.as_ref().map(|across| &across.layout)
     }
 
     fn address(&self, member: Member) -> (&Arc<Team>, usize, i32) {
@@ -130,6 +146,8 @@ impl Operands {
             Region::ReceiveBlock(block) => self.receive.get(block),
             // SAFETY: the workspace is kept until its transfers have completed.
             Region::Scratch(index) => unsafe { Buffer::new(workspace.scratch(index), 0, self.scratch_element()) },
+            // SAFETY: as for scratch.
+            Region::Packed => unsafe { Buffer::bytes_at(workspace.packed(), 0) },
         };
         let size = region.datatype.size();
         debug_assert!(span.offset.is_multiple_of(size) && span.len.is_multiple_of(size));
@@ -150,7 +168,10 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn new(channel: Channel, shape: Shape, algorithm: Algorithm, operands: Operands) -> Result<Self> {
+    pub fn new(channel: Channel, mut shape: Shape, algorithm: Algorithm, operands: Operands) -> Result<Self> {
+        if algorithm.has_levels() && shape.layout.is_none() {
+            shape.layout = channel.layout().cloned();
+        }
         let workspace = Workspace::obtain(channel.place(), shape, algorithm, operands.scratch_element())?;
         Ok(Self { channel, operands, workspace: Some(workspace), next: 0, completed: Counters::default(), error: None })
     }

@@ -1,14 +1,17 @@
 //! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/collectives.md` describes them.
 //!
 //! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`]. Otherwise [`select`] picks an
-//! [`algorithm`], which writes a [`schedule`], and an [`execution`] runs that on messages.
+//! [`algorithm`], which writes a [`schedule`], and an [`execution`] runs that on messages. A team that spans
+//! nodes has a [`layout`], and algorithms of two levels.
 //!
 //! All members call a team's collectives in the same order, and never two at once.
 
+mod across;
 mod algorithm;
 mod broadcast;
 mod call;
 mod execution;
+mod layout;
 mod operation;
 pub mod plain;
 mod request;
@@ -33,7 +36,6 @@ pub use select::Collective;
 
 use crate::base::error::Result;
 use crate::object::Team;
-use crate::transport::Peer;
 
 /// How many calls in a row may end without the other ranks, before one waits for its receivers.
 const MOST_CALLS_AHEAD: u32 = 256;
@@ -43,6 +45,8 @@ struct State {
     /// By collective: whether it uses the board at any size.
     shares: [bool; Collective::COUNT],
     board: shm::Lazy<shm::Board>,
+    /// Present if the team spans nodes. Founding teams and intercommunicators go without.
+    across: Option<Box<across::Across>>,
     /// The calls by messages since the last that had to wait for other ranks.
     calls_ahead: AtomicU32,
 }
@@ -55,11 +59,17 @@ impl State {
 
     #[cold]
     fn make(team: &Team) -> &Self {
-        let may_share =
-            team.size() > 1 && !team.is_inter() && !team.is_founding() && team.group().peers().all(Peer::is_near);
+        let is_ordinary = team.size() > 1 && !team.is_inter() && !team.is_founding();
+        let across = is_ordinary.then(|| across::Across::of(team)).flatten();
+        let may_share = is_ordinary && across.is_none();
         let shares =
             Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
-        team.collectives.get_or_init(|| Self { shares, board: shm::Lazy::default(), calls_ahead: AtomicU32::new(0) })
+        team.collectives.get_or_init(|| Self {
+            shares,
+            board: shm::Lazy::default(),
+            across,
+            calls_ahead: AtomicU32::new(0),
+        })
     }
 
     /// Counts a call by messages, and says whether it is time for one that waits for its receivers.
@@ -78,6 +88,9 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
 
 #[inline(never)]
 fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
+    if let (Collective::Barrier, Some(across)) = (call.collective, &State::of(team).across) {
+        return across.barrier(team);
+    }
     let mut operation = Operation::new(team, call, Form::Blocking)?;
     operation.pace();
     operation.finish()

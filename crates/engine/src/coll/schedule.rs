@@ -23,6 +23,8 @@ pub enum Region {
     ReceiveBlock(usize),
     /// An index into [`Schedule::scratch`].
     Scratch(usize),
+    /// Scratch that holds bytes even in a reduction. Its datatype's extent may not allow for more than one vector.
+    Packed,
 }
 
 /// A range of a region's packed bytes. In the user's buffers it starts and ends between elements, unless
@@ -99,6 +101,8 @@ pub struct Schedule {
     pub steps: Vec<Step>,
     /// The packed size of each scratch region. In a reduction they hold elements of its datatype, and otherwise bytes.
     pub scratch: Vec<usize>,
+    /// The size of [`Region::Packed`].
+    pub packed: usize,
 }
 
 /// Where a rank stands among those that run an algorithm.
@@ -117,12 +121,14 @@ pub struct Builder {
     started: Counters,
     awaited: Counters,
     spare: Option<usize>,
+    /// Within [`Builder::among`], the ranks that indices stand for.
+    ranks: Option<Vec<usize>>,
 }
 
 impl Builder {
     pub fn new(place: Place) -> Self {
         let (started, awaited) = Default::default();
-        Self { place, schedule: Schedule::default(), started, awaited, spare: None }
+        Self { place, schedule: Schedule::default(), started, awaited, spare: None, ranks: None }
     }
 
     pub fn finish(self) -> Schedule {
@@ -147,6 +153,28 @@ impl Builder {
         }
     }
 
+    /// Adds a phase that only `ranks` run, in which they are known by their indices.
+    pub fn among(&mut self, ranks: &[usize], phase: impl FnOnce(&mut Self)) {
+        let whole = self.place;
+        let Some(rank) = ranks.iter().position(|&rank| rank == whole.rank) else { return };
+        (self.place, self.ranks) = (Place { rank, size: ranks.len(), remote_size: None }, Some(ranks.to_vec()));
+        phase(self);
+        (self.place, self.ranks) = (whole, None);
+    }
+
+    fn resolve(&self, member: Member) -> Member {
+        match (member, &self.ranks) {
+            (Member::Local(index), Some(ranks)) => Member::Local(ranks[index]),
+            _ => member,
+        }
+    }
+
+    /// A new part of [`Region::Packed`].
+    pub fn packed(&mut self, len: usize) -> Span {
+        self.schedule.packed += len;
+        Span { region: Region::Packed, offset: self.schedule.packed - len, len }
+    }
+
     /// A new scratch region.
     pub fn scratch(&mut self, len: usize) -> Span {
         self.schedule.scratch.push(len);
@@ -166,12 +194,12 @@ impl Builder {
 
     pub fn send_to(&mut self, to: Member, data: Span) {
         self.started.sent += 1;
-        self.schedule.steps.push(Step::Send { to, data });
+        self.schedule.steps.push(Step::Send { to: self.resolve(to), data });
     }
 
     pub fn receive_from(&mut self, from: Member, data: Span) {
         self.started.received += 1;
-        self.schedule.steps.push(Step::Receive { from, data });
+        self.schedule.steps.push(Step::Receive { from: self.resolve(from), data });
     }
 
     pub fn send(&mut self, to: usize, data: Span) {

@@ -61,7 +61,7 @@ impl Workspace {
 
     fn lay_out_scratch(&mut self, element: &Datatype) -> Result {
         self.origins.clear();
-        let mut end = 0usize;
+        let mut end = self.schedule.packed;
         for &len in &self.schedule.scratch {
             let span = element.span(len.checked_div(element.size()).unwrap_or(0));
             let span = span.ok_or_else(|| error!(Count, "{len} bytes of {element} do not fit in the address space"))?;
@@ -83,6 +83,11 @@ impl Workspace {
     /// The address of a scratch region, as a user would pass it.
     pub fn scratch(&self, region: usize) -> *mut u8 {
         self.memory.as_ptr().cast_mut().wrapping_offset(self.origins[region])
+    }
+
+    /// The address of the packed region, which comes before the others.
+    pub fn packed(&self) -> *mut u8 {
+        self.memory.as_ptr().cast_mut()
     }
 
     /// Notes a transfer. One that could not be started counts as complete, so that the schedule goes on.

@@ -93,7 +93,7 @@ impl Catalog {
 
     fn add_algorithms(&mut self) {
         for collective in Collective::ALL {
-            for &algorithm in collective.algorithms() {
+            for algorithm in collective.all_algorithms() {
                 let (what, how) = (collective.name(), algorithm.name());
                 let variable = Variable {
                     name: format!("coll_{what}_{how}"),

@@ -55,7 +55,7 @@ fn print_choices(selection: &Selection, ranks: usize, verbose: bool, out: &mut i
         let choices: Vec<_> = selection.choices(collective, ranks).iter().map(describe).collect();
         writeln!(out, "  {:width$}  {}", collective.name(), choices.join(", then "))?;
         if verbose {
-            let names: Vec<_> = collective.algorithms().iter().map(|algorithm| algorithm.name()).collect();
+            let names: Vec<_> = collective.all_algorithms().iter().map(|algorithm| algorithm.name()).collect();
             writeln!(out, "      It has {}.", names.join(", "))?;
         }
     }

@@ -20,7 +20,7 @@ pub fn ring(plan: &mut Builder, mine: Span, all: Side) {
 
 /// Every rank sends to every other.
 pub fn direct(plan: &mut Builder, mine: Span, all: Side) {
-    alltoall::exchange(plan, super::WINDOW, |_| all.worth_moving(mine), |rank| all.worth_moving(all.block(rank)));
+    alltoall::exchange(plan, super::WINDOW, |_| Some(mine), |rank| Some(all.block(rank)));
 }
 
 /// Bruck's algorithm: what a rank holds doubles in each round. Blocks with displacements go through scratch.

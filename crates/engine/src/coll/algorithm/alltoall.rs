@@ -33,14 +33,20 @@ pub fn exchange(
 
 /// Each block goes straight to its rank.
 pub fn direct(plan: &mut Builder, window: usize, send: Side, receive: Side) {
-    exchange(plan, window, |to| send.worth_moving(send.block(to)), |from| receive.worth_moving(receive.block(from)));
+    exchange(plan, window, |to| Some(send.block(to)), |from| Some(receive.block(from)));
+}
+
+/// Like [`direct`], with no message for an empty block. A rank waits for ever if a count is 0 at the other end only.
+pub fn sparse(plan: &mut Builder, send: Side, receive: Side) {
+    let filled = |block: Span| (block.len > 0).then_some(block);
+    exchange(plan, super::WINDOW, |to| filled(send.block(to)), |from| filled(receive.block(from)));
 }
 
 /// In place: pairs of ranks swap their blocks, through scratch for one block.
 pub fn swap(plan: &mut Builder, blocks: Side) {
     let (rank, size) = plan.rank_and_size();
     for partner in (0..size).map(|turn| (turn + size - rank) % size).filter(|&partner| partner != rank) {
-        let Some(block) = blocks.worth_moving(blocks.block(partner)) else { continue };
+        let block = blocks.block(partner);
         let saved = plan.spare(block.len);
         plan.await_all();
         plan.copy(block, saved);

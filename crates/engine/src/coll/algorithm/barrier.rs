@@ -40,3 +40,20 @@ pub fn tree(plan: &mut Builder) {
         plan.send(child.rank, Span::EMPTY);
     }
 }
+
+/// The barrier between nodes: [`tree`] on each half of the ranks, whose two roots are each other's parent. That saves a
+/// round, so two nodes take only one.
+pub fn twin_trees(plan: &mut Builder) {
+    let mut node = Node::new(plan.rank_and_size(), 0);
+    let Some(parent) = node.parent.or_else(|| node.children.pop().map(|twin| twin.rank)) else { return };
+    for child in &node.children {
+        plan.receive(child.rank, Span::EMPTY);
+    }
+    plan.await_receives();
+    plan.send(parent, Span::EMPTY);
+    plan.receive(parent, Span::EMPTY);
+    plan.await_receives();
+    for child in node.children.iter().rev() {
+        plan.send(child.rank, Span::EMPTY);
+    }
+}

@@ -9,9 +9,9 @@ use crate::coll::schedule::{Builder, Span};
 /// The root's part when every partner sends straight to it.
 pub fn collect(plan: &mut Builder, mine: Span, all: Side) {
     for rank in 0..plan.partners() {
-        if let Some((from, block)) = plan.partner(rank).zip(all.worth_moving(all.block(rank))) {
+        if let Some(from) = plan.partner(rank) {
             plan.await_all_but(0, WINDOW);
-            plan.receive_from(from, block);
+            plan.receive_from(from, all.block(rank));
         }
     }
     if plan.place.remote_size.is_none() {
@@ -22,9 +22,9 @@ pub fn collect(plan: &mut Builder, mine: Span, all: Side) {
 /// The root's part when it sends straight to every partner.
 pub fn distribute(plan: &mut Builder, all: Side, mine: Span) {
     for rank in 0..plan.partners() {
-        if let Some((to, block)) = plan.partner(rank).zip(all.worth_moving(all.block(rank))) {
+        if let Some(to) = plan.partner(rank) {
             plan.await_all_but(WINDOW, 0);
-            plan.send_to(to, block);
+            plan.send_to(to, all.block(rank));
         }
     }
     if plan.place.remote_size.is_none() {
@@ -65,12 +65,11 @@ fn subtree<F: Fn(usize) -> usize>(
     move |ranks| held.part(offset(ranks.start) - start..offset(ranks.end) - start)
 }
 
-/// Gathers equal blocks up the tree. Only the root has `all`.
-pub fn gather_tree(plan: &mut Builder, mine: Span, all: Span, root: usize) {
+/// Gathers up the tree. Only the root has `all`; `offset` gives the packed bytes before a rank's block.
+pub fn gather_tree(plan: &mut Builder, mine: Span, all: Span, root: usize, offset: impl Fn(usize) -> usize) {
     let (rank, size) = plan.rank_and_size();
     let node = Node::new((rank, size), root);
-    let block = if rank == root { all.len / size } else { mine.len };
-    let blocks = subtree(plan, &node, (mine, all), |rank| rank * block);
+    let blocks = subtree(plan, &node, (mine, all), offset);
     for child in node.children {
         plan.receive(child.rank, blocks(child.block));
     }

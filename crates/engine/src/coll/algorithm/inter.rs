@@ -22,15 +22,11 @@ pub fn plan(plan: &mut Builder, shape: &Shape) {
 
         (Collective::Gather | Collective::Gatherv, Root::Caller) => gather::collect(plan, Span::EMPTY, receive),
         (Collective::Gather | Collective::Gatherv, Root::Rank(root)) => {
-            if let Some(mine) = send.worth_moving(send.block(0)) {
-                plan.send_to(Member::Remote(root), mine);
-            }
+            plan.send_to(Member::Remote(root), send.block(0))
         }
         (Collective::Scatter | Collective::Scatterv, Root::Caller) => gather::distribute(plan, send, Span::EMPTY),
         (Collective::Scatter | Collective::Scatterv, Root::Rank(root)) => {
-            if let Some(mine) = receive.worth_moving(receive.block(0)) {
-                plan.receive_from(Member::Remote(root), mine);
-            }
+            plan.receive_from(Member::Remote(root), receive.block(0))
         }
 
         (Collective::Allreduce, _) => {
@@ -51,7 +47,7 @@ pub fn plan(plan: &mut Builder, shape: &Shape) {
         }
         (Collective::Allgather, _) => {
             let ours = if rank == 0 { plan.scratch(size * send.block(0).len) } else { Span::EMPTY };
-            gather::gather_tree(plan, send.block(0), ours, 0);
+            gather::gather_tree(plan, send.block(0), ours, 0, |rank| rank * send.block(0).len);
             if rank == 0 {
                 plan.await_receives();
                 plan.send_to(OTHER_LEADER, ours);

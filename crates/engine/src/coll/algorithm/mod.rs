@@ -9,9 +9,16 @@ mod bcast;
 mod gather;
 mod halving;
 mod inter;
+mod partials;
 mod reduce;
 pub mod tree;
+mod two_level;
 
+use std::sync::Arc;
+
+pub use two_level::UNCUT_BYTES;
+
+use crate::coll::layout::Layout;
 use crate::coll::schedule::{Builder, Place, Region, Schedule, Span};
 use crate::coll::select::{Algorithm, Collective};
 
@@ -81,27 +88,55 @@ pub struct Shape {
     /// The packed size of an element of a reduction.
     pub element_size: usize,
     pub neighbors: Neighbors,
+    /// Present for an algorithm of two levels.
+    pub layout: Option<Arc<Layout>>,
 }
 
 impl Shape {
     /// A collective without a root, neighbors or an operation.
     pub fn new(collective: Collective, send: Sizes, receive: Sizes) -> Self {
         let neighbors = Neighbors::default();
-        Self { collective, root: Root::Rank(0), in_place: false, send, receive, element_size: 1, neighbors }
+        Self {
+            collective,
+            root: Root::Rank(0),
+            in_place: false,
+            send,
+            receive,
+            element_size: 1,
+            neighbors,
+            layout: None,
+        }
     }
 
     fn send_side(&self) -> Side<'_> {
-        Side { sizes: &self.send, even: Region::Send, uneven: Region::SendBlock, sparse: self.is_sparse() }
+        Side { sizes: &self.send, even: Region::Send, uneven: Region::SendBlock }
     }
 
     fn receive_side(&self) -> Side<'_> {
-        Side { sizes: &self.receive, even: Region::Receive, uneven: Region::ReceiveBlock, sparse: self.is_sparse() }
+        Side { sizes: &self.receive, even: Region::Receive, uneven: Region::ReceiveBlock }
+    }
+
+    /// The block that `rank`, the caller, gives to a gather.
+    fn contribution(&self, rank: usize) -> Span {
+        if self.in_place { self.receive_side().block(rank) } else { self.send_side().block(0) }
+    }
+
+    /// Where `rank`, the caller, has its block after a scatter.
+    fn share(&self, rank: usize) -> Span {
+        if self.in_place { self.send_side().block(rank) } else { self.receive_side().block(0) }
+    }
+
+    /// The input and the output of a reduction.
+    fn vectors(&self) -> (Span, Span) {
+        let output = Span::new(Region::Receive, self.send.of(0));
+        (if self.in_place { output } else { Span::new(Region::Send, output.len) }, output)
     }
 
     /// Whether a message that is shorter than its receive is an error. Blocks with counts of their own go straight to
     /// their places, and programs do give generous counts for them.
     pub fn needs_exact_sizes(&self) -> bool {
-        !self.is_sparse() && !matches!(self.collective, Collective::NeighborAllgather | Collective::NeighborAlltoall)
+        use Collective::*;
+        !matches!(self.collective, Gatherv | Scatterv | Allgatherv | Alltoallv | NeighborAllgather | NeighborAlltoall)
     }
 
     /// The bytes that selection goes by, which are the same on all ranks of an intracommunicator.
@@ -118,13 +153,6 @@ impl Shape {
             Barrier | Gatherv | Scatterv | Alltoallv | NeighborAllgather | NeighborAlltoall => 0,
         }
     }
-
-    /// Whether empty blocks are common enough to send no message for them. Elsewhere the message finds ranks that
-    /// disagree about a count.
-    fn is_sparse(&self) -> bool {
-        use Collective::*;
-        matches!(self.collective, Gatherv | Scatterv | Allgatherv | Alltoallv)
-    }
 }
 
 /// The blocks of the send buffer or of the receive buffer.
@@ -133,7 +161,6 @@ struct Side<'a> {
     sizes: &'a Sizes,
     even: Region,
     uneven: fn(usize) -> Region,
-    sparse: bool,
 }
 
 impl Side<'_> {
@@ -153,11 +180,6 @@ impl Side<'_> {
     fn all(self, blocks: usize) -> Span {
         Span::new(self.even, blocks * self.sizes.of(0))
     }
-
-    /// `span`, unless no message carries it.
-    fn worth_moving(self, span: Span) -> Option<Span> {
-        (span.len > 0 || !self.sparse).then_some(span)
-    }
 }
 
 /// The schedule of the rank at `place`. An intercommunicator has one algorithm for each collective.
@@ -165,6 +187,7 @@ pub fn plan(place: Place, shape: &Shape, algorithm: Algorithm) -> Schedule {
     let mut builder = Builder::new(place);
     match (place.remote_size, shape.root) {
         (Some(_), _) => inter::plan(&mut builder, shape),
+        (None, Root::Rank(root)) if algorithm.has_levels() => plan_levels(&mut builder, shape, root),
         (None, Root::Rank(root)) if shape.collective.reduces() => plan_reduction(&mut builder, shape, root, algorithm),
         (None, Root::Rank(root)) => plan_movement(&mut builder, shape, root, algorithm),
         (None, root) => unreachable!("{root:?} is refused on an intracommunicator"),
@@ -172,12 +195,38 @@ pub fn plan(place: Place, shape: &Shape, algorithm: Algorithm) -> Schedule {
     builder.finish()
 }
 
+/// Whether a broadcast of `len` bytes may be cut at any byte, so that its buffer must be contiguous.
+pub fn cuts_broadcast(algorithm: Algorithm, len: usize) -> bool {
+    algorithm == Algorithm::ScatterAllgather || (algorithm.has_levels() && len > UNCUT_BYTES)
+}
+
+fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize) {
+    use Collective::*;
+    let (rank, size) = plan.rank_and_size();
+    let levels = two_level::Levels::new(shape.layout.as_ref().expect("the team spans nodes"), rank, root);
+    let (send, receive) = (shape.send_side(), shape.receive_side());
+    let at_root = |side: Side| (rank == root).then(|| side.all(size));
+    match shape.collective {
+        Barrier => levels.barrier(plan, barrier::twin_trees),
+        Bcast => levels.bcast(plan, receive.block(0)),
+        Gather => levels.gather(plan, shape.contribution(rank), at_root(receive)),
+        Scatter => levels.scatter(plan, at_root(send), shape.share(rank)),
+        Allgather => levels.allgather(plan, shape.contribution(rank), receive.all(size)),
+        Alltoall => levels.alltoall(plan, if shape.in_place { receive } else { send }.all(size), receive.all(size)),
+        Reduce | Allreduce => {
+            let (input, output) = shape.vectors();
+            let partials = partials::Partials::of_node(plan, &levels, input, output);
+            if shape.collective == Reduce { partials.reduce(plan) } else { partials.allreduce(plan) }
+        }
+        collective => unreachable!("{collective:?} has no schedule of two levels"),
+    }
+}
+
 fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algorithm) {
     use {Algorithm::*, Collective::*};
     let (rank, size) = plan.rank_and_size();
     let (send, receive) = (shape.send_side(), shape.receive_side());
-    let contribution = || if shape.in_place { receive.block(rank) } else { send.block(0) };
-    let share = || if shape.in_place { send.block(rank) } else { receive.block(0) };
+    let (contribution, share) = (|| shape.contribution(rank), || shape.share(rank));
     match (shape.collective, algorithm) {
         (Barrier, Dissemination) => barrier::dissemination(plan),
         (Barrier, Tree) => barrier::tree(plan),
@@ -186,11 +235,12 @@ fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algo
         (Bcast, Direct) => bcast::direct(plan, receive.block(0), root),
         (Bcast, ScatterAllgather) => bcast::scatter_allgather(plan, receive.block(0), root),
 
-        (Gather, Tree) => gather::gather_tree(plan, contribution(), receive.all(size), root),
-        (Gather | Gatherv, Direct) if rank == root => gather::collect(plan, contribution(), receive),
-        (Gather | Gatherv, Direct) => {
-            send.worth_moving(contribution()).into_iter().for_each(|mine| plan.send(root, mine))
+        (Gather, Tree) => {
+            let block = if rank == root { receive.block(0) } else { contribution() };
+            gather::gather_tree(plan, contribution(), receive.all(size), root, |rank| rank * block.len);
         }
+        (Gather | Gatherv, Direct) if rank == root => gather::collect(plan, contribution(), receive),
+        (Gather | Gatherv, Direct) => plan.send(root, contribution()),
 
         (Scatter, Tree) => {
             let block = if rank == root { send.block(0) } else { share() };
@@ -198,9 +248,7 @@ fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algo
         }
         (Scatter, Signalled) => gather::scatter_signalled(plan, send, share(), root),
         (Scatter | Scatterv, Direct) if rank == root => gather::distribute(plan, send, share()),
-        (Scatter | Scatterv, Direct) => {
-            receive.worth_moving(share()).into_iter().for_each(|mine| plan.receive(root, mine))
-        }
+        (Scatter | Scatterv, Direct) => plan.receive(root, share()),
 
         (Allgather | Allgatherv, Ring) => allgather::ring(plan, contribution(), receive),
         (Allgather | Allgatherv, Bruck) => allgather::bruck(plan, contribution(), receive),
@@ -209,9 +257,10 @@ fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algo
         (Alltoall, Bruck) => {
             alltoall::bruck(plan, if shape.in_place { receive } else { send }.all(size), receive.all(size));
         }
-        (Alltoall | Alltoallv, Pairwise | Direct) if shape.in_place => alltoall::swap(plan, receive),
+        (Alltoall | Alltoallv, Pairwise | Direct | Sparse) if shape.in_place => alltoall::swap(plan, receive),
         (Alltoall | Alltoallv, Pairwise) => alltoall::direct(plan, 1, send, receive),
         (Alltoall | Alltoallv, Direct) => alltoall::direct(plan, WINDOW, send, receive),
+        (Alltoallv, Sparse) => alltoall::sparse(plan, send, receive),
 
         (NeighborAllgather, Direct) => alltoall::neighbors(plan, &shape.neighbors, |_| send.block(0), receive),
         (NeighborAlltoall, Direct) => alltoall::neighbors(plan, &shape.neighbors, |to| send.block(to), receive),
@@ -222,9 +271,8 @@ fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algo
 
 fn plan_reduction(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algorithm) {
     use {Algorithm::*, Collective::*};
-    let bytes = shape.send.of(0);
-    let output = Span::new(Region::Receive, bytes);
-    let input = if shape.in_place { output } else { Span::new(Region::Send, bytes) };
+    let (input, output) = shape.vectors();
+    let bytes = input.len;
     let halving = halving::Halving::new(plan, bytes, shape.element_size);
     let at_root = (plan.place.rank == root).then_some(output);
     match (shape.collective, algorithm) {

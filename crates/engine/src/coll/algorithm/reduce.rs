@@ -43,33 +43,54 @@ pub fn tree(plan: &mut Builder, input: Span, output: Option<Span>, root: usize) 
     }
 }
 
-/// Recursive doubling: sibling blocks swap their values, rank by rank. Where the upper block is short, the ranks of the
-/// lower one that had a partner pass the result on to the rest, doubling their number in each round.
-pub fn doubling(plan: &mut Builder, input: Span, output: Span) {
-    let (rank, size) = plan.rank_and_size();
-    let mut value = input;
+/// What a rank does with its block's value in recursive doubling.
+pub enum Move {
+    /// Swaps it for that of the sibling block, and combines the two.
+    Swap(usize),
+    /// Sends the combined value.
+    Give(usize),
+    /// Receives the combined value.
+    Take(usize),
+}
+
+/// Sibling blocks swap their values, rank by rank. Where the upper block is short, the ranks of the lower one that had
+/// a partner pass the result on to the rest, doubling their number in each round. Each move comes with the blocks' width.
+pub fn doubling_moves(rank: usize, size: usize) -> Vec<(usize, Move)> {
+    let mut moves = Vec::new();
     for width in levels(size) {
         let start = rank & !(2 * width - 1);
         let paired = width.min(size.saturating_sub(start + width));
-        if paired == 0 {
-            continue;
-        }
         let index = rank - start;
         if index % width < paired {
-            join(plan, rank ^ width, Some(value), value, output);
+            moves.push((width, Move::Swap(rank ^ width)));
         }
-        value = output;
         let mut informed = paired;
-        while index < width && informed < width {
+        while index < width && (1..width).contains(&informed) {
             if index < informed && index + informed < width {
-                plan.send(rank + informed, output);
+                moves.push((width, Move::Give(rank + informed)));
             } else if (informed..2 * informed).contains(&index) {
-                plan.await_all();
-                plan.receive(rank - informed, output);
-                plan.await_receives();
+                moves.push((width, Move::Take(rank - informed)));
             }
             informed *= 2;
         }
+    }
+    moves
+}
+
+/// Recursive doubling of whole vectors.
+pub fn doubling(plan: &mut Builder, input: Span, output: Span) {
+    let mut value = input;
+    for (_, step) in doubling_moves(plan.place.rank, plan.place.size) {
+        match step {
+            Move::Swap(partner) => join(plan, partner, Some(value), value, output),
+            Move::Give(to) => plan.send(to, output),
+            Move::Take(from) => {
+                plan.await_all();
+                plan.receive(from, output);
+                plan.await_receives();
+            }
+        }
+        value = output;
     }
     plan.copy(value, output);
 }

@@ -53,3 +53,12 @@ impl Node {
         node
     }
 }
+
+/// The largest blocks of the tree over `size` ranks that make up `ranks`, in order.
+pub fn blocks_within(ranks: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let from = move |start: usize| {
+        let widths = levels(2 * size).rev().filter(|&width| start.is_multiple_of(width));
+        widths.map(|width| start..size.min(start + width)).find(|block| !block.is_empty() && block.end <= ranks.end)
+    };
+    std::iter::successors(from(ranks.start), move |block| from(block.end))
+}

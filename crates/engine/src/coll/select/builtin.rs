@@ -57,5 +57,25 @@ pub fn rules(collective: Collective) -> Vec<Rule> {
         Gatherv | Scatterv | Alltoallv | NeighborAllgather | NeighborAlltoall => &[(ANY, ANY, Direct)],
         Scan | Exscan => &[(ANY, ANY, Doubling)],
     };
+    as_rules(rules)
+}
+
+/// The rules that come first for a team that spans nodes. They are estimates from counting rounds on the network.
+///
+/// Leaders pay while latency counts. Longer data is better moved by all ranks at once, and a gather or scatter on few
+/// ranks takes one round without them.
+pub fn rules_across_nodes(collective: Collective) -> Vec<Rule> {
+    use {Algorithm::*, Collective::*};
+    as_rules(match collective {
+        Barrier | Bcast => &[(ANY, ANY, TwoLevel)],
+        Reduce | Allreduce => &[(ANY, 64 * KIB, TwoLevel)],
+        Gather | Scatter => &[(FEW_RANKS, ANY, Direct), (ANY, 16 * KIB, TwoLevel)],
+        Allgather => &[(ANY, 256 * KIB, TwoLevel)],
+        Alltoall => &[(1024, 32 * KIB, TwoLevel)],
+        _ => &[],
+    })
+}
+
+fn as_rules(rules: &[(usize, usize, Algorithm)]) -> Vec<Rule> {
     rules.iter().map(|&(max_ranks, max_bytes, algorithm)| Rule { max_ranks, max_bytes, algorithm }).collect()
 }

@@ -38,6 +38,8 @@ impl Rule {
 pub struct Selection {
     /// Each collective's last rule takes every call and needs no shared memory.
     rules: Table,
+    /// The same for teams that span nodes.
+    across_nodes: Table,
     /// The tuned table's file, if one is in use.
     pub file: Option<PathBuf>,
 }
@@ -49,17 +51,28 @@ impl Selection {
         let file = file.filter(|_| settings.coll_selection);
         let tuned = file.as_deref().map(Table::load).transpose()?.unwrap_or_default();
 
-        let mut rules = Table::default();
+        let mut all_forced = Table::default();
         for item in settings.coll_force.rsplit(',').filter(|item| !item.trim().is_empty()) {
             let (collective, algorithm) = forced(item).map_err(|what| format!("SKEIN_COLL_FORCE: {what}"))?;
-            rules.push(collective, Rule::always(algorithm));
+            all_forced.push(collective, Rule::always(algorithm));
         }
+        let (mut rules, mut across_nodes) = (Table::default(), Table::default());
         for collective in Collective::ALL {
             let plain = || vec![Rule::always(collective.algorithms()[0])];
             let rest = if settings.coll_selection { builtin::rules(collective) } else { plain() };
-            tuned.rules(collective).iter().chain(&rest).for_each(|&rule| rules.push(collective, rule));
+            let (forced, tuned) = (all_forced.rules(collective), tuned.rules(collective));
+            // Tuning measures one node. Only rules that name an algorithm of two levels were written for several.
+            let is_settled = !settings.coll_selection || tuned.iter().any(|rule| rule.algorithm.has_levels());
+            let levels = if is_settled { Vec::new() } else { builtin::rules_across_nodes(collective) };
+            for rule in [forced, tuned, &rest].concat().into_iter().filter(|rule| !rule.algorithm.has_levels()) {
+                rules.push(collective, rule);
+            }
+            for rule in [forced, &levels, tuned, &rest].concat().into_iter().filter(|rule| !rule.algorithm.is_shared())
+            {
+                across_nodes.push(collective, rule);
+            }
         }
-        Ok(Self { rules, file })
+        Ok(Self { rules, across_nodes, file })
     }
 
     #[inline]
@@ -78,6 +91,14 @@ impl Selection {
     pub fn by_messages(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
         let mut fitting = self.fitting(collective, ranks, bytes);
         fitting.find(|algorithm| !algorithm.is_shared()).expect("the last rule needs no shared memory")
+    }
+
+    /// The algorithm for a team that spans nodes. A rule for two levels goes by the bytes of a leader.
+    pub fn across_nodes(&self, collective: Collective, ranks: usize, (bytes, of_leader): (usize, usize)) -> Algorithm {
+        let fits = |rule: &&Rule| {
+            ranks <= rule.max_ranks && rule.max_bytes >= if rule.algorithm.has_levels() { of_leader } else { bytes }
+        };
+        self.across_nodes.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
     }
 
     /// The rules that decide some call on `ranks` ranks.
@@ -121,7 +142,7 @@ static SELECTION: LazyLock<std::result::Result<Selection, String>> =
 pub fn fingerprint() -> Result<u64> {
     let selection = SELECTION.as_ref().map_err(|what| error!(Other, "{what}"))?;
     let mut hasher = DefaultHasher::new();
-    selection.rules.hash(&mut hasher);
+    (&selection.rules, &selection.across_nodes).hash(&mut hasher);
     Ok(hasher.finish())
 }
 
@@ -194,6 +215,24 @@ mod tests {
             [Tree, Direct, Direct]
         );
         assert_eq!(tuned.choices(Scatter, 4).iter().map(|rule| rule.max_bytes).collect::<Vec<_>>(), [99, usize::MAX]);
+    }
+
+    #[test]
+    fn across_nodes_two_levels_yield_to_force_and_to_rules_that_name_them() {
+        let table = "version = 1\nrules.bcast = [{ algorithm = 'direct' }]\n\
+            rules.allreduce = [{ max_bytes = 9, algorithm = 'two_level' }, { algorithm = 'tree' }]";
+        let path = std::env::temp_dir().join(format!("skein-levels-{}.toml", std::process::id()));
+        std::fs::write(&path, table).unwrap();
+        let forced = ("SKEIN_COLL_FORCE", "reduce=halving,alltoall=two_level,allgather=shared");
+        let tuned = selection(&[("SKEIN_COLL_TABLE", path.to_str().unwrap()), forced]).unwrap();
+        std::fs::remove_file(&path).unwrap();
+        let across = |collective, bytes| tuned.across_nodes(collective, 4, bytes);
+        assert_eq!([across(Bcast, (8, 8)), tuned.best(Bcast, 4, 8)], [TwoLevel, Direct]);
+        assert_eq!([across(Allreduce, (8, 8)), across(Allreduce, (8, 16))], [TwoLevel, Tree]);
+        assert_eq!([across(Reduce, (8, 8)), across(Allgather, (8, 16))], [Halving, TwoLevel]);
+        assert_eq!([across(Alltoall, (8, usize::MAX)), tuned.best(Alltoall, 4, 8)], [TwoLevel, Shared]);
+        let off = selection(&[("SKEIN_COLL_SELECTION", "off")]).unwrap();
+        assert_eq!(off.across_nodes(Barrier, 4, (0, 0)), Dissemination);
     }
 
     #[test]

@@ -37,6 +37,8 @@ algorithms! {
     Signalled "signalled",
     /// Direct, with one partner at a time.
     Pairwise "pairwise",
+    /// Direct, with no message for an empty block.
+    Sparse "sparse",
     /// Round the ring of ranks.
     Ring "ring",
     /// Bruck's logarithmic exchange.
@@ -45,12 +47,19 @@ algorithms! {
     Shared "shared",
     /// The sense-reversing barrier in shared memory.
     Sense "sense",
+    /// Within each node, and among one leader of each.
+    TwoLevel "two_level",
 }
 
 impl Algorithm {
     /// Whether it needs the team's shared memory, and so has no schedule.
     pub fn is_shared(self) -> bool {
         matches!(self, Self::Shared | Self::Sense)
+    }
+
+    /// Whether it is only for teams that span nodes.
+    pub fn has_levels(self) -> bool {
+        self == Self::TwoLevel
     }
 }
 
@@ -72,7 +81,7 @@ macro_rules! collectives {
                 }
             }
 
-            /// Its algorithms. The first is the plain one, which runs when selection is off.
+            /// Its algorithms on one node. The first is the plain one, which runs when selection is off.
             pub fn algorithms(self) -> &'static [Algorithm] {
                 match self {
                     $(Self::$collective => &[$(Algorithm::$algorithm),+],)*
@@ -92,7 +101,7 @@ collectives! {
     Allgather "allgather" [Ring, Bruck, Direct, Shared],
     Allgatherv "allgatherv" [Ring, Bruck, Direct],
     Alltoall "alltoall" [Pairwise, Bruck, Direct, Shared],
-    Alltoallv "alltoallv" [Pairwise, Direct],
+    Alltoallv "alltoallv" [Pairwise, Direct, Sparse],
     Reduce "reduce" [Tree, Halving, Shared],
     Allreduce "allreduce" [Tree, Doubling, Halving, Shared],
     ReduceScatter "reduce_scatter" [Tree, Halving, Direct],
@@ -112,6 +121,16 @@ fn find<T: Copy>(word: &str, what: &str, candidates: &[T], name: fn(T) -> &'stat
 }
 
 impl Collective {
+    /// Its [`Collective::algorithms`], and those for teams that span nodes.
+    pub fn all_algorithms(self) -> Vec<Algorithm> {
+        use Collective::*;
+        let across_nodes: &[Algorithm] = match self {
+            Barrier | Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce => &[Algorithm::TwoLevel],
+            _ => &[],
+        };
+        [self.algorithms(), across_nodes].concat()
+    }
+
     /// Whether it applies an operation.
     pub fn reduces(self) -> bool {
         matches!(self, Self::Reduce | Self::Allreduce | Self::ReduceScatter | Self::Scan | Self::Exscan)
@@ -130,6 +149,6 @@ impl Collective {
 
     /// The algorithm of this collective that a user wrote.
     pub fn algorithm_named(self, word: &str) -> Result<Algorithm, String> {
-        find(word, &format!("an algorithm of {}", self.name()), self.algorithms(), Algorithm::name)
+        find(word, &format!("an algorithm of {}", self.name()), &self.all_algorithms(), Algorithm::name)
     }
 }

@@ -24,8 +24,8 @@ use crate::object::Team;
 use crate::progress;
 use crate::sys::copy::{self, LINE};
 use crate::sys::cpu::{self, Padded};
-use crate::transport::Doorbell;
 use crate::transport::distance::Distance;
+use crate::transport::{Doorbell, Peer};
 
 const SLOTS: u64 = 32;
 
@@ -176,11 +176,14 @@ pub struct Board {
 impl Board {
     pub const BYTES: usize = size_of::<Page>();
 
+    /// Its members are the team's ranks on this node.
     pub fn new(team: &Team, pages: Claim) -> Self {
-        let others = team.group().peers().enumerate().filter(|&(rank, _)| rank != team.rank());
-        let doorbells = others.map(|(_, peer)| peer.neighbor().expect("its page is mapped").doorbell()).collect();
+        let members = team.group().peers().filter(|peer| peer.is_near());
+        let rank = members.clone().position(|peer| peer == Peer::me()).expect("a process is a member of its teams");
+        let others = members.filter(|&peer| peer != Peer::me());
+        let doorbells = others.map(|peer| peer.neighbor().expect("its page is mapped").doorbell()).collect();
         let (turn, collective, all_finished, cells, distance) = Default::default();
-        Self { rank: team.rank(), pages, doorbells, turn, collective, all_finished, cells, distance }
+        Self { rank, pages, doorbells, turn, collective, all_finished, cells, distance }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ mod stream;
 
 use std::sync::Arc;
 
+pub use barrier::meet_around;
 pub use board::Board;
 use board::{Cells, INCONSISTENT};
 pub use claim::Lazy;

@@ -55,11 +55,16 @@ pub struct Process {
     /// The longest chain of messages that led to this rank.
     pub rounds: usize,
     pub bytes_sent: usize,
+    pub node: u32,
+    /// Like `rounds`, counting only messages between nodes.
+    pub far_rounds: usize,
+    pub uses_network: bool,
     /// Whether it has written its receive buffer.
     pub has_written: bool,
     /// Whether a chain of messages has come from the last process to start.
     pub heard_from_last: bool,
     scratch: Vec<Vec<u8>>,
+    packed: Vec<u8>,
     next: usize,
     completed: Counters,
     being_sent: Vec<Span>,
@@ -81,6 +86,7 @@ impl Process {
             Region::SendBlock(block) => &mut self.send[block],
             Region::ReceiveBlock(block) => &mut self.receive[block],
             Region::Scratch(index) => &mut self.scratch[index],
+            Region::Packed => &mut self.packed,
         };
         &mut region[span.offset..span.offset + span.len]
     }
@@ -93,7 +99,7 @@ impl Process {
         self.check_readable(span);
         assert!(!self.being_sent.iter().any(|&other| overlap(span, other)), "{span:?} is being sent");
         assert!(span.len == 0 || !matches!(span.region, Region::Send | Region::SendBlock(_)), "{span:?} is input");
-        self.has_written |= span.len > 0 && !matches!(span.region, Region::Scratch(_));
+        self.has_written |= span.len > 0 && !matches!(span.region, Region::Scratch(_) | Region::Packed);
     }
 
     fn compute(&mut self, step: Step, staged: &mut Vec<u8>) {
@@ -137,6 +143,7 @@ struct End {
     is_send: bool,
     data: Span,
     rounds: usize,
+    far_rounds: usize,
     heard_from_last: bool,
 }
 
@@ -159,8 +166,8 @@ impl Network {
 
     fn advance(&mut self, index: usize, process: &mut Process) {
         while let Some(&step) = process.schedule.steps.get(process.next) {
-            let (rounds, heard_from_last) = (process.rounds, process.heard_from_last);
-            let end = |is_send, data| End { process: index, is_send, data, rounds, heard_from_last };
+            let Process { rounds, far_rounds, heard_from_last, .. } = *process;
+            let end = |is_send, data| End { process: index, is_send, data, rounds, far_rounds, heard_from_last };
             match step {
                 Step::Await(thresholds) if !process.completed.reach(thresholds) => return,
                 Step::Await(_) => {}
@@ -184,7 +191,9 @@ impl Network {
     fn deliver(&mut self, (send, receive): (End, End), processes: &mut [Process]) {
         let forget = |spans: &mut Vec<Span>, span| spans.swap_remove(spans.iter().position(|&s| s == span).unwrap());
         assert_eq!(send.data.len, receive.data.len, "from {} to {}", send.process, receive.process);
+        let is_far = processes[send.process].node != processes[receive.process].node;
         let sender = &mut processes[send.process];
+        sender.uses_network |= is_far;
         sender.bytes(send.data).clone_into(&mut self.staged);
         forget(&mut sender.being_sent, send.data);
         sender.completed.sent += 1;
@@ -194,6 +203,8 @@ impl Network {
         forget(&mut receiver.being_received, receive.data);
         receiver.completed.received += 1;
         receiver.rounds = receiver.rounds.max(send.rounds + 1);
+        receiver.far_rounds = receiver.far_rounds.max(send.far_rounds + usize::from(is_far));
+        receiver.uses_network |= is_far;
         receiver.heard_from_last |= send.heard_from_last;
         for index in [send.process, receive.process] {
             self.advance(index, &mut processes[index]);
@@ -207,6 +218,7 @@ pub fn run(processes: &mut [Process], random: &mut Random) {
     processes[random.below(processes.len())].heard_from_last = true;
     for (index, process) in processes.iter_mut().enumerate() {
         process.scratch = process.schedule.scratch.iter().map(|&len| vec![0xa5; len]).collect();
+        process.packed = vec![0xa5; process.schedule.packed];
         network.advance(index, process);
     }
     while !network.matched.is_empty() {

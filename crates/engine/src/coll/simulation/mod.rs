@@ -2,6 +2,7 @@
 
 mod machine;
 mod model;
+mod nodes;
 
 use machine::{ELEMENT, Random};
 use model::{Case, check_neighbors};

@@ -2,9 +2,11 @@
 
 use std::cell::LazyCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::machine::{self, ELEMENT, Process, Random, operate};
 use crate::coll::algorithm::{self, Neighbors, Root, Shape, Sizes};
+use crate::coll::layout::Layout;
 use crate::coll::schedule::Place;
 use crate::coll::select::{Algorithm, Collective};
 
@@ -39,6 +41,7 @@ struct Model {
     root: usize,
     /// Each process's input, with its blocks one after another.
     inputs: Vec<Vec<u8>>,
+    layout: Option<Arc<Layout>>,
 }
 
 impl Model {
@@ -164,8 +167,14 @@ impl Model {
         }
 
         let root = self.root_argument(index);
-        let shape =
-            Shape { root, in_place, element_size: ELEMENT, ..Shape::new(collective, send_sizes, receive_sizes) };
+        let layout = self.layout.clone();
+        let shape = Shape {
+            root,
+            in_place,
+            layout,
+            element_size: ELEMENT,
+            ..Shape::new(collective, send_sizes, receive_sizes)
+        };
         let remote_size = (self.case.other_size > 0).then_some(partners.len());
         let place = Place { rank, size: group.len(), remote_size };
         let mut process = Process::default();
@@ -202,16 +211,23 @@ impl Model {
 impl Case {
     /// Runs the call, checks every rank's result and returns the ranks.
     pub fn check(self) -> Vec<Process> {
-        let outcome = std::panic::catch_unwind(|| self.run_and_compare());
-        outcome.unwrap_or_else(|_| panic!("in {self:?}"))
+        self.check_on(&[])
     }
 
-    fn run_and_compare(self) -> Vec<Process> {
+    /// The same with each rank on its node of `nodes`.
+    pub fn check_on(self, nodes: &[u32]) -> Vec<Process> {
+        let outcome = std::panic::catch_unwind(|| self.run_and_compare(nodes));
+        outcome.unwrap_or_else(|_| panic!("in {self:?} on the nodes {nodes:?}"))
+    }
+
+    fn run_and_compare(self, nodes: &[u32]) -> Vec<Process> {
         let mut random = Random(self.seed);
         let all = 0..self.size + self.other_size;
-        let mut model = Model { case: self, root: random.below(self.size), inputs: Vec::new() };
+        let layout = (!nodes.is_empty()).then(|| Arc::new(Layout::new(nodes)));
+        let mut model = Model { case: self, root: random.below(self.size), inputs: Vec::new(), layout };
         model.inputs = all.clone().map(|index| random.bytes(model.outgoing(index).iter().sum())).collect();
         let mut processes: Vec<_> = all.clone().map(|index| model.process(index)).collect();
+        processes.iter_mut().zip(nodes).for_each(|(process, &node)| process.node = node);
         machine::run(&mut processes, &mut random);
 
         let model = &model;

@@ -1,0 +1,52 @@
+//! What a team that spans nodes keeps, and its blocking barrier, in which a node's ranks meet on a board.
+
+use std::sync::Arc;
+
+use super::algorithm::{Shape, Sizes};
+use super::call::Blocks;
+use super::execution::{Channel, Execution, Form, Operands};
+use super::layout::Layout;
+use super::operation::Operation;
+use super::select::Collective;
+use super::shm::{self, Board, Lazy};
+use crate::base::error::Result;
+use crate::object::Team;
+use crate::transport::{Peer, peer};
+
+pub struct Across {
+    pub layout: Arc<Layout>,
+    /// For the ranks of this node, and with it what is left for messages to do.
+    board: Lazy<(Board, Arc<Layout>)>,
+}
+
+impl Across {
+    /// `None` if the team is on one node.
+    pub fn of(team: &Team) -> Option<Box<Self>> {
+        let peers = team.group().peers();
+        if peers.clone().all(Peer::is_near) {
+            return None;
+        }
+        Some(Box::new(Self { layout: Arc::new(Layout::new(&peer::nodes(peers))), board: Lazy::default() }))
+    }
+
+    /// A blocking barrier.
+    pub fn barrier(&self, team: &Arc<Team>) -> Result {
+        let mut channel = Channel::new(team, Form::Blocking);
+        channel.pace(Collective::Barrier);
+        let algorithm = channel.choose(Collective::Barrier, 0);
+        let by_messages = |layout: Option<Arc<Layout>>| {
+            let shape = Shape { layout, ..Shape::new(Collective::Barrier, Sizes::Even(0), Sizes::Even(0)) };
+            let operands = Operands::new(&Blocks::Absent, &Blocks::Absent, None);
+            Operation::Scheduled(Execution::new(channel, shape, algorithm, operands)?).finish()
+        };
+        match (algorithm.has_levels() && self.layout.has_company()).then(|| self.board(team)).flatten() {
+            Some((board, leaders)) => shm::meet_around(board, || by_messages(Some(leaders.clone()))),
+            None => by_messages(None),
+        }
+    }
+
+    fn board(&self, team: &Arc<Team>) -> Option<&(Board, Arc<Layout>)> {
+        let make = |pages| (Board::new(team, pages), Arc::new(self.layout.of_leaders()));
+        self.board.get().or_else(|| self.board.want(team, Board::BYTES, make))
+    }
+}

@@ -1,0 +1,149 @@
+//! Two-level reductions that have the bits of the flat tree, however the ranks are dealt to nodes.
+//!
+//! A node's ranks need not be a block of the combining tree. So a leader holds a *partial* for each of the largest
+//! blocks that lie on the nodes it has heard from, sends them all in one message, and combines those that have become
+//! siblings. With a power of two of consecutive ranks on each node, there is only ever one.
+
+use std::ops::Range;
+
+use super::reduce::{self, Move};
+use super::tree::{Node, halves};
+use super::two_level::Levels;
+use crate::coll::schedule::{Builder, Region, Span};
+
+/// A block of ranks, and where its value is.
+type Partial = (Range<usize>, Span);
+
+/// One rank's part in one reduction.
+pub struct Partials<'a> {
+    levels: &'a Levels<'a>,
+    input: Span,
+    /// It may be the input. In a rooted reduction only the root has it.
+    output: Span,
+    size: usize,
+    /// By rank.
+    held: Vec<Partial>,
+}
+
+impl<'a> Partials<'a> {
+    /// Reduces each block of the node, and leaves the values with its leader.
+    pub fn of_node(plan: &mut Builder, levels: &'a Levels, input: Span, output: Span) -> Self {
+        let ((rank, size), leader) = (plan.rank_and_size(), levels.leaders[levels.node]);
+        let mut held = Vec::new();
+        for block in levels.layout.blocks(levels.node..levels.node + 1) {
+            let head = if block.contains(&leader) { leader } else { block.start };
+            let has_value = rank == head || rank == leader;
+            let value = has_value.then(|| if block == (rank..rank + 1) { input } else { plan.scratch(input.len) });
+            let ranks: Vec<_> = block.clone().collect();
+            plan.among(&ranks, |plan| reduce::tree(plan, input, value, head - block.start));
+            let Some(value) = value else { continue };
+            match (rank == head, rank == leader) {
+                (true, false) => plan.send(leader, value),
+                (false, true) => plan.receive(head, value),
+                _ => {}
+            }
+            held.push((block, value));
+        }
+        plan.await_receives();
+        Self { levels, input, output, size, held }
+    }
+
+    /// Up the tree of leaders.
+    pub fn reduce(mut self, plan: &mut Builder) {
+        let levels = self.levels;
+        plan.among(&levels.leaders, |plan| {
+            let node = Node::new(plan.rank_and_size(), levels.root_node);
+            let mut nodes = levels.node..levels.node + 1;
+            for child in node.children {
+                nodes = nodes.start.min(child.block.start)..nodes.end.max(child.block.end);
+                self.receive(plan, child.rank, child.block, false);
+                self.combine(plan, nodes.clone());
+            }
+            match node.parent {
+                Some(parent) => self.send(plan, parent),
+                None => plan.copy(self.held[0].1, self.output),
+            }
+        });
+    }
+
+    /// Recursive doubling among the leaders, so two nodes take one round.
+    pub fn allreduce(mut self, plan: &mut Builder) {
+        let levels = self.levels;
+        plan.among(&levels.leaders, |plan| {
+            let (node, count) = plan.rank_and_size();
+            let block = |node: usize, width: usize| node & !(width - 1)..count.min((node | (width - 1)) + 1);
+            for (width, step) in reduce::doubling_moves(node, count) {
+                match step {
+                    Move::Swap(partner) => {
+                        self.receive(plan, partner, block(partner, width), true);
+                        self.combine(plan, block(node, 2 * width));
+                    }
+                    Move::Give(to) => self.send(plan, to),
+                    Move::Take(from) => {
+                        self.held.clear();
+                        self.receive(plan, from, block(node, 2 * width), false);
+                    }
+                }
+            }
+            plan.copy(self.held[0].1, self.output);
+        });
+        if !levels.leads {
+            plan.await_all();
+        }
+        levels.spread(plan, self.output);
+    }
+
+    fn send(&self, plan: &mut Builder, to: usize) {
+        if let [(_, value)] = self.held[..] {
+            return plan.send(to, value);
+        }
+        let message = plan.packed(self.held.len() * self.input.len);
+        for (index, &(_, value)) in self.held.iter().enumerate() {
+            plan.copy(value, self.nth(message, index));
+        }
+        plan.send(to, message);
+    }
+
+    /// Adds the partials of `nodes`, which their leader `from` sends. With `reply`, that gets those held so far.
+    fn receive(&mut self, plan: &mut Builder, from: usize, nodes: Range<usize>, reply: bool) {
+        let blocks = self.levels.layout.blocks(nodes);
+        let theirs: Vec<_> = blocks.into_iter().map(|block| (block, plan.scratch(self.input.len))).collect();
+        let message = if let [(_, value)] = theirs[..] { value } else { plan.packed(theirs.len() * self.input.len) };
+        plan.receive(from, message);
+        if reply {
+            self.send(plan, from);
+        }
+        plan.await_all();
+        for (index, &(_, value)) in theirs.iter().enumerate() {
+            plan.copy(self.nth(message, index), value);
+        }
+        self.held.extend(theirs);
+        self.held.sort_by_key(|(block, _)| block.start);
+    }
+
+    fn nth(&self, message: Span, index: usize) -> Span {
+        message.part(index * self.input.len..(index + 1) * self.input.len)
+    }
+
+    /// Combines what is held, which covers `nodes`, as far as the tree allows.
+    fn combine(&mut self, plan: &mut Builder, nodes: Range<usize>) {
+        let blocks = self.levels.layout.blocks(nodes).into_iter();
+        self.held = blocks.map(|block| (block.clone(), self.value(plan, block))).collect();
+    }
+
+    fn value(&self, plan: &mut Builder, block: Range<usize>) -> Span {
+        let (first, value) = &self.held[self.held.partition_point(|(held, _)| held.start < block.start)];
+        if *first == block {
+            return *value;
+        }
+        let (lower, upper) = halves(block.clone());
+        let (left, right) = (self.value(plan, lower), self.value(plan, upper));
+        let out = match right.region {
+            _ if block.len() == self.size => self.output,
+            Region::Scratch(_) => right,
+            _ => left,
+        };
+        plan.combine(left, right, out);
+        out
+    }
+}
