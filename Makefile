@@ -1,14 +1,24 @@
 # Skein MPI. `make help` lists the targets.
 
 PROFILE ?= release
+# The ABIs to build. MPICH's is always among them.
+FLAVORS ?= mpich $(if $(filter dev,$(PROFILE)),,standard openmpi)
 PREFIX ?= /usr/local
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
 # Paths reach the shell through the environment, so that they may hold any character.
-export PREFIX DESTDIR CARGO_TARGET_DIR
+export PREFIX DESTDIR CARGO_TARGET_DIR FLAVORS
 BUILT = "$$CARGO_TARGET_DIR/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))"
 STAGE = build/stage
+
+$(foreach flavor,$(filter-out mpich standard openmpi,$(FLAVORS)),\
+	$(error FLAVORS has $(flavor), but the flavors are mpich, standard and openmpi))
+FLAVOR_OPTIONS = $(foreach flavor,standard openmpi,\
+	$(if $(filter $(flavor),$(FLAVORS)),--features skein-mpi-$(flavor)/enabled,--exclude skein-mpi-$(flavor)))
+# The swap's library runs inside the dynamic loader, without a C library.
+SWAP_FLAGS = -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -ffreestanding -nostdlib -fno-stack-protector \
+	-Wl,-z,defs,-z,noseparate-code
 
 # Barriers, matching and RMA: the part of MPICH's test suite that `make test` runs.
 SUITE_SLICE = '^coll/\w*barrier' '^pt2pt/\w*(probe|cancel|any|sendall|sendflood|rqstatus|waittestnull)' \
@@ -20,11 +30,12 @@ TRACKED = git ls-files --cached --others --exclude-standard
 
 .PHONY: stage compile run install test test-full lint bench clean help
 
-stage: compile ## Build, and lay out an installation in build/stage (PROFILE=dev builds faster)
+stage: compile ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
 	@wrappers/install $(BUILT) $(STAGE)
 
 compile:
-	$(CARGO) build --profile $(PROFILE) --workspace
+	$(CARGO) build --profile $(PROFILE) --workspace $(strip $(FLAVOR_OPTIONS))
+	@$(CC) $(SWAP_FLAGS) crates/swap/audit/audit.c -o $(BUILT)/libskein-swap.so
 
 run: stage ## Run the example, a halo-exchange solver, on 4 ranks
 	$(STAGE)/bin/mpicc -O2 examples/halo.c -lm -o build/halo
@@ -55,8 +66,8 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	@harness/require lint
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	$(CARGO) check --features standard-abi
+	$(CARGO) clippy --workspace --all-targets --all-features -- -D warnings
+	$(CC) $(SWAP_FLAGS) -Werror -fsyntax-only crates/swap/audit/audit.c
 	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')

@@ -1,4 +1,6 @@
 //! Generates the entry points from `src/table/`, and tells the linker the library's name.
+//!
+//! The crates in `crates/flavor-*` share this script and the sources. The package's name picks the flavor.
 
 use std::path::Path;
 use std::{env, fs};
@@ -6,14 +8,18 @@ use std::{env, fs};
 use skein_generate::Table;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (flavor, soname) = match env::var_os("CARGO_FEATURE_STANDARD_ABI") {
-        Some(_) => ("standard", "libmpi_abi.so.1"),
-        None => ("mpich", "libmpi.so.12"),
+    let (flavor, soname, table) = match env!("CARGO_PKG_NAME") {
+        "skein-mpi-standard" => ("standard", "libmpi_abi.so.1", "../../src/table"),
+        "skein-mpi-openmpi" => ("openmpi", "libmpi.so.40", "../../src/table"),
+        _ => ("mpich", "libmpi.so.12", "src/table"),
     };
-    let shells = Table::read(Path::new("src/table"))?.shells(flavor)?;
+    println!("cargo::rerun-if-changed={table}");
+    println!("cargo::rustc-check-cfg=cfg(flavor, values(\"mpich\", \"standard\", \"openmpi\"))");
+    if flavor != "mpich" && env::var_os("CARGO_FEATURE_ENABLED").is_none() {
+        return Ok(());
+    }
+    let shells = Table::read(Path::new(table))?.shells(flavor)?;
     fs::write(Path::new(&env::var("OUT_DIR")?).join("shells.rs"), shells)?;
-    println!("cargo::rerun-if-changed=src/table");
-    println!("cargo::rustc-check-cfg=cfg(flavor, values(\"mpich\", \"standard\"))");
     println!("cargo::rustc-cfg=flavor=\"{flavor}\"");
     // Functions bind within the library, but data must not: executables get their own copies of it. Helper threads
     // and callbacks may outlive a `dlclose`, so the library is never unloaded.

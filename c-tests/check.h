@@ -14,8 +14,8 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 
-/* Compares two integers. */
-#define CHECK_EQUAL(actual, expected) check_equal(__FILE__, __LINE__, #actual, (actual), (expected))
+/* Compares two integers or handles. */
+#define CHECK_EQUAL(actual, expected) check_equal(__FILE__, __LINE__, #actual, (long long)(actual), (long long)(expected))
 
 /* The call must give an error of this class; its object needs MPI_ERRORS_RETURN. */
 #define CHECK_CLASS(call, expected) check_error(__FILE__, __LINE__, #call, (call), (expected), "")

@@ -13,6 +13,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.flavors import MPICH, Flavor
+
 Command = Sequence[str | Path]
 
 # How long a launcher gets to end its ranks before it is killed.
@@ -24,7 +26,7 @@ interrupted = threading.Event()
 
 # A line of the dynamic loader's LD_DEBUG=bindings log: who asked, and who answered.
 _BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: normal symbol `P?MPI_[A-Z]_?[a-z]")
-_MPI_LIBRARY = re.compile(r"libmpi(ch)?\.so")
+_MPI_LIBRARY = re.compile(r"libmpi(ch|_abi)?\.so")
 
 
 class Failure(Exception):
@@ -91,14 +93,15 @@ def _end_group(process: "subprocess.Popen[bytes]") -> None:
 
 @dataclass(frozen=True)
 class Installation:
-    """The Skein under test, and the settings that every job on it gets."""
+    """The Skein under test, the flavor that jobs must use, and the settings that every job on it gets."""
 
     prefix: Path
     settings: Mapping[str, str]
+    flavor: Flavor = MPICH
 
     @property
     def mpicc(self) -> Path:
-        return self.prefix / "bin/mpicc"
+        return self.prefix / "bin" / self.flavor.mpicc
 
     @property
     def mpiexec(self) -> Path:
@@ -106,7 +109,7 @@ class Installation:
 
     @property
     def library(self) -> Path:
-        return self.prefix / "lib/libmpi.so.12"
+        return self.prefix / "lib" / self.flavor.soname
 
     @property
     def swap(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.flavors import FLAVORS
 from harness.jobs import Failure, Installation, interrupted
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -63,6 +64,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("patterns", nargs="*", type=_pattern, metavar="REGEX", help="run the tests whose names match any of these")
     add("--prefix", type=Path, default=ROOT / "build/stage", help="the installation to test (default: build/stage)")
+    add("--flavor", choices=FLAVORS, default="mpich", help="the ABI to test (default: mpich)")
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for every job")
     add("-j", "--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="tests at once (default: CPUs)")
     add("--limit", type=_positive, metavar="SECONDS", help="replace the time limit of every test")
@@ -73,9 +75,9 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 def installation(options: argparse.Namespace) -> Installation:
     """The installation that the options name."""
-    skein = Installation(options.prefix.resolve(), dict(options.set))
+    skein = Installation(options.prefix.resolve(), dict(options.set), FLAVORS[options.flavor])
     if not (options.list or skein.library.exists()):
-        raise SystemExit(f"{skein.library} does not exist: run `make` first")
+        raise SystemExit(f"{skein.library} does not exist: run `make` first, with {options.flavor} in FLAVORS")
     return skein
 
 

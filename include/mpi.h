@@ -5,6 +5,13 @@
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0 */
 
+/* mpicc_abi and mpicc_openmpi choose the other two binary interfaces. */
+#if defined(MPI_ABI)
+#include "mpi_abi.h"
+#elif defined(SKEIN_OPENMPI_ABI)
+#include "mpi_openmpi.h"
+#endif
+
 #ifndef MPI_INCLUDED
 #define MPI_INCLUDED
 
@@ -120,10 +127,6 @@ typedef struct MPI_Status {
 
 #define MPI_STATUS_IGNORE   ((MPI_Status *)1)
 #define MPI_STATUSES_IGNORE ((MPI_Status *)1)
-
-typedef int MPI_Grequest_query_function(void *extra_state, MPI_Status *status);
-typedef int MPI_Grequest_free_function(void *extra_state);
-typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
 
 /* ---- Datatypes ---- */
 
@@ -259,9 +262,6 @@ typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
 #define MPI_REPLACE ((MPI_Op)0x5800000d)
 #define MPI_NO_OP   ((MPI_Op)0x5800000e)
 
-typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Datatype *datatype);
-typedef void MPI_User_function_c(void *invec, void *inoutvec, MPI_Count *len, MPI_Datatype *datatype);
-
 /* ---- Groups, communicators and topologies ---- */
 
 #define MPI_COMM_WORLD  ((MPI_Comm)0x44000000)
@@ -300,19 +300,6 @@ extern int *const MPI_WEIGHTS_EMPTY;
 #define MPI_WIN_DISP_UNIT     0x66000005
 #define MPI_WIN_CREATE_FLAVOR 0x66000007
 #define MPI_WIN_MODEL         0x66000009
-
-typedef int MPI_Comm_copy_attr_function(MPI_Comm oldcomm, int keyval, void *extra_state, void *value_in,
-                                        void *value_out, int *flag);
-typedef int MPI_Type_copy_attr_function(MPI_Datatype oldtype, int keyval, void *extra_state, void *value_in,
-                                        void *value_out, int *flag);
-typedef int MPI_Win_copy_attr_function(MPI_Win oldwin, int keyval, void *extra_state, void *value_in,
-                                       void *value_out, int *flag);
-typedef int MPI_Comm_delete_attr_function(MPI_Comm comm, int keyval, void *value, void *extra_state);
-typedef int MPI_Type_delete_attr_function(MPI_Datatype datatype, int keyval, void *value, void *extra_state);
-typedef int MPI_Win_delete_attr_function(MPI_Win win, int keyval, void *value, void *extra_state);
-
-/* Binaries import the predefined copy function under this name. */
-MPI_Comm_copy_attr_function MPIR_Dup_fn;
 
 #define MPI_COMM_DUP_FN         ((MPI_Comm_copy_attr_function *)MPIR_Dup_fn)
 #define MPI_COMM_NULL_COPY_FN   ((MPI_Comm_copy_attr_function *)0)
@@ -361,12 +348,6 @@ MPI_Comm_copy_attr_function MPIR_Dup_fn;
 
 #define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-54278278)
 
-typedef int MPI_Datarep_extent_function(MPI_Datatype datatype, MPI_Aint *extent, void *extra_state);
-typedef int MPI_Datarep_conversion_function(void *userbuf, MPI_Datatype datatype, int count, void *filebuf,
-                                            MPI_Offset position, void *extra_state);
-typedef int MPI_Datarep_conversion_function_c(void *userbuf, MPI_Datatype datatype, MPI_Count count,
-                                              void *filebuf, MPI_Offset position, void *extra_state);
-
 #define MPI_CONVERSION_FN_NULL   ((MPI_Datarep_conversion_function *)0)
 #define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
 
@@ -379,11 +360,6 @@ typedef int MPI_Datarep_conversion_function_c(void *userbuf, MPI_Datatype dataty
 #define MPI_ERRORS_ARE_FATAL ((MPI_Errhandler)0x54000000)
 #define MPI_ERRORS_RETURN    ((MPI_Errhandler)0x54000001)
 #define MPI_ERRORS_ABORT     ((MPI_Errhandler)0x54000003)
-
-typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *error_code, ...);
-typedef void MPI_File_errhandler_function(MPI_File *file, int *error_code, ...);
-typedef void MPI_Session_errhandler_function(MPI_Session *session, int *error_code, ...);
-typedef void MPI_Win_errhandler_function(MPI_Win *win, int *error_code, ...);
 
 #define MPI_SUCCESS                   0
 #define MPI_ERR_BUFFER                1
@@ -526,13 +502,6 @@ typedef enum MPI_T_source_order {
     MPI_T_SOURCE_UNORDERED = 1
 } MPI_T_source_order;
 
-typedef void MPI_T_event_cb_function(MPI_T_event_instance instance, MPI_T_event_registration registration,
-                                     MPI_T_cb_safety cb_safety, void *user_data);
-typedef void MPI_T_event_free_cb_function(MPI_T_event_registration registration, MPI_T_cb_safety cb_safety,
-                                          void *user_data);
-typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_registration registration,
-                                             int source_index, MPI_T_cb_safety cb_safety, void *user_data);
-
 #define MPI_T_ERR_MEMORY            59
 #define MPI_T_ERR_NOT_INITIALIZED   60
 #define MPI_T_ERR_CANNOT_INIT       61
@@ -581,18 +550,9 @@ extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 #define MPI_COMBINER_HINDEXED_INTEGER 8
 #define MPI_COMBINER_STRUCT_INTEGER   11
 
-typedef MPI_Comm_copy_attr_function MPI_Copy_function;
-typedef MPI_Comm_delete_attr_function MPI_Delete_function;
-
 #define MPI_DUP_FN         MPIR_Dup_fn
 #define MPI_NULL_COPY_FN   MPI_COMM_NULL_COPY_FN
 #define MPI_NULL_DELETE_FN MPI_COMM_NULL_DELETE_FN
-
-typedef MPI_Comm_errhandler_function MPI_Handler_function;
-typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
-typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
-typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
-typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 
 /* ---- MPICH's extensions ---- */
 
@@ -646,7 +606,11 @@ typedef void MPIX_Win_errhandler_function_x(MPI_Win win, int error_code, void *e
 
 /* ---- Functions ---- */
 
+#include "mpi_callbacks.h"
 #include "mpi_proto.h"
+
+/* Binaries import the predefined copy function under this name. */
+MPI_Comm_copy_attr_function MPIR_Dup_fn;
 
 /* But for files, a C handle and its Fortran handle are the same integer. */
 #define MPI_Comm_c2f(handle)        ((MPI_Fint)(handle))

@@ -2,7 +2,8 @@
 //!
 //! A code of ours is its class with a serial number above it. The serial number finds the error's message for as long
 //! as it is among the most recent; after that the code still gives its class. Users' codes lie above
-//! `MPI_ERR_LASTCODE`.
+//! `MPI_ERR_LASTCODE`. Open MPI's ABI has no room for serial numbers, so there a code is its class, and finds the latest
+//! message of that class.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
@@ -17,7 +18,7 @@ use crate::flavor::*;
 /// The bits of a code that hold its class. MPICH's ABI has the same.
 const CLASS_BITS: u32 = 7;
 /// The lowest serial number puts a code above every predefined class of every ABI.
-const SERIALS: RangeInclusive<c_int> = 8..=MPI_ERR_LASTCODE >> CLASS_BITS;
+const SERIALS: RangeInclusive<c_int> = RangeInclusive::new(8, MPI_ERR_LASTCODE >> CLASS_BITS);
 /// How many messages are kept.
 const RECENT: usize = 100;
 
@@ -52,9 +53,9 @@ numbers! {
 }
 
 macro_rules! meanings {
-    ($($class:ident $meaning:literal,)*) => {
+    ($($(#[$condition:meta])? $class:ident $meaning:literal,)*) => {
         /// Each predefined class, with its string.
-        const CLASSES: &[(c_int, &str)] = &[$(($class, concat!($meaning, " (", stringify!($class), ")")),)*];
+        const CLASSES: &[(c_int, &str)] = &[$($(#[$condition])? ($class, concat!($meaning, " (", stringify!($class), ")")),)*];
     };
 }
 
@@ -140,6 +141,9 @@ meanings! {
     MPI_T_ERR_PVAR_NO_WRITE "the variable cannot be written or reset",
     MPI_T_ERR_PVAR_NO_STARTSTOP "the variable cannot be started or stopped",
     MPI_T_ERR_PVAR_NO_ATOMIC "the variable cannot be read and reset at once",
+    #[cfg(flavor = "openmpi")] MPI_ERR_PROC_FAILED "a process has failed",
+    #[cfg(flavor = "openmpi")] MPI_ERR_PROC_FAILED_PENDING "a process that may match has failed",
+    #[cfg(flavor = "openmpi")] MPI_ERR_REVOKED "the communicator has been revoked",
     MPI_ERR_LASTCODE "the last predefined error code",
 }
 
@@ -168,7 +172,8 @@ pub fn issue(call: &str, error: &Error) -> c_int {
     }
     let mut messages = MESSAGES.lock().unwrap();
     let serial = messages.back().map(|last| (last.0 >> CLASS_BITS) + 1).filter(|serial| SERIALS.contains(serial));
-    let code = serial.unwrap_or(*SERIALS.start()) << CLASS_BITS | number(error.class());
+    let first = if SERIALS.is_empty() { 0 } else { *SERIALS.start() };
+    let code = serial.unwrap_or(first) << CLASS_BITS | number(error.class());
     if messages.len() == RECENT {
         messages.pop_front();
     }
@@ -198,7 +203,7 @@ pub fn string(code: c_int) -> Result<Vec<u8>> {
     if code > MPI_ERR_LASTCODE {
         return Ok(ADDED.lock().unwrap().get(&code).and_then(|added| added.string.clone()).unwrap_or_default());
     }
-    let message = MESSAGES.lock().unwrap().iter().find(|entry| entry.0 == code).map(|entry| entry.1.clone());
+    let message = MESSAGES.lock().unwrap().iter().rfind(|entry| entry.0 == code).map(|entry| entry.1.clone());
     Ok(message.unwrap_or(predefined(class(code)?).unwrap_or_default().into()).into())
 }
 

@@ -129,7 +129,6 @@ pub fn leave(number: u32, code: c_int) -> c_int {
 /// The whole of a function that the library exports but does not provide.
 #[cold]
 #[inline(never)]
-#[cfg_attr(feature = "standard-abi", expect(dead_code, reason = "only MPICH's extensions are unsupported"))]
 pub fn unsupported(call: &'static str, blame: impl Blame) -> c_int {
     blame_for(call, error!(UnsupportedOperation, "Skein MPI does not support this function"), blame)
 }

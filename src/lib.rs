@@ -9,6 +9,10 @@
 //! | `entry` | Routing an error to its handler, and ending the job |
 //! | `codes` | Error codes and their strings |
 //! | `callback` | Users' functions, wrapped for the engine |
+//! | `rivals` | Refusing to start beside another MPI library |
+
+#![cfg(any(flavor = "mpich", flavor = "standard", flavor = "openmpi"))]
+#![cfg_attr(not(flavor = "mpich"), allow(dead_code, reason = "some code serves only functions that this ABI lacks"))]
 
 mod args;
 mod callback;
@@ -16,6 +20,7 @@ mod codes;
 mod entry;
 mod flavor;
 mod manual;
+mod rivals;
 
 #[allow(unused, clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
 mod shells {

@@ -5,5 +5,5 @@ here=$(dirname "$0")
 # shellcheck source=layout.bash
 source "$here/layout.bash"
 
-print_layout "$SKEIN_PREFIX" >ours
+print_layout "$SKEIN_PREFIX" libmpi.so.12 >ours
 diff "$here/mpich-5.0.2.txt" ours

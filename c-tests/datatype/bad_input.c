@@ -14,7 +14,7 @@ static void constructors(void)
     CHECK_ERROR(MPI_Type_create_struct(2, ones, places, types, &type), MPI_ERR_TYPE, "array_of_types[1]");
     CHECK_ERROR(MPI_Type_contiguous_c(1LL << 61, MPI_DOUBLE, &type), MPI_ERR_ARG, "63 bits");
     CHECK_ERROR(MPI_Type_create_subarray(2, fours, fours, ones, MPI_ORDER_C, MPI_INT, &type), MPI_ERR_ARG, "starts[0]");
-    CHECK_ERROR(MPI_Type_create_subarray(2, fours, ones, ones, 0, MPI_INT, &type), MPI_ERR_ARG, "order is 0");
+    CHECK_ERROR(MPI_Type_create_subarray(2, fours, ones, ones, 99, MPI_INT, &type), MPI_ERR_ARG, "order is 99");
     CHECK_ERROR(MPI_Type_create_darray(2, 0, 2, fours, blocks, defaults, ones, MPI_ORDER_C, MPI_INT, &type),
                 MPI_ERR_ARG, "size is 2");
     CHECK_ERROR(MPI_Type_create_darray(1, 0, 2, fours, blocks, defaults, ones, MPI_ORDER_C, MPI_INT, &type),

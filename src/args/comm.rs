@@ -94,18 +94,26 @@ pub fn color(name: &str, color: c_int) -> Result<Option<usize>> {
     }
 }
 
+/// A type of split, and the resource if the type itself names one.
+pub type Splitting = (SplitType, Option<&'static str>);
+
 /// `None` is `MPI_UNDEFINED`.
-pub fn split_type(name: &str, split_type: c_int) -> Result<Option<SplitType>> {
-    Ok(Some(match split_type {
+pub fn split_type(name: &str, split_type: c_int) -> Result<Option<Splitting>> {
+    let kind = match split_type {
         MPI_COMM_TYPE_SHARED => SplitType::Shared,
         MPI_COMM_TYPE_HW_GUIDED => SplitType::HardwareGuided,
         MPI_COMM_TYPE_HW_UNGUIDED => SplitType::HardwareUnguided,
         MPI_COMM_TYPE_RESOURCE_GUIDED => SplitType::ResourceGuided,
         #[cfg(flavor = "mpich")]
         MPIX_COMM_TYPE_NEIGHBORHOOD => SplitType::Neighborhood,
+        #[cfg(flavor = "openmpi")]
+        1..MPI_COMM_TYPE_HW_UNGUIDED => {
+            return Ok(Some((SplitType::HardwareGuided, Some(SPLIT_RESOURCES[split_type as usize - 1]))));
+        }
         MPI_UNDEFINED => return Ok(None),
         _ => return Err(error!(Arg, "{name} is {split_type}, which is none of the MPI_COMM_TYPE constants")),
-    }))
+    };
+    Ok(Some((kind, None)))
 }
 
 /// A rank that messages on `comm` can address.

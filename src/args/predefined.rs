@@ -34,9 +34,9 @@ codes! {
     FloatInt MPI_FLOAT_INT, DoubleInt MPI_DOUBLE_INT, LongInt MPI_LONG_INT, ShortInt MPI_SHORT_INT, TwoInt MPI_2INT,
     LongDoubleInt MPI_LONG_DOUBLE_INT, TwoInteger MPI_2INTEGER, TwoReal MPI_2REAL,
     TwoDoublePrecision MPI_2DOUBLE_PRECISION,
-    #[cfg(flavor = "mpich")] Lb MPI_LB,
-    #[cfg(flavor = "mpich")] Ub MPI_UB,
-    #[cfg(flavor = "mpich")] Float16 MPIX_C_FLOAT16,
+    #[cfg(not(flavor = "standard"))] Lb MPI_LB,
+    #[cfg(not(flavor = "standard"))] Ub MPI_UB,
+    #[cfg(not(flavor = "standard"))] Float16 MPIX_C_FLOAT16,
     #[cfg(flavor = "mpich")] Bfloat16 MPIX_BFLOAT16,
 }
 

@@ -111,7 +111,6 @@ pub unsafe fn read<S>(name: &str, status: *const S) -> Result<MPI_Status> {
 }
 
 /// A place for a whole status, its error field included.
-#[cfg_attr(feature = "standard-abi", expect(dead_code, reason = "only MPICH's ABI has the functions that need it"))]
 pub unsafe fn whole<S>(name: &'static str, status: *mut S) -> Result<Out<MPI_Status>> {
     // SAFETY: the caller's promise.
     unsafe { Out::new(name, edit(name, status)?) }

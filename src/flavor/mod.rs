@@ -8,6 +8,7 @@
 
 #[cfg_attr(flavor = "mpich", path = "mpich/mod.rs")]
 #[cfg_attr(flavor = "standard", path = "standard/mod.rs")]
+#[cfg_attr(flavor = "openmpi", path = "openmpi/mod.rs")]
 mod chosen;
 mod types;
 

@@ -50,7 +50,7 @@ macro_rules! handles {
 
             #[inline(always)]
             fn code(self) -> u32 {
-                code_of_handle(self.0 as usize)
+                code_of_handle(Self::KIND, self.0 as usize)
             }
 
             #[inline(always)]

@@ -7,11 +7,12 @@ use skein_engine::base::errhandler::Errhandler;
 use skein_engine::base::error::Result;
 use skein_engine::base::handle::Ref;
 use skein_engine::base::info::Info;
-use skein_engine::construct::hardware::{self, SplitType};
+use skein_engine::construct::hardware;
 use skein_engine::construct::inter::{self, Counterpart};
 use skein_engine::construct::{comm, group};
 use skein_engine::object::{Comm, Group};
 
+use crate::args::comm::Splitting;
 use crate::args::{self, Held, Lazy, OutArray, handle};
 use crate::flavor::*;
 
@@ -37,8 +38,12 @@ pub fn name(comm: Lazy<MPI_Comm>) -> Result<Vec<u8>> {
 }
 
 /// An unguided split writes the resource that it chose into the user's info object.
-pub fn split_type(comm: &Comm, kind: Option<SplitType>, key: c_int, info: Lazy<MPI_Info>) -> Result<Option<Ref<Comm>>> {
-    let split = hardware::split(comm, kind, key, &args::info::hints(info.name, info.raw)?)?;
+pub fn split_type(comm: &Comm, kind: Option<Splitting>, key: c_int, info: Lazy<MPI_Info>) -> Result<Option<Ref<Comm>>> {
+    let mut hints = args::info::hints(info.name, info.raw)?;
+    if let Some((_, Some(resource))) = kind {
+        hints.set(hardware::RESOURCE_KEY, resource);
+    }
+    let split = hardware::split(comm, kind.map(|kind| kind.0), key, &hints)?;
     if let Some((info, resource)) = handle::find(info.raw).zip(split.resource) {
         info.lock().set(hardware::RESOURCE_KEY, resource);
     }

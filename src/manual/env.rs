@@ -6,11 +6,11 @@ use skein_engine::base::error::Result;
 use skein_engine::construct::init::{self, ThreadLevel, World};
 use skein_engine::{error, runtime};
 
-use crate::entry;
 use crate::flavor::*;
+use crate::{entry, rivals};
 
 /// The version of the standard.
-pub const VERSION: (c_int, c_int) = (5, 0);
+pub const VERSION: (c_int, c_int) = STANDARD_VERSION;
 
 const THREAD_LEVELS: [(c_int, ThreadLevel); 4] = [
     (MPI_THREAD_SINGLE, ThreadLevel::Single),
@@ -27,6 +27,7 @@ pub fn thread_level(required: c_int) -> Result<ThreadLevel> {
 /// Gives the level of thread support, which is the one asked for.
 pub fn initialize(required: c_int) -> Result<c_int> {
     entry::end_job_on_panic();
+    rivals::check()?;
     init::init(thread_level(required)?).and(Ok(required))
 }
 

@@ -8,6 +8,7 @@ use skein_engine::base::error::Result;
 use skein_engine::base::handle::Ref;
 use skein_engine::error;
 
+use crate::args::handle::Names;
 use crate::callback::Handler;
 use crate::codes;
 use crate::entry::{Culprit, Handles};
@@ -30,7 +31,8 @@ pub fn create_with_state<H: Handle>(
 
 /// Refuses a handler that was made for objects whose handles are not of type `H`.
 pub fn suitable<H: Handle>(handler: &Ref<Errhandler>) -> Result<&Ref<Errhandler>> {
-    if handler.suits(H::KIND) { Ok(handler) } else { Err(error!(Arg, "errhandler was not made for a {}", H::NOUN)) }
+    let suits = handler.suits(H::KIND) || MPI_Errhandler::predefined_code(handler).is_some();
+    if suits { Ok(handler) } else { Err(error!(Arg, "errhandler was not made for a {}", H::NOUN)) }
 }
 
 pub fn set<H: Handle>(cell: &ErrhandlerCell, handler: &Ref<Errhandler>) -> Result {

@@ -16,6 +16,8 @@ mod hooks;
 pub mod info;
 pub mod io;
 pub mod op;
+#[cfg(flavor = "openmpi")]
+pub mod openmpi_cxx;
 pub mod pack;
 pub mod probe;
 pub mod request;

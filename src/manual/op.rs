@@ -1,6 +1,7 @@
 //! Users' reduction operations (MPI 4.1 §6.9.5), and applying an operation locally (§6.9.7).
 
 use std::ffi::{c_int, c_void};
+use std::mem;
 use std::sync::OnceLock;
 
 use skein_engine::base::error::Result;
@@ -16,10 +17,14 @@ use crate::flavor::*;
 /// Calls a user's function for MPICH's C++ library: the operands, the count, the datatype and the function.
 pub type OpProxy = unsafe extern "C-unwind" fn(*const c_void, *mut c_void, c_int, MPI_Datatype, usize);
 
+type LongerFn<C> = unsafe extern "C-unwind" fn(*mut c_void, *mut c_void, *mut C, *mut MPI_Datatype, usize);
+
 /// A user's function that takes a count of type `C`.
 pub struct Function<C> {
     function: UserFn<C>,
     pub proxy: OnceLock<OpProxy>,
+    /// What the function takes after the datatype, if it belongs to Open MPI's C++ library.
+    pub fifth_argument: OnceLock<usize>,
 }
 
 /// The user may have freed the datatype since a nonblocking reduction started.
@@ -37,9 +42,13 @@ impl<C: Int> UserFunction for Function<C> {
             let Ok(mut narrow) = C::try_from(len as i64) else { unreachable!("`most` fits") };
             // SAFETY: the user gave these functions for this purpose, and the operands have `len` elements.
             with_handle(datatype, |mut handle| unsafe {
-                match self.proxy.get() {
-                    Some(proxy) => proxy(input, inout, len as c_int, handle, self.function as usize),
-                    None => (self.function)(input, inout, &mut narrow, &mut handle),
+                match (self.proxy.get(), self.fifth_argument.get()) {
+                    (Some(proxy), _) => proxy(input, inout, len as c_int, handle, self.function as usize),
+                    (_, Some(&fifth)) => {
+                        let function = mem::transmute::<UserFn<C>, LongerFn<C>>(self.function);
+                        function(input, inout, &mut narrow, &mut handle, fifth)
+                    }
+                    _ => (self.function)(input, inout, &mut narrow, &mut handle),
                 }
             });
         }
@@ -47,7 +56,7 @@ impl<C: Int> UserFunction for Function<C> {
 }
 
 pub fn create<C: Int>(function: UserFn<C>, commutative: bool) -> Ref<Op> {
-    Op::user(Function { function, proxy: OnceLock::new() }, commutative)
+    Op::user(Function { function, proxy: OnceLock::new(), fifth_argument: OnceLock::new() }, commutative)
 }
 
 #[cfg(flavor = "mpich")]

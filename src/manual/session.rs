@@ -12,11 +12,12 @@ use skein_engine::object::Session;
 
 use super::errors;
 use crate::args::{Held, Out, OutText, scalar};
-use crate::entry;
 use crate::flavor::*;
+use crate::{entry, rivals};
 
 pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> {
     entry::end_job_on_panic();
+    rivals::check()?;
     session::init(hints, errors::suitable::<MPI_Session>(errhandler)?)
 }
 

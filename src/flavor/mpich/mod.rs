@@ -17,6 +17,9 @@ pub use handles::*;
 use skein_engine::base::handle::Kind;
 pub use tool::*;
 
+/// The version of the standard that the header states.
+pub const STANDARD_VERSION: (c_int, c_int) = (5, 0);
+
 /// What `MPI_Abi_get_version` gives: this is not the standard ABI.
 pub const ABI_VERSION: (c_int, c_int) = (-1, -1);
 
@@ -27,7 +30,7 @@ pub const LIBRARY_PREFIX: &str = "MPICH Version: 5.0.2 ABI, provided by ";
 pub type HandleWord = u32;
 
 #[inline(always)]
-pub fn code_of_handle(handle: usize) -> u32 {
+pub fn code_of_handle(_: Kind, handle: usize) -> u32 {
     u32::try_from(handle).unwrap_or(u32::MAX)
 }
 

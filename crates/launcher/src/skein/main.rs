@@ -4,6 +4,7 @@
 
 mod info;
 mod tune;
+mod which;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -18,6 +19,8 @@ enum Command {
     Info(info::Arguments),
     /// Time the algorithms of the collectives on this machine, and write a table that later jobs load
     Tune(tune::Arguments),
+    /// Say which MPI ABI a program needs, and which library it would get under mpiexec
+    Which(which::Arguments),
     #[command(hide = true)]
     Measure(tune::Measure),
 }
@@ -27,6 +30,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Info(arguments) => info::run(&arguments, out),
         Command::Tune(arguments) => tune::run(&arguments, out),
+        Command::Which(arguments) => which::run(&arguments, out),
         Command::Measure(arguments) => tune::measure(&arguments, out),
     };
     match outcome {
