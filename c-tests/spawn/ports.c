@@ -1,7 +1,9 @@
 /* The two halves of a job meet at a port and through a socket; a port is closed to those without its name. */
 // run: 2
 // run: 5
+// run: 3 SKEIN_PORTS=loopback SKEIN_PRETEND_NODES=2
 #include "traffic.h"
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -20,6 +22,23 @@ static int connect_within(const char *name, const char *seconds)
     MPI_Info_free(&hints);
     CHECK(inter == MPI_COMM_NULL);
     return code;
+}
+
+/* Calls the TCP socket of a port on the loopback interface many times, to say nothing, too little or nonsense. */
+static void stray(void)
+{
+    static const char nonsense[] = "GET / HTTP/1.1\r\nAccept: anything\r\n\r\n";
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    unsigned short number;
+    CHECK(sscanf(port, "%*[^/]/%*[^/]/%hu", &number) == 1);
+    address.sin_port = htons(number);
+    for (size_t caller = 0; caller < 100; caller++) {
+        int end = socket(AF_INET, SOCK_STREAM, 0);
+        CHECK(connect(end, (struct sockaddr *)&address, sizeof address) == 0);
+        CHECK(write(end, nonsense, caller % sizeof nonsense) >= 0);
+        if (caller % 10 == 0)
+            close(end);
+    }
 }
 
 /* Neither callers that have given up nor one with the wrong secret get in the way of the next. */
@@ -94,6 +113,8 @@ int main(void)
     if (rank == 0)
         MPI_Open_port(MPI_INFO_NULL, port);
     MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (rank == 1 && getenv("SKEIN_PORTS"))
+        stray();
     meet_at_port();
     bad_ports();
     join();

@@ -1,6 +1,7 @@
 /* Spawned ranks get their arguments, folder and parent, talk to it, and may spawn in turn. */
 // run: 1
 // run: 3
+// run: 1 SKEIN_PORTS=loopback SKEIN_PRETEND_NODES=2
 // run: 2 SKEIN_CMA=off
 // run: 2 SKEIN_MEMORY_BY_SOCKET=on
 #include "traffic.h"

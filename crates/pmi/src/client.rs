@@ -1,4 +1,4 @@
-//! A process's end of the protocol. Every method may be called from any thread.
+//! A process's end of PMI-1.
 
 use std::env;
 use std::io;
@@ -6,18 +6,22 @@ use std::net::TcpStream;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::socket::{SockType, getsockopt, sockopt};
 
 use crate::channel::{Channel, Idle};
+use crate::manager::{Manager, Place};
+use crate::mapping::Mapping;
 use crate::spawn::{Part, Program};
 use crate::wire::{Message, escape, unescape};
-use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE};
+use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
 
-/// The bytes of a value that go under one key. Slurm takes lines of 1024 bytes; escaping may triple these.
-const PIECE: usize = 200;
+/// How much of a value's escaped text goes under one key. Slurm takes lines of 1024 bytes.
+const PIECE: usize = 660;
+
+/// The key under which a spawned job finds its parent's note.
+const NOTE_KEY: &str = "skein-parent";
 
 /// Starts the text of each piece of a value but the last.
 const MORE: char = '+';
@@ -28,25 +32,21 @@ const LAST: char = '.';
 /// What our own launcher tells its ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launcher {
-    /// Its process id. Every rank is its descendant.
+    /// Its process id on this host. Every rank here is its descendant.
     pub pid: u32,
     /// How many CPUs the node's ranks share, counting the cgroup's quota.
     pub cpus: usize,
     /// How many ranks it ran on the node when this one joined, counting parent and spawned jobs.
     pub ranks: usize,
+    /// How many hosts the job spans.
+    pub hosts: usize,
 }
 
 /// An initialised connection to the launcher.
 pub struct Client {
     channel: Channel,
-    rank: usize,
-    size: usize,
-    appnum: Option<usize>,
-    universe_size: Option<usize>,
+    place: Place,
     kvsname: String,
-    launcher: Option<Launcher>,
-    /// Counts the calls of `allgather` and `volunteer`, to give each fresh keys.
-    gathers: AtomicUsize,
 }
 
 impl Client {
@@ -92,7 +92,12 @@ impl Client {
         let greeting = init(&channel)?;
         let launcher = || {
             let (pid, cpus) = (greeting.number("skein_pid")?, greeting.number("skein_cpus")?);
-            Some(Launcher { pid, cpus, ranks: greeting.number("skein_ranks")? })
+            Some(Launcher {
+                pid,
+                cpus,
+                ranks: greeting.number("skein_ranks")?,
+                hosts: greeting.number("skein_hosts").unwrap_or(1),
+            })
         };
         let launcher = launcher();
         // Our launcher's greeting holds all the answers, which saves three round trips.
@@ -100,51 +105,16 @@ impl Client {
             Some(_) => Ok(greeting.clone()),
             None => channel.call(Message::new(request), reply, None),
         };
-        Ok(Self {
-            appnum: ask("get_appnum", "appnum")?.number("appnum"),
-            universe_size: ask("get_universe_size", "universe_size")?.number("size"),
-            kvsname: ask("get_my_kvsname", "my_kvsname")?.get("kvsname").ok_or_else(|| lacking("kvsname"))?.into(),
-            gathers: AtomicUsize::new(0),
-            channel,
+        let place = Place {
             rank,
             size,
+            appnum: ask("get_appnum", "appnum")?.number("appnum"),
+            universe_size: ask("get_universe_size", "universe_size")?.number("size"),
+            is_spawned: env::var_os("PMI_SPAWNED").is_some_and(|value| value == "1"),
             launcher,
-        })
-    }
-
-    /// This process's rank in its job.
-    pub fn rank(&self) -> usize {
-        self.rank
-    }
-
-    /// The number of ranks in the job.
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    /// Which of the job's programs this process runs, if the launcher says.
-    pub fn appnum(&self) -> Option<usize> {
-        self.appnum
-    }
-
-    /// How many processes can usefully run, if the launcher says.
-    pub fn universe_size(&self) -> Option<usize> {
-        self.universe_size
-    }
-
-    /// The name of the job's key-value space.
-    pub fn kvsname(&self) -> &str {
-        &self.kvsname
-    }
-
-    /// `None` unless the launcher is ours.
-    pub fn launcher(&self) -> Option<Launcher> {
-        self.launcher
-    }
-
-    /// Whether another job started this one with [`Client::spawn`].
-    pub fn is_spawned(&self) -> bool {
-        env::var_os("PMI_SPAWNED").is_some_and(|value| value == "1")
+        };
+        let kvsname = ask("get_my_kvsname", "my_kvsname")?.get("kvsname").ok_or_else(|| lacking("kvsname"))?.into();
+        Ok(Self { channel, place, kvsname })
     }
 
     /// Stores a value, which the job's ranks can get after the next barrier. A key is a word of at most 50 bytes.
@@ -160,18 +130,22 @@ impl Client {
 
     /// The value that was put before the last barrier, if there is one.
     pub fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
-        let mut value = Vec::new();
+        let mut whole = String::new();
         for index in 0.. {
-            let request = Message::new("get").with("kvsname", &self.kvsname).with("key", piece_key(key, index));
-            let reply = self.channel.call(request, "get_result", None)?;
-            let text = reply.get("value").filter(|_| reply.is_success());
-            let Some(piece) = text.and_then(|text| text.strip_prefix([MORE, LAST])) else { return Ok(None) };
-            value.extend(unescape(piece));
-            if text.is_some_and(|text| text.starts_with(LAST)) {
+            let text = self.get_text(&piece_key(key, index))?.unwrap_or_default();
+            let Some(piece) = text.strip_prefix([MORE, LAST]) else { return Ok(None) };
+            whole += piece;
+            if text.starts_with(LAST) {
                 break;
             }
         }
-        Ok(Some(value))
+        Ok(Some(unescape(&whole)))
+    }
+
+    fn get_text(&self, key: &str) -> io::Result<Option<String>> {
+        let request = Message::new("get").with("kvsname", &self.kvsname).with("key", key);
+        let reply = self.channel.call(request, "get_result", None)?;
+        Ok(reply.get("value").filter(|_| reply.is_success()).map(String::from))
     }
 
     /// Waits for every rank of the job to call this.
@@ -179,42 +153,69 @@ impl Client {
         self.channel.call(Message::new("barrier_in"), "barrier_out", idle).map(drop)
     }
 
-    /// A barrier that also gives every rank's `value`, in rank order. Under our launcher it is one round trip.
-    pub fn allgather(&self, value: &[u8], idle: Idle) -> io::Result<Vec<Vec<u8>>> {
-        if self.launcher.is_some() {
-            let request = Message::new("barrier_in").with("skein_value", escape(value));
-            let reply = self.channel.call(request, "barrier_out", idle)?;
-            return Ok(reply.get("skein_values").ok_or_else(|| lacking("values"))?.split(',').map(unescape).collect());
-        }
-        let round = self.gathers.fetch_add(1, Relaxed);
-        let key = |rank| format!("skein-{round}-{rank}");
-        self.put(&key(self.rank), value)?;
-        self.barrier(idle)?;
-        let absent = |rank| io::Error::other(format!("rank {rank} gave no address; does it run another MPI library?"));
-        (0..self.size).map(|rank| self.get(&key(rank))?.ok_or_else(|| absent(rank))).collect()
+    /// Whether the launcher is ours, and has all ranks on one host.
+    fn is_at_home(&self) -> bool {
+        self.place.launcher.is_some_and(|launcher| launcher.hosts == 1)
+    }
+}
+
+impl Manager for Client {
+    fn place(&self) -> &Place {
+        &self.place
     }
 
-    /// A barrier that also gives one of the ranks that are willing, if any is. It takes a few requests in a job of any
-    /// size.
-    pub fn volunteer(&self, is_willing: bool) -> io::Result<Option<usize>> {
-        if self.launcher.is_some() {
-            return Ok(self.allgather(&[is_willing.into()], None)?.iter().position(|answer| answer == &[1]));
+    fn mapping(&self) -> io::Result<Option<Mapping>> {
+        if self.is_at_home() {
+            return Ok(Some(Mapping::single()));
         }
-        let key = format!("skein-{}", self.gathers.fetch_add(1, Relaxed));
-        if is_willing {
-            self.put(&key, &self.rank.to_le_bytes())?;
-        }
-        self.barrier(None)?;
-        Ok(self.get(&key)?.and_then(|rank| rank.try_into().ok()).map(usize::from_le_bytes))
+        Ok(self.get_text("PMI_process_mapping")?.and_then(|text| Mapping::parse(&text, self.place.size)))
     }
 
-    /// Starts a job whose ranks can at once [`Client::get`] `value` under `key`.
-    pub fn spawn(&self, programs: &[Program], key: &str, value: &[u8], idle: Idle) -> io::Result<()> {
-        let preput: Vec<_> = pieces(key, value).map(|(key, text)| (key.into(), text.into())).collect();
+    fn share(&self, key: &str, value: &[u8]) -> io::Result<()> {
+        self.put(&rank_key(self.place.rank, key), value)
+    }
+
+    fn fence(&self) -> io::Result<()> {
+        self.barrier(None)
+    }
+
+    fn fetch(&self, rank: usize, key: &str) -> io::Result<Option<Vec<u8>>> {
+        self.get(&rank_key(rank, key))
+    }
+
+    /// Only within a host: it sends every value to every rank.
+    fn gather(&self, value: &[u8]) -> io::Result<Option<Vec<Vec<u8>>>> {
+        if !self.is_at_home() {
+            return Ok(None);
+        }
+        let request = Message::new("barrier_in").with("skein_value", escape(value));
+        let reply = self.channel.call(request, "barrier_out", None)?;
+        Ok(Some(reply.get("skein_values").ok_or_else(|| lacking("values"))?.split(',').map(unescape).collect()))
+    }
+
+    fn any(&self, key: &str, answer: bool, mates: &[usize]) -> io::Result<bool> {
+        if let Some(answers) = self.gather(&[answer.into()])? {
+            return Ok(mates.iter().any(|&mate| answers[mate] == [1]));
+        }
+        // Any rank may put any key, so the node needs only one.
+        let key = rank_key(mates[0], key);
+        if answer {
+            self.put(&key, &[])?;
+        }
+        self.fence()?;
+        Ok(self.get(&key)?.is_some())
+    }
+
+    fn parent_note(&self) -> io::Result<Option<Vec<u8>>> {
+        self.get(NOTE_KEY)
+    }
+
+    fn spawn(&self, programs: &[Program], note: &str, idle: Idle) -> io::Result<()> {
+        let preput: Vec<_> = pieces(NOTE_KEY, note.as_bytes()).map(|(key, text)| (key.into(), text.into())).collect();
         let mut request = String::new();
         for (program, number) in programs.iter().zip(1..) {
             let part = Part { program: program.clone(), number, total: programs.len(), preput: preput.clone() };
-            request += &part.encode(self.launcher.is_some())?.to_string();
+            request += &part.encode(self.place.launcher.is_some())?.to_string();
         }
         let reply = self.channel.call(request, "spawn_result", idle)?;
         match reply.get("skein_reason") {
@@ -224,40 +225,31 @@ impl Client {
         }
     }
 
-    /// Gives `false` if the launcher refuses, as it does when `service` is published already.
-    pub fn publish(&self, service: &[u8], port: &[u8]) -> io::Result<bool> {
+    fn publish(&self, service: &[u8], port: &[u8]) -> io::Result<bool> {
         let request = Message::new("publish_name").with("service", escape(service)).with("port", escape(port));
         Ok(self.channel.call(request, "publish_result", None)?.is_success())
     }
 
-    /// The port that is published as `service`.
-    pub fn lookup(&self, service: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    fn lookup(&self, service: &[u8]) -> io::Result<Option<Vec<u8>>> {
         let reply =
             self.channel.call(Message::new("lookup_name").with("service", escape(service)), "lookup_result", None)?;
         Ok(reply.get("port").filter(|port| reply.is_success() && !port.is_empty()).map(unescape))
     }
 
-    /// Gives `false` if `service` was not published.
-    pub fn unpublish(&self, service: &[u8]) -> io::Result<bool> {
+    fn unpublish(&self, service: &[u8]) -> io::Result<bool> {
         let request = Message::new("unpublish_name").with("service", escape(service));
         Ok(self.channel.call(request, "unpublish_result", None)?.is_success())
     }
 
-    /// Tells the launcher that this process may now exit without harm to the others.
-    pub fn finalize(&self) -> io::Result<()> {
+    fn finalize(&self) -> io::Result<()> {
         self.channel.call(Message::new("finalize"), "finalize_ack", None).map(drop)
     }
 
-    /// Initialises again after [`Client::finalize`]. Only our launcher allows that.
-    pub fn resume(&self) -> io::Result<()> {
-        match self.launcher {
-            Some(_) => init(&self.channel).map(drop),
-            None => Err(io::Error::other("this launcher does not let a process initialise again")),
-        }
+    fn resume(&self) -> io::Result<()> {
+        init(&self.channel).map(drop)
     }
 
-    /// Asks the launcher to end the job with `code`. The caller should flush its output before, and exit after.
-    pub fn abort(&self, code: i32) {
+    fn abort(&self, code: i32) {
         // If the launcher is gone, there is nothing left to ask.
         let _ = self.channel.send(&Message::new("abort").with("exitcode", code).to_string());
     }
@@ -292,7 +284,9 @@ fn attach() -> Option<Channel> {
     let address = SocketAddr::from_abstract_name(env::var(ADDRESS_VARIABLE).ok()?).ok()?;
     let process: usize = number_variable(PROCESS_VARIABLE).ok()?;
     let channel = Channel::new(UnixStream::connect_addr(&address).ok()?.into());
-    let reply = channel.call(Message::new("skein_attach").with("process", process), "skein_attached", None).ok()?;
+    let secret = env::var(SECRET_VARIABLE).unwrap_or_default();
+    let request = Message::new("skein_attach").with("process", process).with("secret", secret);
+    let reply = channel.call(request, "skein_attached", None).ok()?;
     reply.is_success().then_some(channel)
 }
 
@@ -307,15 +301,20 @@ fn lacking(what: &str) -> io::Error {
     io::Error::other(format!("the launcher's reply lacks the {what}"))
 }
 
+fn rank_key(rank: usize, key: &str) -> String {
+    format!("skein-{key}-{rank}")
+}
+
 fn piece_key(key: &str, index: usize) -> String {
     if index == 0 { key.into() } else { format!("{key}.{index}") }
 }
 
 /// The keys and texts under which a value is stored.
-fn pieces<'a>(key: &'a str, value: &'a [u8]) -> impl Iterator<Item = (String, String)> + 'a {
-    let count = value.len().div_ceil(PIECE).max(1);
+fn pieces(key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
+    let text = escape(value);
+    let count = text.len().div_ceil(PIECE).max(1);
     (0..count).map(move |index| {
-        let piece = &value[index * PIECE..value.len().min((index + 1) * PIECE)];
-        (piece_key(key, index), format!("{}{}", if index + 1 < count { MORE } else { LAST }, escape(piece)))
+        let piece = &text[index * PIECE..text.len().min((index + 1) * PIECE)];
+        (piece_key(key, index), format!("{}{piece}", if index + 1 < count { MORE } else { LAST }))
     })
 }

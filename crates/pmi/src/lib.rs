@@ -1,16 +1,21 @@
-//! PMI-1, the line protocol between MPI processes and their launcher.
+//! How an MPI process talks to its launcher: the line protocol PMI-1, or PMIx.
 //!
-//! [`Client`] is the process's end, and works under any launcher that speaks the protocol. [`wire`] and [`spawn`] are
-//! the formats, which our launcher uses too. Commands and fields that start with `skein_` are our own additions.
+//! [`connect`] gives a [`Manager`] for either. [`Client`] is the one for PMI-1. [`wire`], [`spawn`] and [`Mapping`] are
+//! that protocol's formats, which our launcher uses too. Commands and fields that start with `skein_` are our own.
 
 mod channel;
 mod client;
+mod manager;
+mod mapping;
+mod pmix;
 pub mod spawn;
 mod undisturbed;
 pub mod wire;
 
 pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
+pub use manager::{Manager, Place, connect, lone_launch_warning};
+pub use mapping::Mapping;
 pub use undisturbed::undisturbed;
 
 /// Tells a rank the abstract socket at which our launcher listens, in case a wrapper has closed `PMI_FD`.
@@ -18,3 +23,16 @@ pub const ADDRESS_VARIABLE: &str = "SKEIN__LAUNCHER";
 
 /// Tells a rank the number by which our launcher knows it.
 pub const PROCESS_VARIABLE: &str = "SKEIN__PROCESS";
+
+/// Tells a rank the secret with which it proves at that socket that it belongs to the job.
+pub const SECRET_VARIABLE: &str = "SKEIN__SECRET";
+
+/// Tells a rank its host's IP address on the network over which our launcher reaches the other hosts.
+pub const ROUTE_VARIABLE: &str = "SKEIN__ADDRESS";
+
+/// Settings under which a property test tries the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 1000, rng_seed: RngSeed::Fixed(0x5e1), failure_persistence: None, ..Config::default() }
+}

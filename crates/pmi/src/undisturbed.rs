@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use nix::libc;
+use nix::sys::prctl;
 use nix::sys::signal::{SigSet, SigmaskHow};
 
 /// Larger than `fenv_t` on any processor.
@@ -17,14 +18,17 @@ unsafe extern "C" {
 }
 
 /// Runs `work` with floating-point traps off, and then puts back those and the program's signal handlers. Threads that
-/// it starts take none of the program's signals.
+/// it starts take none of the program's signals, and are named `skein-library` so that they can be told from its own.
 pub fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
     let handlers: Vec<_> = (1..=libc::SIGRTMAX()).filter_map(|signal| Some((signal, handler(signal)?))).collect();
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
     let mut floating = FloatingEnvironment::uninit();
     // SAFETY: there is room for the environment.
     unsafe { feholdexcept(&mut floating) };
+    let name = prctl::get_name().and_then(|name| prctl::set_name(c"skein-library").map(|()| name));
     let outcome = work();
+    // A name is only a help.
+    let _ = name.and_then(|name| prctl::set_name(&name));
     // SAFETY: it was saved above.
     unsafe { fesetenv(&floating) };
     for (signal, before) in handlers {

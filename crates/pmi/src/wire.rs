@@ -127,6 +127,17 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_field_is_found_among_any_others(fields in prop::collection::btree_map("[a-c_]{1,3}", "[a-c=%]{0,4}", 0..6)) {
+            let line: String = fields.iter().map(|(key, value)| format!(" {key}={value} ")).collect();
+            let message = parse(&format!("{line}cmd=x\n"));
+            for key in fields.keys().map(String::as_str).chain(["a", "ab", "_"]) {
+                prop_assert_eq!(message.get(key), fields.get(key).map(String::as_str));
+            }
+        }
+
         #[test]
         fn messages_survive_any_cutting(values: Vec<(bool, Vec<u8>)>, cut in 1..40usize) {
             let make = |multiline| if multiline { Message::multiline("m") } else { Message::new("m") };

@@ -2,7 +2,6 @@
 //!
 //! A new communicator inherits its parent's error handler, but neither its name nor its hints.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use super::group::{self, Likeness};
@@ -14,6 +13,7 @@ use crate::base::info::Info;
 use crate::error;
 use crate::object::{Comm, Group, Team};
 use crate::progress::{self, Owner, Request, Status, Step};
+use crate::runtime::digest;
 
 /// The hints that the standard reserves. They are kept for whoever asks, and change nothing.
 const ASSERTIONS: [&str; 5] = [
@@ -159,11 +159,6 @@ pub fn create_from_group(
 /// The team on which processes meet that have only a group and a string in common.
 pub(super) fn founders(group: Ref<Group>, string_tag: &[u8]) -> Arc<Team> {
     Team::founding(None, group, digest(string_tag) as i32 & i32::MAX)
-}
-
-/// A hash that is the same in every process.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// What `MPI_Comm_free` does before the handle goes. Pending operations keep the communicator for as long as they need.

@@ -9,14 +9,15 @@ use std::os::unix::fs::MetadataExt;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 
-use super::comm::{child, digest, set_info};
+use super::comm::{child, set_info};
 use super::pset::ProcessSet;
 use super::team;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::info::Info;
 use crate::object::Comm;
-use crate::runtime;
+use crate::runtime::digest;
+use crate::transport::{Peer, peer};
 
 /// The hint that names a resource.
 pub const RESOURCE_KEY: &str = "mpi_hw_resource_type";
@@ -78,11 +79,11 @@ impl Resource {
         }
     }
 
-    /// A color for the instance that this process is in, if there is just one.
-    fn color(self) -> Option<u64> {
+    /// A color for the instance that this process is in, if there is just one. `node` names its node.
+    fn color(self, node: u64) -> Option<u64> {
         let mut instances = allowed_cpus().map(|cpu| self.instance_of(cpu));
         let first = instances.next()??;
-        instances.all(|other| other.as_ref() == Some(&first)).then(|| digest((runtime::host_name(), first)))
+        instances.all(|other| other.as_ref() == Some(&first)).then(|| digest((node, first)))
     }
 }
 
@@ -96,7 +97,9 @@ fn allowed_cpus() -> impl Iterator<Item = usize> {
 pub fn resource_info() -> Info {
     let exists = |resource: Resource| allowed_cpus().next().and_then(|cpu| resource.instance_of(cpu)).is_some();
     let present = RESOURCES.iter().filter(|&&(resource, _)| exists(resource));
-    present.map(|(resource, names)| (format!("{SCHEME}{}", names[0]), resource.color().is_some().to_string())).collect()
+    present
+        .map(|(resource, names)| (format!("{SCHEME}{}", names[0]), resource.color(0).is_some().to_string()))
+        .collect()
 }
 
 /// How `MPI_Comm_split_type` divides.
@@ -118,16 +121,18 @@ pub struct Split {
 
 /// `MPI_Comm_split_type`. No type is `MPI_UNDEFINED`.
 pub fn split(comm: &Comm, split_type: Option<SplitType>, key: i32, hints: &Info) -> Result<Split> {
+    let members = comm.team.group().peers().chain(comm.team.remote_group().peers());
+    let node = peer::node_names(members)(Peer::me());
     // A process that gives no type cannot know whether the others need this exchange.
-    let places = (split_type == Some(SplitType::HardwareUnguided)).then(|| RESOURCES.map(|entry| entry.0.color()));
+    let places = (split_type == Some(SplitType::HardwareUnguided)).then(|| RESOURCES.map(|entry| entry.0.color(node)));
     let everybody = team::gather(&comm.team, places)?;
     let dividing = places.and_then(|mine| {
         let divides = |&level: &usize| everybody.iter().flatten().flatten().any(|other| other[level] != mine[level]);
         (0..RESOURCES.len()).find(divides)
     });
-    let guided = || Resource::named(hints.get(RESOURCE_KEY)?)?.color();
+    let guided = || Resource::named(hints.get(RESOURCE_KEY)?)?.color(node);
     let color = split_type.and_then(|split_type| match split_type {
-        SplitType::Shared => Resource::Machine.color(),
+        SplitType::Shared => Resource::Machine.color(node),
         SplitType::HardwareGuided => guided(),
         SplitType::HardwareUnguided => places?[dividing?],
         SplitType::ResourceGuided => match hints.get("mpi_pset_name") {
@@ -136,7 +141,7 @@ pub fn split(comm: &Comm, split_type: Option<SplitType>, key: i32, hints: &Info)
         },
         SplitType::Neighborhood => {
             let directory = fs::metadata(hints.get("nbhd_common_dirname")?).ok()?;
-            Some(digest((runtime::host_name(), directory.dev(), directory.ino())))
+            Some(digest((node, directory.dev(), directory.ino())))
         }
     });
     let made = team::split(&comm.team, color, key)?.map(|team| child(comm, team));

@@ -3,13 +3,13 @@
 //! The runtime is counted: the world model is one [`Client`] of it, and each session is another. It starts with the
 //! first client, and its queues and peers then last as long as the process, so that another can follow the last.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
 use super::dynamic::spawn;
+use super::startup;
 use crate::base::error::Result;
 use crate::coll;
 use crate::error;
@@ -17,8 +17,7 @@ use crate::object::{Context, Group, Members, Team, comm};
 use crate::progress;
 use crate::pt2pt::buffered::Pool;
 use crate::runtime::{self, Job};
-use crate::transport::shm::handover;
-use crate::transport::{Peer, peer};
+use crate::transport::Peer;
 
 /// The levels of thread support. The library is always thread-safe, so it grants whichever is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,52 +94,13 @@ extern "C" fn at_exit() {
 }
 
 fn start(job: &Job) -> Result {
-    check_settings(job)?;
     if job.client().is_some() {
         runtime::unbuffer_output();
     }
-    let terms = shared_terms()?;
-    peer::start(job, BuildHasherDefault::<DefaultHasher>::default().hash_one(&terms))?;
-    let fingerprint = |rank| Peer(rank as u32).address().fingerprint;
-    if let Some(other) = (0..job.size).find(|&rank| fingerprint(rank) != fingerprint(0)) {
-        return disagree(job, &terms, other);
-    }
-    handover::arrange(job)?;
-    job.survey_node()?;
+    startup::start(job)?;
     // SAFETY: the library is never unloaded, so the function stays.
     unsafe { libc::atexit(at_exit) };
     progress::open()
-}
-
-fn check_settings(job: &Job) -> Result {
-    let problems = &skein_settings::reading().problems;
-    let fatal = problems.iter().find(|problem| problem.is_fatal());
-    if let Some(speaker) = job.volunteer(fatal.is_some())? {
-        // Usually all ranks have the problem. One says so, and the job ends once it has.
-        fatal.filter(|_| speaker == job.rank).into_iter().for_each(runtime::report);
-        job.volunteer(false)?;
-        runtime::abort(1);
-    }
-    problems.iter().filter(|_| job.rank == 0).for_each(runtime::report);
-    Ok(())
-}
-
-/// What all ranks must have in common, a line for each thing.
-fn shared_terms() -> Result<String> {
-    let settings = skein_settings::reading().shared().map(|entry| format!("{}={}\n", entry.name, entry.value));
-    let selection = format!(
-        "a choice of collective algorithms (SKEIN_COLL_* and the tuning table) with digest {:x}",
-        coll::select::fingerprint()?
-    );
-    Ok(settings.chain([selection]).collect())
-}
-
-/// Finds out how `other` differs from rank 0. Every rank comes here, since each has all the fingerprints.
-fn disagree(job: &Job, terms: &str, other: usize) -> Result {
-    let all = job.allgather(terms.as_bytes())?;
-    let (first, second) = (String::from_utf8_lossy(&all[0]), String::from_utf8_lossy(&all[other]));
-    let (first, second) = first.lines().zip(second.lines()).find(|(first, second)| first != second).unwrap_or_default();
-    Err(error!(Other, "rank 0 has {first}, but rank {other} has {second}; all ranks must agree on that"))
 }
 
 /// `MPI_Init_thread`

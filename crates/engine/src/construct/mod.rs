@@ -1,5 +1,6 @@
 //! Start and end; making communicators, topologies, sessions and processes.
 
+mod bridge;
 pub mod comm;
 pub mod dims;
 pub mod dynamic;
@@ -9,5 +10,6 @@ pub mod init;
 pub mod inter;
 pub mod pset;
 pub mod session;
+pub mod startup;
 pub mod team;
 pub mod topology;

@@ -1,12 +1,11 @@
 //! Process sets (MPI 4.1 §11.3.2): the named groups that a session starts from. Every session has the same two.
 
-use super::comm::digest;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::info::Info;
 use crate::error;
 use crate::object::{Group, Session};
-use crate::runtime::Job;
+use crate::runtime::{Job, digest};
 use crate::transport::Peer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -67,13 +67,13 @@ pub(super) fn gather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Sides<Vec<T>
 }
 
 /// A context in which no message waits.
-pub(super) fn reserve() -> Result<Context> {
+pub(crate) fn reserve() -> Result<Context> {
     Context::reserve().inspect(|context| progress::with(|lane| lane.clear_context(context)))
 }
 
 /// A context's id as it travels, or word that its process could not reserve one.
 #[derive(Clone, Copy)]
-pub(super) struct Ticket(u32);
+pub(super) struct Ticket(pub u32);
 
 impl Ticket {
     /// No id has its space bits set.

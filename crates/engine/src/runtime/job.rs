@@ -1,15 +1,15 @@
 //! This process's place in its job, as the launcher tells it. Without a launcher it is a job of one rank.
 
 use std::io;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
 use once_cell::sync::OnceCell;
-use skein_pmi::Client;
+use skein_pmi::Manager;
 
-use super::singleton;
+use super::layout::Layout;
+use super::{report, route, singleton};
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::cma;
@@ -20,16 +20,18 @@ static CROWDED: AtomicBool = AtomicBool::new(false);
 pub struct Job {
     pub rank: usize,
     pub size: usize,
-    client: OnceCell<Client>,
+    client: OnceCell<Box<dyn Manager>>,
+    layout: OnceCell<Layout>,
+    route: OnceCell<IpAddr>,
 }
 
-/// Whether the node's ranks outnumber its CPUs. It is a hint for waiting, and may differ between ranks.
+/// Whether the machine's ranks outnumber its CPUs. It is a hint for waiting, and may differ between ranks.
 #[inline]
 pub fn is_crowded() -> bool {
     CROWDED.load(Relaxed)
 }
 
-/// Records what was found out about the node, unless a setting overrules it.
+/// Records what was found out about the machine, unless a setting overrules it.
 pub fn set_crowded(crowded: bool) {
     CROWDED.store(skein_settings::get().transport.crowded.unwrap_or(crowded), Relaxed);
 }
@@ -38,12 +40,15 @@ impl Job {
     /// Connects to the launcher, the first time that it is called.
     pub fn join() -> Result<&'static Self> {
         JOB.get_or_try_init(|| {
-            let client = Client::from_environment().map_err(lost)?;
-            if let Some(launcher) = client.as_ref().and_then(Client::launcher) {
+            let client = skein_pmi::connect(skein_settings::get().startup.pmix_library.as_deref()).map_err(lost)?;
+            let place = client.as_ref().map(|client| *client.place());
+            if let Some(launcher) = place.and_then(|place| place.launcher) {
                 cma::allow_descendants_of(launcher.pid as libc::pid_t);
             }
-            let (rank, size) = client.as_ref().map_or((0, 1), |client| (client.rank(), client.size()));
-            Ok(Self { rank, size, client: client.map(OnceCell::with_value).unwrap_or_default() })
+            skein_pmi::lone_launch_warning().into_iter().for_each(report);
+            let (rank, size) = place.map_or((0, 1), |place| (place.rank, place.size));
+            let client = client.map(OnceCell::with_value).unwrap_or_default();
+            Ok(Self { rank, size, client, layout: OnceCell::new(), route: OnceCell::new() })
         })
     }
 
@@ -52,49 +57,99 @@ impl Job {
         JOB.get()
     }
 
+    /// A rank of a job under a launcher that the caller stands in for.
+    #[cfg(test)]
+    pub fn under(client: Box<dyn Manager>) -> Self {
+        let skein_pmi::Place { rank, size, .. } = *client.place();
+        Self { rank, size, client: OnceCell::with_value(client), layout: OnceCell::new(), route: OnceCell::new() }
+    }
+
     /// The connection to the launcher, if there is one.
-    pub fn client(&self) -> Option<&Client> {
-        self.client.get()
+    pub fn client(&self) -> Option<&(dyn Manager + 'static)> {
+        self.client.get().map(Box::as_ref)
     }
 
     /// The same for a service that needs a launcher. A program that was started alone gets one now.
-    pub fn launcher(&self) -> io::Result<&Client> {
-        self.client.get_or_try_init(singleton::start_launcher)
+    pub fn launcher(&self) -> io::Result<&(dyn Manager + 'static)> {
+        self.client.get_or_try_init(|| Ok(Box::new(singleton::start_launcher()?))).map(Box::as_ref)
     }
 
-    /// Every rank's `value`, in rank order, exchanged through the launcher. For use before messages can be sent.
-    pub fn allgather(&self, value: &[u8]) -> Result<Vec<Vec<u8>>> {
-        self.client().map_or_else(|| Ok(vec![value.to_vec()]), |client| client.allgather(value, None).map_err(lost))
+    /// The launcher, unless this rank has nobody to exchange anything with.
+    fn go_between(&self) -> Option<&dyn Manager> {
+        self.client().filter(|_| self.size > 1)
     }
 
-    /// One of the ranks that are willing, if any is. All ranks call this, and it is a barrier.
-    pub fn volunteer(&self, is_willing: bool) -> Result<Option<usize>> {
-        self.client().map_or(Ok(is_willing.then_some(0)), |client| client.volunteer(is_willing).map_err(lost))
+    /// Stores a value, which the other ranks can fetch after the next fence.
+    pub fn share(&self, key: &str, value: &[u8]) -> Result {
+        self.go_between().map_or(Ok(()), |client| client.share(key, value).map_err(lost))
     }
 
-    /// Decides whether the node is crowded. All ranks call it: a bound rank sees only its own CPUs.
-    pub fn survey_node(&self) -> Result {
-        if let Some(launcher) = self.client().and_then(Client::launcher) {
-            set_crowded(launcher.ranks > launcher.cpus);
-            return Ok(());
+    /// A barrier through the launcher, for use before messages can be sent.
+    pub fn fence(&self) -> Result {
+        self.go_between().map_or(Ok(()), |client| client.fence().map_err(lost))
+    }
+
+    /// What another rank shared. This makes no progress and takes no lock of ours, so it may be called in the lane.
+    pub fn fetch(&self, rank: usize, key: &str) -> Result<Vec<u8>> {
+        let value = self.go_between().map_or(Ok(None), |client| client.fetch(rank, key).map_err(lost))?;
+        value.ok_or_else(|| {
+            error!(Other, "rank {rank} gave no {key}; does it run another MPI library, or have another SKEIN_NODE_MAP?")
+        })
+    }
+
+    /// Shares a value and fences. Where that takes no more time, it also gives all ranks' values.
+    pub fn publish(&self, key: &str, value: &[u8]) -> Result<Vec<Vec<u8>>> {
+        match self.go_between().map_or(Ok(None), |client| client.gather(value).map_err(lost))? {
+            Some(values) => Ok(values),
+            None => self.share(key, value).and_then(|()| self.fence()).map(|()| Vec::new()),
         }
-        let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
-        let mine: Vec<u16> =
-            (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).map(|cpu| cpu as u16).collect();
-        let lists = self.allgather(bytemuck::cast_slice(&mine))?;
-        let all: std::collections::HashSet<_> = lists.iter().flat_map(|list| list.chunks(size_of::<u16>())).collect();
-        // The standard library's count is below the mask's only if a cgroup's quota is.
-        let quota = std::thread::available_parallelism().map(usize::from).ok().filter(|&cpus| cpus < mine.len());
-        set_crowded(self.size > quota.unwrap_or(all.len()));
-        Ok(())
     }
 
-    /// Counts the node as crowded if it is so with the processes of other jobs among `peers`, which are indices.
-    pub fn note_company(&self, peers: impl Iterator<Item = usize>) {
-        let processes = self.size + peers.filter(|&peer| peer >= self.size).count();
-        let told = self.client().and_then(Client::launcher).map(|launcher| launcher.cpus);
+    /// A fence that also tells whether any rank of this host gave `true`.
+    pub fn any_mate(&self, key: &str, answer: bool) -> Result<bool> {
+        self.go_between().map_or(Ok(answer), |client| client.any(key, answer, &self.layout().mates).map_err(lost))
+    }
+
+    /// Finds out where the ranks are, and the route between their hosts. All ranks call this.
+    pub fn explore(&self) -> Result<&Layout> {
+        self.layout.get_or_try_init(|| {
+            let layout = Layout::learn(self)?;
+            let is_ours = self.client().is_some_and(|client| client.launcher().is_some());
+            let route = match layout.second_host {
+                Some(second) if !is_ours => route::agree(self, &layout.mates, second)?,
+                _ if is_ours => std::env::var(skein_pmi::ROUTE_VARIABLE).ok().and_then(|text| text.parse().ok()),
+                _ => None,
+            };
+            route.into_iter().for_each(|route| self.note_route(route));
+            Ok(layout)
+        })
+    }
+
+    /// Only after [`Job::explore`].
+    pub fn layout(&self) -> &Layout {
+        self.layout.get().expect("the library is initialised")
+    }
+
+    /// This host's address on a network that the other hosts reach. It is the loopback address until there are others.
+    pub fn route_hint(&self) -> Option<IpAddr> {
+        self.route().or(self.layout().second_host.is_none().then_some(Ipv4Addr::LOCALHOST.into()))
+    }
+
+    /// The same, if it has been found out.
+    pub fn route(&self) -> Option<IpAddr> {
+        self.route.get().copied()
+    }
+
+    /// Takes `address` as the route, unless there is one.
+    pub fn note_route(&self, address: IpAddr) {
+        self.route.get_or_init(|| address);
+    }
+
+    /// Counts the machine as crowded if it is so with that many processes of other jobs.
+    pub fn note_company(&self, outsiders: usize) {
+        let told = self.client().and_then(|client| client.launcher()).map(|launcher| launcher.cpus);
         let cpus = told.or_else(|| std::thread::available_parallelism().map(usize::from).ok());
-        set_crowded(is_crowded() || cpus.is_some_and(|cpus| processes > cpus));
+        set_crowded(is_crowded() || cpus.is_some_and(|cpus| self.layout().mates.len() + outsiders > cpus));
     }
 
     /// Tells the launcher that this process may exit without harm to the others.
@@ -112,6 +167,6 @@ impl Job {
     }
 }
 
-fn lost(why: io::Error) -> Error {
+pub(super) fn lost(why: io::Error) -> Error {
     error!(Other, "cannot talk to the launcher: {why}")
 }

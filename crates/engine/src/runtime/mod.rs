@@ -1,9 +1,14 @@
 //! Who this process is, its launcher, and how it speaks to the user and ends the job.
 
 pub mod call;
+mod host;
 mod job;
+mod layout;
 mod report;
+pub mod route;
 mod singleton;
 
+pub use host::{digest, host_id, host_name, machine_id};
 pub use job::{Job, is_crowded, set_crowded};
-pub use report::{abort, fatal, host_name, report, unbuffer_output};
+pub use layout::Layout;
+pub use report::{abort, fatal, report, unbuffer_output};

@@ -4,16 +4,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::ptr;
 
-use super::Job;
+use super::{Job, host_name};
 use crate::base::error::Error;
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
-}
-
-/// This machine's name.
-pub fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Prints one line on the standard error, saying who speaks.

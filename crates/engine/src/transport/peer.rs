@@ -1,65 +1,39 @@
 //! The processes that this one knows of, and how to reach them.
 //!
-//! The table only grows. The ranks of this process's own job come first, in order; spawned and connected processes
-//! are appended when they are first named, be it by a group or by a packet of theirs.
+//! The ranks of this process's own job come first, in order. The launcher's map says which of them are near, and each
+//! one's address is fetched when it is first needed. Spawned and connected processes are appended when they are first
+//! named, be it by a group or by a packet of theirs.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use once_cell::sync::Lazy;
 use rustc_hash::FxHashMap;
-use skein_settings::PretendLayout;
 
+pub use super::card::{Address, NetworkName};
+use super::card::{Card, Site};
 use super::packet::VERSION;
 use super::shm::arena;
 use super::shm::neighbor::Neighbor;
 use crate::base::error::Result;
 use crate::error;
-use crate::runtime::Job;
+use crate::runtime::{self, Job};
 
 /// A process, as an index that means something only in this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Peer(pub u32);
 
-/// All that it takes to reach a process. It may travel through the launcher, a port name or a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Address {
-    /// With `rank`, the process's name everywhere: a random number that all ranks of a job share.
-    pub job: u64,
-    /// The rank in `MPI_COMM_WORLD`.
-    pub rank: u32,
-    pub version: u32,
-    /// A hash of what processes must agree on before they run collectives together.
-    pub fingerprint: u64,
-    /// The random number at the start of the arena.
-    pub cookie: u64,
-    /// Where the process has the cookie, for trying out CMA.
-    pub cookie_address: u64,
-    pub pid: i32,
-    /// The arena's file descriptor.
-    pub descriptor: i32,
-    /// Equal for the processes that can share memory.
-    pub host: u64,
-    /// Empty until the process has opened the network.
-    pub network: NetworkName,
-}
-
-/// An endpoint's name, as its provider gave it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct NetworkName {
-    pub len: u64,
-    pub bytes: [u8; 64],
-}
-
 #[derive(Default)]
 struct Directory {
-    peers: Vec<Known>,
+    /// Our job's number.
+    job: u64,
+    known: FxHashMap<Peer, Known>,
     /// The peers outside our job, by job and rank.
-    others: FxHashMap<(u64, u32), Peer>,
+    outsiders: FxHashMap<(u64, u32), Peer>,
+    /// By [`Address::host`].
+    sites: FxHashMap<u64, Site>,
 }
 
 struct Known {
@@ -67,63 +41,86 @@ struct Known {
     neighbor: Option<&'static Neighbor>,
 }
 
+/// What the directory holds for each peer whose address it has, and for each of their hosts.
+pub const RECORD_BYTES: [usize; 2] = [size_of::<(Peer, Known)>(), size_of::<(u64, Site)>()];
+
 static ME: AtomicU32 = AtomicU32::new(0);
 
+/// It is never held while the launcher is asked.
 fn directory() -> MutexGuard<'static, Directory> {
     static DIRECTORY: Lazy<Mutex<Directory>> = Lazy::new(Mutex::default);
     DIRECTORY.lock().unwrap()
 }
 
-/// Makes the arena and exchanges addresses with the rest of the job. All its ranks call this, once.
-pub fn start(job: &Job, fingerprint: u64) -> Result {
+fn job() -> &'static Job {
+    Job::get().expect("the library is initialised")
+}
+
+/// Makes the arena, and gives this process's card. [`settle`] must follow.
+pub fn create(job: &Job, fingerprint: u64, network: NetworkName) -> Result<Card> {
     let failed = |why: &dyn std::fmt::Display| error!(Other, "cannot set up shared memory: {why}");
     let cookie = getrandom::u64().map_err(|why| failed(&why))?;
     let descriptor = arena::create(cookie).map_err(|why| failed(&why))?.descriptor();
     let (rank, pid) = (job.rank as u32, std::process::id() as i32);
-    let host = pretend_node(job.rank, job.size) as u64;
-    let mut me = Address { rank, version: VERSION, fingerprint, cookie, pid, descriptor, host, ..Address::zeroed() };
-    let neighbor = Box::leak(Box::new(Neighbor::own(me).map_err(|why| failed(&why))?));
-    if skein_settings::get().network.pretend_nodes > 1 {
-        me.network = super::fabric::open(Some([127, 0, 0, 1].into()))?;
-    }
-    me.cookie_address = neighbor.cookie_address();
-
-    let addresses = job.allgather(bytemuck::bytes_of(&me))?;
-    let addresses = addresses.iter().map(|bytes| Address::parse(bytes)).collect::<Result<Vec<_>>>()?;
-    let known = |address: &Address| Known { address: Address { job: addresses[0].cookie, ..*address }, neighbor: None };
-    let mut directory = directory();
-    directory.peers = addresses.iter().map(known).collect();
-    directory.peers[job.rank].neighbor = Some(neighbor);
+    let host = runtime::digest((runtime::host_id(), job.layout().pretend_node(job.rank)));
+    let mut address =
+        Address { rank, version: VERSION, fingerprint, cookie, pid, descriptor, host, network, ..Address::zeroed() };
+    let neighbor = Box::leak(Box::new(Neighbor::own(address).map_err(|why| failed(&why))?));
+    address.cookie_address = neighbor.cookie_address();
+    directory().known.insert(Peer(rank), Known { address, neighbor: Some(neighbor) });
     ME.store(rank, Relaxed);
-    Ok(())
+    Ok(Card::new(address))
 }
 
-fn pretend_node(rank: usize, size: usize) -> usize {
-    let settings = &skein_settings::get().network;
-    match settings.pretend_layout {
-        PretendLayout::Block => rank * settings.pretend_nodes.min(size) / size,
-        PretendLayout::Cyclic => rank % settings.pretend_nodes,
-    }
+/// Names our job, and records those cards of its ranks that are at hand. This process's must be among them.
+pub fn settle<'a>(job: u64, cards: impl Iterator<Item = &'a Card>) {
+    let mut directory = directory();
+    directory.job = job;
+    cards.for_each(|card| directory.file_own(card));
 }
 
-/// The node of each of `peers`, numbered from 0 in order of appearance. It is the same in every process.
+/// Records that this process has opened the network.
+pub fn set_network_name(name: NetworkName) {
+    directory().known.get_mut(&Peer::me()).expect("this process is known").address.network = name;
+}
+
+/// The known processes of other jobs.
+pub fn outsiders() -> Vec<Address> {
+    let directory = directory();
+    directory.outsiders.values().map(|peer| directory.known[peer].address).collect()
+}
+
+/// The node of each of `peers`, numbered from 0 in order of appearance. It is the same in every process that is among
+/// them. For ranks of our job alone it needs no address.
 pub fn nodes(peers: impl Iterator<Item = Peer>) -> Vec<u32> {
-    let mut numbers = FxHashMap::default();
-    let number = |peer: Peer| {
+    let peers = Vec::from_iter(peers);
+    let (name, mut numbers) = (node_names(peers.iter().copied()), FxHashMap::default());
+    let number = |peer| {
         let next = numbers.len() as u32;
-        *numbers.entry(peer.address().host).or_insert(next)
+        *numbers.entry(name(peer)).or_insert(next)
     };
-    peers.map(number).collect()
+    peers.iter().copied().map(number).collect()
 }
 
-impl Address {
-    /// The part of an address that is enough within a node.
-    pub const NEAR_BYTES: usize = std::mem::offset_of!(Self, network);
+/// A way to name the nodes of `peers`, on which they all agree whatever their order. Only our job has our map.
+pub fn node_names(mut peers: impl Iterator<Item = Peer>) -> impl Fn(Peer) -> u64 {
+    let layout = peers.all(Peer::is_of_our_job).then(|| job().layout());
+    move |peer| layout.map_or_else(|| peer.address().host, |layout| layout.node(peer.index()))
+}
 
-    /// Reads an address that came from another process, which may run another build.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let address = bytemuck::try_pod_read_unaligned::<Self>(bytes).ok().filter(|address| address.version == VERSION);
-        address.ok_or_else(|| error!(Other, "another process runs a different version of Skein MPI"))
+impl Directory {
+    /// An address only ever gains a network name.
+    fn record(&mut self, peer: Peer, address: Address) {
+        let known = self.known.entry(peer).or_insert(Known { address, neighbor: None });
+        known.address.job = address.job;
+        if known.address.network.len == 0 {
+            known.address.network = address.network;
+        }
+    }
+
+    fn file_own(&mut self, card: &Card) {
+        self.record(Peer(card.address.rank), Address { job: self.job, ..card.address });
+        self.sites.insert(card.address.host, card.site);
     }
 }
 
@@ -134,16 +131,22 @@ impl Peer {
         Self(ME.load(Relaxed))
     }
 
-    /// The peer at `address`, which is added if it is new.
+    /// The peer at `address`, which is added if it is new. The address of a near peer may lack its network name.
     pub fn introduce(address: Address) -> Self {
-        let Directory { peers, others } = &mut *directory();
-        if address.job == peers[0].address.job {
-            return Self(address.rank);
-        }
-        *others.entry((address.job, address.rank)).or_insert_with(|| {
-            peers.push(Known { address, neighbor: None });
-            Self(peers.len() as u32 - 1)
-        })
+        let mut directory = directory();
+        let next = Self((job().size + directory.outsiders.len()) as u32);
+        let peer = match address.job == directory.job {
+            true => Self(address.rank),
+            false => *directory.outsiders.entry((address.job, address.rank)).or_insert(next),
+        };
+        directory.record(peer, address);
+        peer
+    }
+
+    /// The same, for a peer whose host is to be known too.
+    pub fn introduce_at(address: Address, site: Site) -> Self {
+        directory().sites.insert(address.host, site);
+        Self::introduce(address)
     }
 
     #[inline]
@@ -151,26 +154,56 @@ impl Peer {
         self.0 as usize
     }
 
+    pub fn is_of_our_job(self) -> bool {
+        self.index() < job().size
+    }
+
+    /// The job and the rank there: a name that all processes agree on. It needs no address.
+    pub fn global_name(self) -> (u64, u32) {
+        let directory = directory();
+        directory.known.get(&self).map_or((directory.job, self.0), |known| (known.address.job, known.address.rank))
+    }
+
+    /// The first call may ask the launcher, and ends the job if that is gone. It may be made in the lane.
     pub fn address(self) -> Address {
-        directory().peers[self.index()].address
+        self.with_record(|known| Ok(known.address)).unwrap_or_else(|error| runtime::fatal(&error))
     }
 
+    fn with_record<T>(self, work: impl FnOnce(&mut Known) -> Result<T>) -> Result<T> {
+        if let Some(known) = directory().known.get_mut(&self) {
+            return work(known);
+        }
+        let card = Card::fetch(job(), self.index())?;
+        let mut directory = directory();
+        directory.file_own(&card);
+        work(directory.known.get_mut(&self).expect("it was just filed"))
+    }
+
+    /// The peer's host, unless the launcher is gone or the peer has only ever sent to us.
+    pub fn site(self) -> Option<Site> {
+        let host = self.with_record(|known| Ok(known.address.host)).ok()?;
+        let site = directory().sites.get(&host).copied();
+        site.or_else(|| Some(self.is_of_our_job().then(|| Card::fetch(job(), self.index()))?.ok()?.site))
+    }
+
+    /// The name of the peer's host, for messages.
     pub fn host_name(self) -> String {
-        crate::runtime::host_name()
+        self.site().map_or_else(|| "an unknown host".into(), |site| site.host_name())
     }
 
-    /// Whether the peer is on this node, and so is reached through shared memory. This takes a lock.
+    /// Whether the peer is on this node, and so is reached through shared memory. The peer says the same of us. For a
+    /// rank of our job it needs no address, and for another it takes a lock.
     pub fn is_near(self) -> bool {
-        self.address().host == Self::me().address().host
+        let name = node_names([self].into_iter());
+        name(self) == name(Self::me())
     }
 
     /// The peer's shared memory, which is mapped at the first call. Keep the result: this takes a lock.
     pub fn neighbor(self) -> Result<&'static Neighbor> {
-        let Known { address, neighbor } = &mut directory().peers[self.index()];
-        if let Some(neighbor) = neighbor {
-            return Ok(neighbor);
-        }
-        Ok(neighbor.insert(Box::leak(Box::new(Neighbor::attach(*address)?))))
+        self.with_record(|Known { address, neighbor }| match neighbor {
+            Some(neighbor) => Ok(*neighbor),
+            None => Ok(*neighbor.insert(Box::leak(Box::new(Neighbor::attach(*address)?)))),
+        })
     }
 
     /// This peer's place in a table by peer, which grows to have one.

@@ -3,8 +3,8 @@
 use std::env;
 use std::ffi::OsString;
 
-use skein_pmi::Client;
 use skein_pmi::spawn::Program;
+use skein_pmi::{Client, Manager, Place};
 
 use crate::*;
 
@@ -41,9 +41,10 @@ fn value_of(rank: usize) -> Vec<u8> {
 #[test]
 fn ranks_exchange_values() {
     in_ranks("-n 4 -usize 9", DIRECTLY, 4, |client| {
-        let (rank, next) = (client.rank(), (client.rank() + 1) % 4);
-        assert_eq!((client.size(), client.universe_size(), client.launcher().unwrap().ranks), (4, Some(9), 4));
-        assert!(client.allgather(&value_of(rank), None).unwrap() == (0..4).map(value_of).collect::<Vec<_>>());
+        let Place { rank, size, universe_size, launcher, .. } = *client.place();
+        let next = (rank + 1) % 4;
+        assert_eq!((size, universe_size, launcher.unwrap().ranks), (4, Some(9), 4));
+        assert!(client.gather(&value_of(rank)).unwrap().unwrap() == (0..4).map(value_of).collect::<Vec<_>>());
         client.put(&format!("key{rank}"), &value_of(rank)).unwrap();
         client.barrier(Some(&mut || client.get("absent").unwrap().is_some())).unwrap();
         assert!(client.get(&format!("key{next}")).unwrap() == Some(value_of(next)));
@@ -54,7 +55,7 @@ fn ranks_exchange_values() {
 fn threads_share_the_connection() {
     in_ranks("-n 2", DIRECTLY, 2, |client| {
         std::thread::scope(|scope| {
-            for name in ["a", "b", "c"].map(|name| format!("{name}{}", client.rank())) {
+            for name in ["a", "b", "c"].map(|name| format!("{name}{}", client.place().rank)) {
                 scope.spawn(move || {
                     for round in 0..30 {
                         client.put(&name, &[round]).unwrap();
@@ -72,7 +73,7 @@ fn a_rank_may_initialise_again() {
     in_ranks("-n 2", r#""$@" && "$@""#, 4, |client| {
         client.finalize().unwrap();
         client.resume().unwrap();
-        assert_eq!(client.allgather(&[client.rank() as u8], None).unwrap(), [[0], [1]]);
+        assert_eq!(client.gather(&[client.place().rank as u8]).unwrap().unwrap(), [[0], [1]]);
     });
 }
 
@@ -104,9 +105,9 @@ fn names_are_published_once() {
 #[test]
 fn a_rank_spawns_a_job_and_survives_a_refusal() {
     in_ranks("-n 1", DIRECTLY, 4, |client| {
-        if client.is_spawned() {
-            assert_eq!((client.size(), client.appnum()), (3, Some(client.rank().min(1))));
-            assert_eq!(client.get("parent").unwrap().unwrap(), [b'\n'; 300]);
+        if client.place().is_spawned {
+            assert_eq!((client.place().size, client.place().appnum), (3, Some(client.place().rank.min(1))));
+            assert_eq!(client.parent_note().unwrap().unwrap(), [b'\n'; 300]);
             return client.barrier(None).unwrap();
         }
         let [command, arguments @ ..] = this_test();
@@ -115,12 +116,12 @@ fn a_rank_spawns_a_job_and_survives_a_refusal() {
         // The other members of a job that fails are killed at some point, so they must do nothing until then.
         let idle = |count| Program { count, command: "sleep".into(), arguments: vec!["60".into()], info: Vec::new() };
         let missing = Program { command: "no such\nprogram".into(), ..program(1) };
-        let refusal = client.spawn(&[idle(1), missing], "parent", b"", None).unwrap_err();
+        let refusal = client.spawn(&[idle(1), missing], "", None).unwrap_err();
         assert!(refusal.to_string().contains(r"no such\nprogram"), "{refusal}");
         let plain = Program { count: 1, command: "true".into(), ..Program::default() };
-        let refusal = client.spawn(&[idle(2), plain], "parent", &[b'\n'; 300], None).unwrap_err();
+        let refusal = client.spawn(&[idle(2), plain], &"\n".repeat(300), None).unwrap_err();
         assert!(refusal.to_string().contains("rank 2 exited with status 0"), "{refusal}");
-        assert!(client.spawn(&[program(usize::MAX)], "parent", b"", None).is_err());
-        client.spawn(&[program(1), program(2)], "parent", &[b'\n'; 300], None).unwrap();
+        assert!(client.spawn(&[program(usize::MAX)], "", None).is_err());
+        client.spawn(&[program(1), program(2)], &"\n".repeat(300), None).unwrap();
     });
 }

@@ -7,6 +7,7 @@ mod launcher;
 mod network;
 mod op;
 mod rma;
+mod startup;
 mod tools;
 mod transport;
 mod wrappers;
@@ -20,6 +21,7 @@ crate::declare::subjects! {
     op: Op,
     rma: Rma,
     tools: Tools,
+    startup: Startup,
     transport: Transport,
     wrappers: Wrappers,
 }

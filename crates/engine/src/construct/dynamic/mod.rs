@@ -4,8 +4,10 @@
 //! the groups' addresses over it. A spawned job connects to a port that its parent opened for it.
 
 mod link;
+mod listener;
 pub mod name;
 pub mod port;
+mod port_name;
 pub mod spawn;
 mod wire;
 

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use skein_pmi::Client;
+use skein_pmi::Manager;
 
 use crate::base::error::Result;
 use crate::error;
@@ -17,7 +17,7 @@ use crate::runtime::Job;
 
 /// Where one service's port is recorded.
 enum Entry<'a> {
-    Launcher(&'static Client, &'a [u8]),
+    Launcher(&'static dyn Manager, &'a [u8]),
     Link(PathBuf, &'a [u8]),
 }
 

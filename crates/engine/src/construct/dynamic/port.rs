@@ -1,78 +1,36 @@
 //! Ports (MPI 4.1 §11.9): a server group accepts, and a client group connects.
 //!
-//! A port is an abstract socket, and its name is `SOCKET:SECRET`. Anybody on the machine can list the sockets, so a
-//! caller proves with the secret that it was given the name. Callers queue in the kernel until the server accepts.
+//! Callers queue at the port's listener until the server accepts.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use nix::poll::PollFlags;
+use skein_settings::Ports;
 use skein_settings::kind::Kind;
 
-use super::link::{conclude, link};
-use super::wire::{receive_message, retry, send_message};
+use super::link::{Line, link};
+use super::listener::Listener;
+use super::port_name::PortName;
 use crate::base::error::{Error, Result};
 use crate::base::info::Info;
 use crate::error;
 use crate::object::Team;
-use crate::sys::socket;
-
-const PREFIX: &str = "skein-port-";
-
-/// How long a caller may take to say the secret, which a real one does at once. Others wait behind it.
-const GREETING: Duration = Duration::from_secs(10);
 
 /// The ports that the user has opened, by name.
-static OPEN: Mutex<BTreeMap<String, Arc<Port>>> = Mutex::new(BTreeMap::new());
+static OPEN: Mutex<BTreeMap<String, Arc<Listener>>> = Mutex::new(BTreeMap::new());
 
-pub(super) struct Port {
-    listener: UnixListener,
-    secret: String,
-    pub name: String,
-}
-
-impl Port {
-    pub fn new() -> Result<Self> {
-        let open = || {
-            let random =
-                || getrandom::u64().map(|word| format!("{word:016x}")).map_err(|why| io::Error::other(why.to_string()));
-            let (address, secret) = (format!("{PREFIX}{}", random()?), random()? + &random()?);
-            let listener = socket::listen(&address)?;
-            listener.set_nonblocking(true)?;
-            io::Result::Ok(Self { listener, name: format!("{address}:{secret}"), secret })
-        };
-        open().map_err(|why| error!(Port, "cannot open a port: {why}"))
-    }
-
-    /// Meets the next caller that knows the secret and has not given up. The outer error is the listener's.
-    pub fn accept(&self, roster: &[u8], deadline: Option<Instant>) -> io::Result<Result<Vec<u8>>> {
-        loop {
-            let caller = retry(self.listener.as_fd(), PollFlags::POLLIN, deadline, || socket::accept(&self.listener))?;
-            if let Ok(outcome) = self.receive(&caller, roster) {
-                return Ok(outcome);
-            }
-        }
-    }
-
-    fn receive(&self, caller: &UnixStream, roster: &[u8]) -> io::Result<Result<Vec<u8>>> {
-        let caller = caller.as_fd();
-        if receive_message(caller, Some(Instant::now() + GREETING))? != self.secret.as_bytes() {
-            return Err(ErrorKind::PermissionDenied.into());
-        }
-        send_message(caller, roster)?;
-        conclude(caller, receive_message(caller, None)?)
-    }
+pub(super) fn listen(reach: Ports) -> Result<Listener> {
+    Listener::new(reach).map_err(|why| error!(Port, "cannot open a port: {why}"))
 }
 
 /// `MPI_Open_port`
 pub fn open() -> Result<String> {
-    let port = Arc::new(Port::new()?);
-    OPEN.lock().unwrap().insert(port.name.clone(), port.clone());
-    Ok(port.name.clone())
+    let listener = listen(skein_settings::get().dynamic.ports)?;
+    let name = listener.name.to_string();
+    OPEN.lock().unwrap().insert(name.clone(), Arc::new(listener));
+    Ok(name)
 }
 
 /// `MPI_Close_port`. Callers that still wait get an error.
@@ -87,12 +45,12 @@ pub fn accept<'a>(
     root: usize,
     arguments: impl FnOnce() -> Result<(&'a [u8], Info)>,
 ) -> Result<Arc<Team>> {
-    link(team, root, |roster| {
+    link(team, root, || {
         let (name, info) = arguments()?;
         let name = tidied(name);
         let port = OPEN.lock().unwrap().get(&name).cloned().ok_or_else(|| not_ours(&name))?;
-        let outcome = port.accept(roster, timeout(&info).and_then(deadline_after));
-        outcome.map_err(|why| error!(Port, "nobody connected to the port: {why}"))?
+        let outcome = port.accept(timeout(&info).and_then(deadline_after));
+        outcome.map_err(|why| error!(Port, "nobody connected to the port: {why}"))
     })
 }
 
@@ -102,25 +60,24 @@ pub fn connect<'a>(
     root: usize,
     arguments: impl FnOnce() -> Result<(&'a [u8], Info)>,
 ) -> Result<Arc<Team>> {
-    link(team, root, |roster| {
+    link(team, root, || {
         let (name, info) = arguments()?;
-        let name = tidied(name);
-        let Some((address, secret)) = name.split_once(':').filter(|_| name.starts_with(PREFIX)) else {
-            return Err(error!(Port, "port_name is {name:?}, which MPI_Open_port did not make"));
-        };
-        let limit = timeout(&info).unwrap_or(skein_settings::get().dynamic.connect_timeout);
-        let call = || {
-            let server = socket::connect(address)?;
-            send_message(server.as_fd(), secret.as_bytes())?;
-            let theirs = receive_message(server.as_fd(), deadline_after(limit))?;
-            send_message(server.as_fd(), roster)?;
-            conclude(server.as_fd(), theirs)
-        };
-        call().map_err(|why| match why.kind() {
-            ErrorKind::ConnectionRefused => error!(Port, "the port {address} is not open on this machine"),
-            ErrorKind::TimedOut => error!(Port, "nobody accepted at the port {address} within {limit:?}"),
-            _ => error!(Port, "cannot connect to the port {address}: {why}"),
-        })?
+        call(&parse(name)?, timeout(&info).unwrap_or(skein_settings::get().dynamic.connect_timeout))
+    })
+}
+
+pub(super) fn parse(name: &[u8]) -> Result<PortName> {
+    let name = tidied(name);
+    PortName::parse(&name).ok_or_else(|| error!(Port, "port_name is {name:?}, which MPI_Open_port did not make"))
+}
+
+/// Waits up to `limit` to be accepted at `port`.
+pub(super) fn call(port: &PortName, limit: Duration) -> Result<Line> {
+    let label = port.label();
+    Listener::call(port, deadline_after(limit)).map_err(|why| match why.kind() {
+        ErrorKind::ConnectionRefused => error!(Port, "the port {label} is not open"),
+        ErrorKind::TimedOut => error!(Port, "nobody accepted at the port {label} within {limit:?}"),
+        _ => error!(Port, "cannot connect to the port {label}: {why}"),
     })
 }
 

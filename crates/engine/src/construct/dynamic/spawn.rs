@@ -1,14 +1,21 @@
 //! Spawning (MPI 4.1 §11.8). The launcher starts a new job and tells it of a port, to which it connects in `MPI_Init`.
+//!
+//! That port is not on the network, since children are usually on their parent's host. One that finds itself elsewhere
+//! opens a port of its own and publishes it through the launcher, and the parent calls that.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use skein_pmi::Manager;
 use skein_pmi::spawn::{Program, locate};
+use skein_settings::Ports;
 
-use super::link::link;
-use super::port::{self, Port, deadline_after};
+use super::link::{Line, link};
+use super::listener::Listener;
+use super::port::{self, deadline_after};
 use crate::base::errhandler::ErrhandlerCell;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
@@ -19,8 +26,8 @@ use crate::object::{Comm, Team};
 use crate::progress;
 use crate::runtime::Job;
 
-/// The key under which a spawned job finds its parent's port.
-const PORT_KEY: &str = "skein-parent";
+/// How often a parent asks the launcher whether its children have opened a port.
+const GLANCE: Duration = Duration::from_millis(50);
 
 static PARENT: OnceLock<Ref<Comm>> = OnceLock::new();
 
@@ -42,35 +49,63 @@ pub fn spawn<'a>(
     commands: impl FnOnce() -> Result<Vec<Command<'a>>>,
 ) -> Result<(usize, Result<Arc<Team>>)> {
     let mut asked = [0];
-    let children = link(team, root, |roster| {
+    let children = link(team, root, || {
         let commands = commands()?;
         asked = [commands.iter().map(|command| command.count).sum()];
         if asked == [0] {
             return Err(error!(Arg, "maxprocs is 0, but at least one process must be spawned"));
         }
-        let (job, port) = (Job::join()?, Port::new()?);
+        let (job, port) = (Job::join()?, port::listen(Ports::Local)?);
         let names =
             Vec::from_iter(commands.iter().map(|command| command.command.escape_ascii().to_string())).join(", ");
         let programs = commands.iter().filter(|command| command.count > 0).map(program).collect::<io::Result<Vec<_>>>();
-        programs
-            .and_then(|programs| {
-                job.launcher()?.spawn(&programs, PORT_KEY, port.name.as_bytes(), Some(&mut progress::poll))
-            })
-            .map_err(|why| error!(Spawn, "cannot spawn {names}: {why}"))?;
-        let limit = skein_settings::get().dynamic.connect_timeout;
-        port.accept(roster, deadline_after(limit))
-            .map_err(|why| error!(Spawn, "{names} did not complete MPI_Init: {why}"))?
+        let start = || {
+            let (programs, launcher) = (programs?, job.launcher()?);
+            launcher.spawn(&programs, &port.name.to_string(), Some(&mut progress::poll)).map(|()| launcher)
+        };
+        let launcher = start().map_err(|why| error!(Spawn, "cannot spawn {names}: {why}"))?;
+        await_children(launcher, &port).map_err(|why| error!(Spawn, "{names} did not complete MPI_Init: {why}"))
     });
     plain::broadcast(team, &mut asked, root)?;
     Ok((asked[0], children))
 }
 
+fn await_children(launcher: &dyn Manager, port: &Listener) -> io::Result<Line> {
+    let deadline = deadline_after(skein_settings::get().dynamic.connect_timeout);
+    loop {
+        match port.accept(deadline_after(GLANCE)) {
+            Err(why) if why.kind() == ErrorKind::TimedOut && deadline.is_none_or(|end| Instant::now() < end) => {}
+            outcome => return outcome,
+        }
+        // If the launcher keeps no names, children on another host say so and end the job.
+        if let Ok(Some(name)) = launcher.lookup(port.name.label().as_bytes()) {
+            let name = port::parse(&name).map_err(|error| io::Error::other(error.message()))?;
+            return Listener::call(&name, deadline);
+        }
+    }
+}
+
+fn reach_parent(launcher: &dyn Manager) -> Result<Line> {
+    let failed = |why| error!(Spawn, "cannot reach the parent of this spawned job: {why}");
+    let name = launcher.parent_note().map_err(failed)?;
+    let name =
+        port::parse(&name.ok_or_else(|| error!(Spawn, "the parent of this spawned job does not run Skein MPI"))?)?;
+    let settings = &skein_settings::get().dynamic;
+    if name.is_on_this_host() && settings.ports != Ports::Loopback {
+        return port::call(&name, settings.connect_timeout);
+    }
+    let (port, service) = (port::listen(settings.ports)?, name.label());
+    if !launcher.publish(service.as_bytes(), port.name.to_string().as_bytes()).map_err(failed)? {
+        return Err(failed(io::Error::other("it is on another host, and the launcher refuses to publish a port")));
+    }
+    let line = port.accept(deadline_after(settings.connect_timeout));
+    launcher.unpublish(service.as_bytes()).and(line).map_err(failed)
+}
+
 /// Part of `MPI_Init`: if the job was spawned, connects its `world` to its parents.
 pub fn meet_parent(job: &Job, world: &Arc<Team>) -> Result {
-    let Some(client) = job.client().filter(|client| client.is_spawned()) else { return Ok(()) };
-    let name = client.get(PORT_KEY).map_err(|why| error!(Spawn, "cannot ask the launcher for the parent: {why}"))?;
-    let name = name.ok_or_else(|| error!(Spawn, "the parent of this spawned job does not run Skein MPI"))?;
-    let parent = Comm::new(port::connect(world, 0, || Ok((&name, Info::new())))?, ErrhandlerCell::default());
+    let Some(launcher) = job.client().filter(|client| client.place().is_spawned) else { return Ok(()) };
+    let parent = Comm::new(link(world, 0, || reach_parent(launcher))?, ErrhandlerCell::default());
     *parent.name.lock().unwrap() = b"MPI_COMM_PARENT".into();
     PARENT.get_or_init(|| Ref::new(parent));
     Ok(())
@@ -95,7 +130,7 @@ fn program(command: &Command) -> io::Result<Program> {
         Some(&folder),
         hint("path").into_iter().chain(std::env::var_os("PATH")),
     )?;
-    let passed = ["host", "env"].into_iter().filter_map(|key| Some((key.into(), hint(key)?)));
+    let passed = ["host", "hosts", "hostfile", "env"].into_iter().filter_map(|key| Some((key.into(), hint(key)?)));
     Ok(Program {
         count: command.count,
         command: file.into(),

@@ -10,10 +10,10 @@ use nix::sys::socket::{MsgFlags, recv, send};
 use crate::progress;
 
 /// Starts every message, so that a stranger's bytes are not taken for a length.
-const MAGIC: [u8; 4] = *b"Skn1";
+const MAGIC: [u8; 4] = *b"Skn2";
 
 /// Room for the addresses of a million ranks.
-const LONGEST: usize = 64 << 20;
+const LONGEST: usize = 256 << 20;
 
 /// Repeats `attempt` while it would block, and fails with `TimedOut` at the deadline.
 pub fn retry<T>(
@@ -35,8 +35,13 @@ pub fn retry<T>(
     }
 }
 
+/// A message as it travels.
+pub fn framed(message: &[u8]) -> Vec<u8> {
+    [&MAGIC, &(message.len() as u32).to_le_bytes(), message].concat()
+}
+
 pub fn send_message(socket: BorrowedFd, message: &[u8]) -> io::Result<()> {
-    let bytes = [&MAGIC, &(message.len() as u32).to_le_bytes(), message].concat();
+    let bytes = framed(message);
     let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL;
     let mut sent = 0;
     while sent < bytes.len() {

@@ -7,16 +7,15 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
-use nix::sys::signal::{SigSet, SigmaskHow};
 use once_cell::sync::OnceCell;
 
 use super::arena;
 use super::control::Control;
 use crate::base::error::Result;
 use crate::error;
-use crate::runtime::Job;
 use crate::sys::socket;
 use crate::transport::peer::{Address, Peer};
 
@@ -31,27 +30,36 @@ pub(super) fn open(owner: &Address) -> io::Result<File> {
     })
 }
 
-/// Makes sure that the job's ranks can open each other's arenas. All of them call this, once they know the addresses.
-pub fn arrange(job: &Job) -> Result {
-    // The right to look into a process is transitive, so it is enough that each rank can look into the next.
-    let next = Peer(((job.rank + 1) % job.size) as u32).address();
-    let is_shut_out = job.size > 1 && through_proc(&next).is_err();
-    if job.volunteer(is_shut_out)?.is_some() {
-        serve()?;
-        // Nobody may call before all listen.
-        job.volunteer(false)?;
+static SERVING: OnceCell<()> = OnceCell::new();
+
+/// The socket at which a process hands its arena over. Callers queue there until it is opened.
+pub struct Door(io::Result<UnixListener>);
+
+impl Door {
+    pub fn new(me: &Address) -> Self {
+        Self(socket::listen(&socket_name(me)))
     }
-    Ok(())
+
+    /// Whether this process cannot get at `owner`'s arena without help.
+    pub fn is_needed_for(owner: &Address) -> bool {
+        through_proc(owner).is_err()
+    }
+
+    /// Hands this process's arena to those who ask, from now on.
+    pub fn open(self) -> Result {
+        serve_at(|| self)
+    }
 }
 
-/// Hands this process's arena to those who ask, from now on.
+/// Opens this process's door, unless it is open.
 pub fn serve() -> Result {
-    static SERVING: OnceCell<()> = OnceCell::new();
+    serve_at(|| Door::new(&Peer::me().address()))
+}
+
+fn serve_at(door: impl FnOnce() -> Door) -> Result {
     let started = SERVING.get_or_try_init(|| {
-        let listener = socket::listen(&socket_name(&Peer::me().address()))?;
-        // The thread inherits this mask, so the program's signals never go to it.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let thread = std::thread::Builder::new().name("skein-memory".into()).spawn(move || {
+        let listener = door().0?;
+        let serve = move || {
             loop {
                 match socket::accept(&listener) {
                     // If this fails, the caller sees the socket close and reports it.
@@ -59,9 +67,8 @@ pub fn serve() -> Result {
                     Err(_) => std::thread::sleep(RETRY),
                 }
             }
-        });
-        mask.thread_set_mask()?;
-        thread.map(drop)
+        };
+        skein_pmi::undisturbed(|| std::thread::Builder::new().name("skein-memory".into()).spawn(serve).map(drop))
     });
     started.copied().map_err(|why| error!(Other, "cannot offer shared memory over a socket: {why}"))
 }

@@ -1,0 +1,165 @@
+//! What the ranks of a job do through their launcher before they can send messages.
+//!
+//! There are two rounds, each ending in a fence. In the first, each rank publishes its card. In the second, it checks
+//! its card against rank 0's and its reach into the next rank of its host, and the host's first rank counts CPUs. So a
+//! rank makes a few requests in a job of any size, but for that one, which fetches its host's cards.
+
+use std::collections::BTreeMap;
+
+use bytemuck::Zeroable;
+
+use crate::base::error::{Error, Result};
+use crate::coll;
+use crate::error;
+use crate::progress;
+use crate::runtime::{self, Job};
+use crate::transport::card::Card;
+use crate::transport::fabric;
+use crate::transport::peer::{self, NetworkName};
+use crate::transport::shm::handover::Door;
+
+/// The fingerprint of a rank that cannot start.
+const TROUBLED: u64 = 0;
+
+/// In a job up to this size, the CPUs are counted over all ranks. That finds hosts that are parts of one machine.
+const SMALL_JOB: usize = 32;
+
+/// Makes this process reachable by the others of its job. All its ranks call this, once.
+pub fn start(job: &Job) -> Result {
+    let layout = job.explore()?;
+    let problems = &skein_settings::reading().problems;
+    let terms = match problems.iter().find(|problem| problem.is_fatal()) {
+        Some(problem) => Err(error!(Other, "{problem}")),
+        None => Ok(shared_terms()?),
+    };
+    let needs_network = terms.is_ok() && layout.spans_nodes();
+    let network = if needs_network { fabric::open(job.route_hint()) } else { Ok(NetworkName::zeroed()) };
+    let terms = network.clone().and(terms);
+    let fingerprint = terms.as_ref().map_or(TROUBLED, |terms| runtime::digest(terms).max(1));
+    let mine = peer::create(job, fingerprint, network.unwrap_or(NetworkName::zeroed()))?;
+
+    let mut meeting = Meeting::open(job, mine, terms)?;
+    problems.iter().filter(|_| job.rank == 0).for_each(runtime::report);
+    let name = meeting.card(0)?.address.cookie;
+    // Once the last fence has begun, a packet from another rank may arrive.
+    peer::settle(name, meeting.cards.values());
+    meeting.close()
+}
+
+/// Makes this process reachable from other nodes, if it is not yet. Those who know its address need the new one.
+pub fn open_network() -> Result {
+    peer::set_network_name(fabric::open(Job::join()?.route_hint())?);
+    progress::attach_network()
+}
+
+/// What all ranks must have in common, a line for each thing.
+fn shared_terms() -> Result<String> {
+    let settings = skein_settings::reading().shared().map(|entry| format!("{}={}\n", entry.name, entry.value));
+    let selection = format!(
+        "a choice of collective algorithms (SKEIN_COLL_* and the tuning table) with digest {:x}",
+        coll::select::fingerprint()?
+    );
+    Ok(settings.chain([selection]).collect())
+}
+
+/// One rank's part in the two rounds.
+struct Meeting<'a> {
+    job: &'a Job,
+    /// Those that this rank has seen.
+    cards: BTreeMap<usize, Card>,
+}
+
+impl<'a> Meeting<'a> {
+    /// The first round. `terms` are this rank's, or the reason why it cannot start.
+    fn open(job: &'a Job, mine: Card, terms: Result<String>) -> Result<Self> {
+        if job.rank == 0 {
+            job.share("terms", terms.as_deref().unwrap_or_default().as_bytes())?;
+        }
+        let cards = mine.publish(job)?.into_iter().enumerate().chain([(job.rank, mine)]).collect();
+        let mut meeting = Self { job, cards };
+        if let Some(objection) = meeting.objection(terms)? {
+            // Usually many ranks have the same objection. Only the first of a run of them speaks.
+            let previous = job.rank.checked_sub(1).map(|rank| meeting.card(rank)).transpose()?;
+            if previous.is_none_or(|previous| previous.address.fingerprint != mine.address.fingerprint) {
+                runtime::report(objection.message());
+                // A round trip lets the launcher pass the message on before it ends the job.
+                drop(job.fetch(0, "terms"));
+                runtime::abort(1);
+            }
+            // The speaker never joins this fence.
+            job.fence()?;
+            runtime::fatal(&objection);
+        }
+        Ok(meeting)
+    }
+
+    fn card(&mut self, rank: usize) -> Result<Card> {
+        let card = self.cards.get(&rank).copied().map_or_else(|| Card::fetch(self.job, rank), Ok)?;
+        self.cards.insert(rank, card);
+        Ok(card)
+    }
+
+    /// Why this rank cannot be part of the job, if it cannot.
+    fn objection(&mut self, terms: Result<String>) -> Result<Option<Error>> {
+        let Ok(terms) = terms else { return Ok(terms.err()) };
+        let rank = self.job.rank;
+        let (mine, first) = (self.card(rank)?, self.card(0)?);
+        if ![mine.address.fingerprint, TROUBLED].contains(&first.address.fingerprint) {
+            let first = String::from_utf8_lossy(&self.job.fetch(0, "terms")?).into_owned();
+            let (first, ours) =
+                first.lines().zip(terms.lines()).find(|(first, ours)| first != ours).unwrap_or_default();
+            return Ok(Some(error!(
+                Other,
+                "rank 0 has {first}, but rank {rank} has {ours}; all ranks must agree on that"
+            )));
+        }
+        Ok(None)
+    }
+
+    /// The second round.
+    fn close(&mut self) -> Result {
+        let (job, layout) = (self.job, self.job.layout());
+        let (mates, leader) = (&layout.mates, layout.mates[0]);
+        let told = job.client().and_then(|client| client.launcher()).map(|launcher| launcher.ranks > launcher.cpus);
+        let needs_survey = told.is_none() || layout.second_host.is_some();
+        let mut is_crowded = told == Some(true);
+        if needs_survey && job.rank == leader && job.size > 1 {
+            is_crowded |= self.survey()?;
+            job.share("crowded", &[is_crowded.into()])?;
+        }
+
+        // The right to look into a process is transitive, so it is enough that each rank can look into the next.
+        let next = mates.iter().copied().find(|&mate| mate > job.rank).unwrap_or(leader);
+        let (mine, next) = (self.card(job.rank)?, self.card(next)?);
+        // A container may have a name or a boot id of its own.
+        if next.site.machine != mine.site.machine && next.site.host_name() != mine.site.host_name() {
+            let (rank, host) = (next.address.rank, next.site.host_name());
+            let text = "the launcher's map says that it is here; set SKEIN_NODE_MAP=exchange";
+            runtime::fatal(&error!(Other, "rank {rank} is on {host}, but {text}"));
+        }
+        let door = (mates.len() > 1).then(|| Door::new(&mine.address));
+        if job.any_mate("shut-out", door.is_some() && Door::is_needed_for(&next.address))? {
+            door.map_or(Ok(()), Door::open)?;
+        }
+        runtime::set_crowded(is_crowded || needs_survey && job.rank != leader && job.fetch(leader, "crowded")? == [1]);
+        Ok(())
+    }
+
+    /// Whether this machine's ranks outnumber their CPUs. A bound rank sees only its own.
+    fn survey(&mut self) -> Result<bool> {
+        let (job, mine) = (self.job, self.card(self.job.rank)?);
+        let ranks = if job.size <= SMALL_JOB { Vec::from_iter(0..job.size) } else { job.layout().mates.clone() };
+        let (mut here, mut all) = (0, mine.cpus);
+        for rank in ranks {
+            let card = self.card(rank)?;
+            if card.site.machine == mine.site.machine {
+                here += 1;
+                all.iter_mut().zip(card.cpus).for_each(|(all, theirs)| *all |= theirs);
+            }
+        }
+        let count = |cpus: &[u8]| cpus.iter().map(|byte| byte.count_ones() as usize).sum();
+        // The standard library's count is below the mask's only if a cgroup's quota is.
+        let quota = std::thread::available_parallelism().map(usize::from).ok().filter(|&cpus| cpus < count(&mine.cpus));
+        Ok(here > quota.unwrap_or(count(&all)))
+    }
+}

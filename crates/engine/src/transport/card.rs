@@ -1,0 +1,123 @@
+//! What a process tells others about itself.
+
+use bytemuck::{Pod, Zeroable};
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
+
+use super::packet::VERSION;
+use crate::base::error::{Error, Result};
+use crate::error;
+use crate::runtime::{self, Job};
+
+/// The key under which each rank shares its card.
+const KEY: &str = "address";
+
+/// All that it takes to reach a process. It may travel through the launcher, a port or a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Address {
+    /// With `rank`, the process's name everywhere: a random number that all ranks of a job share.
+    pub job: u64,
+    /// The rank in `MPI_COMM_WORLD`.
+    pub rank: u32,
+    pub version: u32,
+    /// A hash of what processes must agree on before they run collectives together.
+    pub fingerprint: u64,
+    /// The random number at the start of the arena.
+    pub cookie: u64,
+    /// Where the process has the cookie, for trying out CMA.
+    pub cookie_address: u64,
+    pub pid: i32,
+    /// The arena's file descriptor.
+    pub descriptor: i32,
+    /// A hash of the host's name, its boot id and the pretend node. Processes with the same can share memory.
+    pub host: u64,
+    /// Empty until the process has opened the network.
+    pub network: NetworkName,
+}
+
+/// An endpoint's name, as its provider gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct NetworkName {
+    pub len: u64,
+    pub bytes: [u8; 64],
+}
+
+impl Address {
+    /// The part of an address that is enough within a node.
+    pub const NEAR_BYTES: usize = std::mem::offset_of!(Self, network);
+
+    /// Reads an address that came from another process, which may run another build.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let address = bytemuck::try_pod_read_unaligned::<Self>(bytes).ok();
+        address.filter(|address| address.version == VERSION).ok_or_else(other_version)
+    }
+}
+
+/// An address, and where its process runs.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Card {
+    pub address: Address,
+    pub site: Site,
+    /// A bit for each CPU that the process may run on.
+    pub cpus: [u8; 128],
+}
+
+/// What the processes of a host have in common.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Site {
+    /// See [`runtime::machine_id`].
+    pub machine: u64,
+    /// Padded with zeros. Linux allows no longer name.
+    name: [u8; 64],
+}
+
+impl Site {
+    pub fn host_name(&self) -> String {
+        String::from_utf8_lossy(&self.name).trim_end_matches('\0').into()
+    }
+}
+
+impl Card {
+    /// This process's.
+    pub fn new(address: Address) -> Self {
+        let mut card = Self { address, ..Self::zeroed() };
+        card.site.machine = runtime::machine_id();
+        card.site.name.iter_mut().zip(runtime::host_name().bytes()).for_each(|(place, byte)| *place = byte);
+        let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
+        for cpu in (0..CpuSet::count().min(8 * card.cpus.len())).filter(|&cpu| allowed.is_set(cpu) == Ok(true)) {
+            card.cpus[cpu / 8] |= 1 << (cpu % 8);
+        }
+        card
+    }
+
+    /// The card without its final zeros.
+    pub fn bytes(&self) -> &[u8] {
+        let bytes = bytemuck::bytes_of(self);
+        &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+    }
+
+    /// Reads a card that came from another process, which may run another build.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut card = Self::zeroed();
+        bytemuck::bytes_of_mut(&mut card).get_mut(..bytes.len()).ok_or_else(other_version)?.copy_from_slice(bytes);
+        Address::parse(bytemuck::bytes_of(&card.address)).map(|_| card)
+    }
+
+    /// Lets the job's ranks fetch this card. All of them call this. Some launchers give all cards in return.
+    pub fn publish(&self, job: &Job) -> Result<Vec<Self>> {
+        job.publish(KEY, self.bytes())?.iter().map(|bytes| Self::parse(bytes)).collect()
+    }
+
+    /// Asks the launcher for a rank's card. Its `job` is blank, since that is rank 0's cookie.
+    pub fn fetch(job: &Job, rank: usize) -> Result<Self> {
+        Self::parse(&job.fetch(rank, KEY)?)
+    }
+}
+
+pub fn other_version() -> Error {
+    error!(Other, "another process runs a different version of Skein MPI")
+}
