@@ -25,10 +25,17 @@ SUITE_SLICE = '^coll/\w*barrier' '^pt2pt/\w*(probe|cancel|any|sendall|sendflood|
 	'^rma/(req|rput|rget|win_shared|win_flavors|test[1-5]|lockcontention|fetch_and_op_int|compare_and_swap|flush)'
 # The folders that `make test-full` also runs as binaries built for Debian's MPICH.
 SWAPPED_FOLDERS = '^(attr|comm|datatype|errhan|group|info|init|pt2pt|topo)/'
+# The folders that `make test-full` also runs over libfabric, and the part of them that `make test` does.
+NETWORK_FOLDERS = '^(pt2pt|coll|comm|rma|io)/'
+NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|bsend1|large_tag|sendrecv[23])' \
+	'^coll/(allred2|bcasttest 4|alltoall1|gather2|ibarrier|nonblocking2 4|red_scat_block 4)' '^comm/(cmsplit|ic1|dup) ' \
+	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_int|flush|linked_list_fop) ' '^io/(rdwrord|i_setviewcur|async) '
+NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
+STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
-.PHONY: stage compile run install test test-full lint bench clean help
+.PHONY: stage compile run install test test-full test-strict-network lint bench clean help
 
 stage: compile ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
 	@wrappers/install $(BUILT) $(STAGE)
@@ -50,6 +57,8 @@ test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 	$(CARGO) test --workspace
 	c-tests/run
 	mpich-testsuite/run $(SUITE_SLICE)
+	mpich-testsuite/run $(NETWORK) $(NETWORK_SLICE)
+	$(MAKE) test-strict-network
 
 test-full: ## Run every test: also the slow ones, all of MPICH's suite on every path, and real programs
 	@harness/require test test-full
@@ -58,10 +67,16 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	c-tests/run --slow
 	client-tests/run
 	mpich-testsuite/run
+	mpich-testsuite/run $(NETWORK) $(NETWORK_FOLDERS)
+	$(MAKE) test-strict-network
 	mpich-testsuite/run --swapped $(SWAPPED_FOLDERS)
 	mpich-testsuite/run --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
 	mpich-testsuite/run --set SKEIN_CMA=off '^(errors/)?rma/'
 	mpich-testsuite/run --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
+
+test-strict-network:
+	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
+	mpich-testsuite/run $(STRICT_NETWORK) $(NETWORK_SLICE)
 
 lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	@harness/require lint

@@ -48,7 +48,8 @@ impl Choice {
             _ => PRIVATE.iter().any(|start| self.domain.starts_with(start)),
         };
         let speed = BY_SPEED.iter().position(|&name| name == self.core()).unwrap_or(BY_SPEED.len());
-        (is_local && !is_on_route, speed, !is_on_route, self.address.is_some_and(|address| address.is_ipv6()))
+        let (is_layered, is_ipv6) = (self.provider != self.core(), self.address.is_some_and(|it| it.is_ipv6()));
+        (is_local && !is_on_route, speed, !is_on_route, is_ipv6, is_layered)
     }
 
     /// # Safety
@@ -167,6 +168,11 @@ mod tests {
         let offers = [("tcp", "eth0", "10.0.0.1"), ("verbs;ofi_rxm", "mlx5_0", "10.9.0.1"), ("cxi", "cxi0", "")];
         assert_eq!(pick(&offers[..2], "10.0.0.1", "", ""), Some(1));
         assert_eq!(pick(&offers, "10.0.0.1", "", ""), Some(2));
+    }
+
+    #[test]
+    fn a_provider_is_used_without_a_layer_where_it_can_be() {
+        assert_eq!(pick(&[("tcp;ofi_rxm", "eth0", "10.0.0.1"), ("tcp", "eth0", "10.0.0.1")], "", "", ""), Some(1));
     }
 
     #[test]
