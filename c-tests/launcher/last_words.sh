@@ -10,6 +10,7 @@ for case in abort:42 crash:139 exit:1; do
     cat out err
     [[ $status == "${case#*:}" ]]
     grep -q '^skein: rank 2 ' err
+    [[ $case == abort:* ]] || grep -q '^skein: rank 2 .* after MPI_Barrier$' err
     for rank in 0 1 2 3; do
         grep -q "line of $rank" out
         grep -q "unfinished of $rank" out

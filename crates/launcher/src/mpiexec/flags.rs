@@ -8,7 +8,8 @@ use skein_settings::Binding;
 use skein_settings::kind::{Integer, Kind};
 
 use crate::hosts;
-use crate::options::{Action, MAX_RANKS, Options, UniverseSize};
+use crate::manual::Form;
+use crate::options::{Action, MAX_RANKS, MAX_RANKS_PER_HOST, Options, UniverseSize};
 
 /// The error completes a sentence that starts with the flag.
 type Effect = fn(&mut Options, &[OsString]) -> Result<(), String>;
@@ -17,7 +18,7 @@ pub struct Flag {
     /// With dashes, as the help shows them.
     pub names: &'static [&'static str],
     pub values: &'static [&'static str],
-    help: &'static str,
+    pub help: &'static str,
     /// `None` for another launcher's flag that we ignore, with a note.
     pub effect: Option<Effect>,
 }
@@ -30,24 +31,27 @@ const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
     Flag { names, values, help: "", effect: None }
 }
 
-type Count = Integer<1, MAX_RANKS>;
+type Count = Integer<1, MAX_RANKS_PER_HOST>;
 
 /// The values of a flag that may also be given as the one word `NAME=VALUE`.
 pub const ASSIGNMENT: &[&str] = &["NAME", "VALUE"];
+
+/// The value of a flag that may also stand alone.
+pub const OPTIONAL_FILE: &[&str] = &["[=FILE]"];
 
 const FOR_ONE_PROGRAM: &[Flag] = &[
     flag(
         &["-n", "-np", "-c"],
         &["N"],
-        "Start N ranks; without it, one, or the slots of the hosts",
-        |options, values| set(&mut options.app().count, Some(value::<Count>(&values[0])?)),
+        "Start N ranks; without it, the slots of the hosts or of the allocation, or one",
+        |options, values| set(&mut options.app().count, Some(value::<Integer<1, MAX_RANKS>>(&values[0])?)),
     ),
     flag(&["-env"], ASSIGNMENT, "Set a variable", |options, values| {
         options.app().environment.push(assignment(values)?);
         Ok(())
     }),
     flag(&["-wdir", "-wd"], &["DIR"], "Start in DIR", |options, values| {
-        set(&mut options.app().folder, Some(values[0].clone().into()))
+        set(&mut options.app().folder, Some(values[0].clone()))
     }),
     flag(&["-path"], &["DIRS"], "Look for the program in DIRS first", |options, values| {
         set(&mut options.app().path, Some(values[0].clone()))
@@ -55,14 +59,14 @@ const FOR_ONE_PROGRAM: &[Flag] = &[
     flag(
         &["-host", "-hosts", "-H"],
         &["HOST[:SLOTS],..."],
-        "The hosts, which must all be this machine",
-        |options, values| set(&mut options.app().slots, Some(hosts::slots_of_list(&values[0].to_string_lossy())?)),
+        "The hosts, filled in turn; those of the first program serve the others too",
+        |options, values| set(&mut options.app().hosts, Some(hosts::from_list(&values[0].to_string_lossy())?)),
     ),
     flag(
         &["-f", "-hostfile", "-machinefile"],
         &["FILE"],
         "The same from a file, a host on each line",
-        |options, values| set(&mut options.app().slots, Some(hosts::slots_of_file(values[0].as_ref())?)),
+        |options, values| set(&mut options.app().hosts, Some(hosts::from_file(values[0].as_ref())?)),
     ),
 ];
 
@@ -70,9 +74,16 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(
         &["-ppn", "-N", "-npernode", "-perhost"],
         &["N"],
-        "Ranks on each host; the default for -n",
+        "Ranks on each host, in place of its slots",
         |options, values| set(&mut options.ranks_per_host, Some(value::<Count>(&values[0])?)),
     ),
+    flag(&["--pernode"], &[], "The same as -ppn 1", |options, _| set(&mut options.ranks_per_host, Some(1))),
+    flag(&["-launcher", "-bootstrap"], &["ssh|slurm"], "What starts ranks on other hosts", starter),
+    flag(&["-launcher-exec", "-bootstrap-exec"], &["FILE"], "The program to run in place of ssh", |options, values| {
+        let word = shlex::try_quote(&values[0].to_string_lossy()).map_err(|error| error.to_string())?.into_owned();
+        options.set("SKEIN_SSH", word);
+        Ok(())
+    }),
     flag(&["-genv"], ASSIGNMENT, "Set a variable for every program", |options, values| {
         options.environment.push(assignment(values)?);
         Ok(())
@@ -81,14 +92,14 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(
         &["-genvlist", "-envlist"],
         &["NAME,..."],
-        "Pass only these of the launcher's variables",
+        "Pass only these of the launcher's variables, and the settings",
         |options, values| {
             let names = values[0].to_string_lossy();
             options.inherited.get_or_insert_default().extend(names.split(',').map(|name| name.trim().into()));
             Ok(())
         },
     ),
-    flag(&["-genvnone", "-envnone"], &[], "Pass none of the launcher's variables", |options, _| {
+    flag(&["-genvnone", "-envnone"], &[], "Pass none of them but the settings", |options, _| {
         set(&mut options.inherited, Some(Vec::new()))
     }),
     flag(&["-genvall", "-envall"], &[], "Pass all of them, as is the default", |options, _| {
@@ -115,6 +126,10 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(&["-errfile-pattern", "-errfile"], &["FILE"], "The same for standard error", |options, values| {
         set(&mut options.files[1], Some(value::<String>(&values[0])?))
     }),
+    flag(&["--output-filename"], &["DIR"], "Send output to DIR/rank.RANK/stdout and stderr", |options, values| {
+        let pattern = format!("{}/rank.%r/%s", value::<String>(&values[0])?);
+        set(&mut options.files, [Some(pattern.clone()), Some(pattern)])
+    }),
     flag(&["--stdin", "-s"], &["RANK|none"], "Who reads standard input; rank 0 by default", |options, values| {
         set(&mut options.reader, if is_word(&values[0], "none") { None } else { Some(value::<Integer>(&values[0])?) })
     }),
@@ -124,13 +139,27 @@ const FOR_THE_JOB: &[Flag] = &[
         "Bind each rank to auto, none, hwthread, core, numa or socket, or to N of them",
         bind,
     ),
-    flag(&["--map-by"], &["HOW"], "ppr:N:node means -ppn N, and :PE=N means -bind-to core:N", map),
+    flag(
+        &["--map-by"],
+        &["HOW"],
+        "node deals a rank to each host in turn, ppr:N:node means -ppn N, and :PE=N means -bind-to core:N",
+        map,
+    ),
     flag(&["--report-bindings"], &[], "Print each rank's CPUs", |options, _| set(&mut options.report_bindings, true)),
     flag(&["-usize"], &["N|system|infinite"], "The value of MPI_UNIVERSE_SIZE", |options, values| {
         set(&mut options.universe, universe_size(&values[0])?)
     }),
     flag(&["--timeout"], &["TIME"], "End the job after TIME, such as 90 or 5min", |options, values| {
         set(&mut options.timeout, Some(value::<Duration>(&values[0])?))
+    }),
+    flag(&["--check"], &[], "Look for misuse of MPI while the job runs", |options, values| {
+        tool(options, "CHECK", values)
+    }),
+    flag(&["--profile"], OPTIONAL_FILE, "Write a page that shows where the time in MPI went", |options, values| {
+        tool(options, "PROFILE", values)
+    }),
+    flag(&["--trace"], OPTIONAL_FILE, "Write a timeline of the MPI calls for Perfetto", |options, values| {
+        tool(options, "TRACE", values)
     }),
     flag(
         &["-configfile", "--app"],
@@ -147,7 +176,19 @@ const FOR_THE_JOB: &[Flag] = &[
         "For the library: serve the process at the other end of standard input",
         |options, _| set(&mut options.action, Action::ServeSingleton),
     ),
-    flag(&["-h", "--help"], &[], "Print this help", |options, _| set(&mut options.action, Action::Help)),
+    flag(&["--agent"], &[], "For mpiexec itself: run the ranks of another host's job", |options, _| {
+        set(&mut options.action, Action::ServeAsAgent)
+    }),
+    flag(&["-h", "--help"], &[], "Print the help", |options, _| set(&mut options.action, Action::Describe(Form::Help))),
+    flag(
+        &["--generate"],
+        &["man|bash|zsh|fish"],
+        "Print the manual page, or the completions for a shell",
+        |options, values| {
+            let form = Form::named(&values[0].to_string_lossy());
+            set(&mut options.action, Action::Describe(form.ok_or("must be followed by man, bash, zsh or fish")?))
+        },
+    ),
     flag(&["-V", "--version", "-info"], &[], "Print the version", |options, _| {
         set(&mut options.action, Action::Version)
     }),
@@ -155,13 +196,20 @@ const FOR_THE_JOB: &[Flag] = &[
 
 const OF_OTHER_LAUNCHERS: &[Flag] = &[
     ignored(&["--mca", "--gmca", "--prtemca", "--pmixmca"], &["KEY", "VALUE"]),
-    ignored(&["-launcher", "-launcher-exec", "-bootstrap", "-rmk", "-iface", "--prefix", "--rank-by"], &["VALUE"]),
+    ignored(&["-rmk", "-iface", "--prefix", "--rank-by"], &["VALUE"]),
     ignored(&["-arch", "-soft", "-membind"], &["VALUE"]),
     ignored(&["-v", "--verbose", "-q", "--quiet", "-print-all-exitcodes", "-ordered-output", "--display-map"], &[]),
 ];
 
-fn all() -> impl Iterator<Item = &'static Flag> {
-    FOR_ONE_PROGRAM.iter().chain(FOR_THE_JOB).chain(OF_OTHER_LAUNCHERS)
+/// The flags under their titles.
+pub const SECTIONS: [(&str, &[Flag]); 3] = [
+    ("For the program that follows", FOR_ONE_PROGRAM),
+    ("For the whole job", FOR_THE_JOB),
+    ("Other launchers' flags that have no effect", OF_OTHER_LAUNCHERS),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Flag> {
+    SECTIONS.into_iter().flat_map(|(_, flags)| flags)
 }
 
 fn bare(name: &str) -> &str {
@@ -178,27 +226,6 @@ pub fn find(name: &str) -> Result<&'static Flag, String> {
             None => format!("{name} is not a flag of mpiexec; `mpiexec --help` lists them"),
         }
     })
-}
-
-pub fn help() -> String {
-    let mut text = String::from(
-        "Usage: mpiexec [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n\
-         Starts an MPI job on this machine. Any flag may have one dash or two.\n",
-    );
-    let sections = [
-        ("For the program that follows", FOR_ONE_PROGRAM),
-        ("For the whole job", FOR_THE_JOB),
-        ("Other launchers' flags that have no effect", OF_OTHER_LAUNCHERS),
-    ];
-    for (title, flags) in sections {
-        text += &format!("\n{title}:\n");
-        for flag in flags {
-            text += format!("  {} {}", flag.names.join(", "), flag.values.join(" ")).trim_end();
-            text += format!("\n        {}", flag.help).trim_end();
-            text.push('\n');
-        }
-    }
-    text
 }
 
 fn set<T>(field: &mut T, value: T) -> Result<(), String> {
@@ -250,6 +277,22 @@ pub fn universe_size(text: &OsStr) -> Result<UniverseSize, String> {
     }
 }
 
+/// Switches on the setting `SKEIN_{name}`.
+fn tool(options: &mut Options, name: &str, file: &[OsString]) -> Result<(), String> {
+    options.set(&format!("SKEIN_{name}"), "on");
+    file.iter().for_each(|file| options.set(&format!("SKEIN_{name}_FILE"), file));
+    Ok(())
+}
+
+fn starter(options: &mut Options, values: &[OsString]) -> Result<(), String> {
+    match values[0].to_string_lossy().trim().to_lowercase().as_str() {
+        "ssh" => options.set("SKEIN_STARTER", "ssh"),
+        "slurm" | "srun" => options.set("SKEIN_STARTER", "srun"),
+        other => options.note(format!("-launcher {other} has no effect: other hosts are reached by ssh or srun")),
+    }
+    Ok(())
+}
+
 fn bind(options: &mut Options, values: &[OsString]) -> Result<(), String> {
     let text = values[0].to_string_lossy().to_lowercase();
     let mut parts = text.split(':').map(str::trim);
@@ -277,7 +320,9 @@ fn map(options: &mut Options, values: &[OsString]) -> Result<(), String> {
         if let Some(count) = part.strip_prefix("pe=") {
             options.units_per_rank = value::<Count>(count)?;
             options.binding.get_or_insert(Binding::Core);
-        } else if !["core", "hwthread", "slot", "node", "oversubscribe"].contains(&part) {
+        } else if part == "node" {
+            options.is_cyclic = true;
+        } else if !["core", "hwthread", "slot", "oversubscribe"].contains(&part) {
             options.note(format!("--map-by {part} has no effect: ranks are placed in the order of the cores"));
         }
     }

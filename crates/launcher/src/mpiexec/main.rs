@@ -1,24 +1,29 @@
-//! `mpiexec`: starts a job on this machine and sees it to its end.
+//! `mpiexec`: starts a job on this machine or on a cluster, and sees it to its end.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `options`, `flags`, `hosts` | The command line |
-//! | `supervisor` | The event loop, and how a job ends |
+//! | `options`, `flags`, `manual` | The command line, and its help in every form |
+//! | `hosts` | Host lists, allocations, and which rank goes where |
+//! | `supervisor` | The event loop, and how a job starts and ends |
 //! | `server` | The PMI-1 server |
-//! | `program` | A program's file, folder and environment |
-//! | `placement` | Which CPUs each rank gets |
-//! | `family` | Starting, signalling and reaping processes |
 //! | `output`, `input` | The standard streams |
-//! | `signals` | The signals that the launcher gets |
+//! | `node` | One host's processes, pipes and sockets |
+//! | `protocol` | What the supervisor and the nodes tell each other |
+//! | `remote` | The agents that run the nodes of other hosts |
+//! | `program` | A program's file, folder and environment |
+//! | `signals`, `events` | What wakes an event loop |
 
-mod family;
+mod events;
 mod flags;
 mod hosts;
 mod input;
+mod manual;
+mod node;
 mod options;
 mod output;
-mod placement;
 mod program;
+mod protocol;
+mod remote;
 mod server;
 mod signals;
 mod supervisor;
@@ -30,7 +35,7 @@ use options::{Action, Options};
 use supervisor::Supervisor;
 
 /// Why a job did not start, and the status to exit with.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 struct Failure {
     status: u8,
     message: String,
@@ -72,9 +77,10 @@ fn run() -> Result<u8, Failure> {
     options.notes.iter().for_each(|note| say(note));
     let print = |text: String| Ok(io::stdout().write_all(text.as_bytes()).is_err().into());
     match options.action {
-        Action::Help => print(flags::help()),
+        Action::Describe(form) => print(form.text()),
         Action::Version => print(format!("mpiexec (Skein MPI) {}\n", env!("CARGO_PKG_VERSION"))),
         Action::Run => Supervisor::for_job(options)?.run(),
+        Action::ServeAsAgent => remote::agent::run(),
         Action::ServeSingleton => Supervisor::for_singleton(options)?.run(),
     }
 }

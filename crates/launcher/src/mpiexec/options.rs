@@ -2,22 +2,28 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use skein_settings::Binding;
 
 use crate::flags;
+use crate::hosts::Entry;
+use crate::manual::Form;
 
-/// The most ranks that one launcher runs at a time. It keeps a slip of the finger from exhausting the machine.
-pub const MAX_RANKS: usize = 4096;
+/// The most ranks that one launcher runs at a time.
+pub const MAX_RANKS: usize = 1 << 16;
+
+/// The same for one host. It keeps a slip of the finger from exhausting the machine.
+pub const MAX_RANKS_PER_HOST: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Action {
     #[default]
     Run,
     ServeSingleton,
-    Help,
+    ServeAsAgent,
+    Describe(Form),
     Version,
 }
 
@@ -33,10 +39,10 @@ pub enum UniverseSize {
 #[derive(Debug, Default)]
 pub struct App {
     pub count: Option<usize>,
-    /// The slots of the hosts that were named for it.
-    pub slots: Option<usize>,
+    /// The hosts that were named for it.
+    pub hosts: Option<Vec<Entry>>,
     pub environment: Vec<(OsString, OsString)>,
-    pub folder: Option<PathBuf>,
+    pub folder: Option<OsString>,
     pub path: Option<OsString>,
     /// The program and its arguments.
     pub words: Vec<OsString>,
@@ -47,6 +53,8 @@ pub struct Options {
     pub action: Action,
     pub apps: Vec<App>,
     pub ranks_per_host: Option<usize>,
+    /// Whether each rank goes to the next host, even while this one has slots.
+    pub is_cyclic: bool,
     pub environment: Vec<(OsString, OsString)>,
     /// The launcher's variables that ranks get, if not all.
     pub inherited: Option<Vec<OsString>>,
@@ -95,9 +103,9 @@ impl Options {
         self.apps.last_mut().expect("there is always a program")
     }
 
-    /// How many ranks run `app`.
-    pub fn count(&self, app: &App) -> usize {
-        app.count.or(self.ranks_per_host).or(app.slots).unwrap_or(1)
+    /// Sets one of our settings for the whole job.
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.environment.push((name.into(), value.into()));
     }
 
     pub fn note(&mut self, note: String) {
@@ -143,7 +151,7 @@ impl Options {
         let name = name.to_string_lossy();
         let flag = flags::find(name.trim())?;
         let mut values = Vec::from_iter(attached);
-        while values.len() != flag.values.len() {
+        while values.len() != flag.values.len() && flag.values != flags::OPTIONAL_FILE {
             if values.len() > flag.values.len() {
                 return Err(format!("{name} takes no value"));
             }
@@ -165,14 +173,7 @@ impl Options {
             let place = if index == 0 { "to run" } else { "after a colon" };
             return Err(format!("there is no program {place}; `mpiexec --help` shows the usage"));
         }
-        let size: usize = self.apps.iter().map(|app| self.count(app)).sum();
-        if size > MAX_RANKS {
-            return Err(format!("the job has {size} ranks, but mpiexec starts at most {MAX_RANKS}"));
-        }
-        match self.reader {
-            Some(rank) if rank >= size => Err(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -187,7 +188,7 @@ mod tests {
     #[test]
     fn flags_after_the_program_are_its_arguments() {
         let options = parse("--np=2 -env A b=c a -n 5 -- : -n 3 -env A=d -x B=e -- -b").unwrap();
-        assert_eq!(options.apps.iter().map(|app| options.count(app)).collect::<Vec<_>>(), [2, 3]);
+        assert_eq!(options.apps.iter().map(|app| app.count.unwrap()).collect::<Vec<_>>(), [2, 3]);
         assert_eq!(options.apps[0].words, ["a", "-n", "5", "--"]);
         assert_eq!(options.apps[0].environment, [("A".into(), "b=c".into())]);
         assert_eq!(options.apps[1].words, ["-b"]);
@@ -198,9 +199,20 @@ mod tests {
     fn open_mpis_mapping_is_understood() {
         let options = parse("--map-by ppr:3:node:PE=2 a").unwrap();
         assert_eq!(
-            (options.count(&options.apps[0]), options.binding, options.units_per_rank),
-            (3, Some(Binding::Core), 2)
+            (options.ranks_per_host, options.binding, options.units_per_rank),
+            (Some(3), Some(Binding::Core), 2)
         );
+    }
+
+    #[test]
+    fn a_tools_file_is_never_the_next_word() {
+        let options = parse("--check --trace=t.json --profile a").unwrap();
+        let set = options.environment.iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+        assert_eq!(
+            Vec::from_iter(set),
+            ["SKEIN_CHECK=on", "SKEIN_TRACE=on", "SKEIN_TRACE_FILE=t.json", "SKEIN_PROFILE=on"]
+        );
+        assert_eq!(options.apps[0].words, ["a"]);
     }
 
     #[test]
@@ -212,14 +224,12 @@ mod tests {
     #[test]
     fn mistakes_are_named() {
         for (line, message) in [
-            ("-n 0 a", "-n is \"0\", but must be a whole number from 1 to 4096"),
-            ("-n 4096 a : b", "the job has 4097 ranks"),
+            ("-n 0 a", "-n is \"0\", but must be a whole number from 1 to 65536"),
             ("-genv A", "-genv needs NAME VALUE"),
             ("-l=1 a", "-l takes no value"),
             ("--bind-too core a", "did you mean -bind-to?"),
             ("-bind-to cor a", "-bind-to is \"cor\", but must be one of auto, none"),
             ("-n 2 a :", "no program after a colon"),
-            ("-n 2 --stdin 2 a", "ranks 0 to 1"),
         ] {
             let error = parse(line).unwrap_err();
             assert!(error.contains(message), "{line}: {error}");

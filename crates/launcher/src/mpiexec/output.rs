@@ -1,20 +1,22 @@
 //! Merges the ranks' output into whole lines.
 //!
-//! A *stream* is one rank's pipe, and a *sink* is a file that streams go to. A stream's complete lines pass at once.
-//! An unfinished line is held for a while and then shown, since it may be a prompt; it is then *open*, and the sink's
+//! A *stream* is what comes from one rank's pipe, and a *sink* is a file that streams go to. Complete lines pass at
+//! once. An unfinished line is held for a while and then shown, since it may be a prompt; it is then *open*, and the sink's
 //! other streams wait for its end, though not for ever. Without labels, no byte is added or lost.
 //!
 //! Nothing here blocks. A sink that is not being read stops its streams, and so in the end their ranks.
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use crate::hosts::HERE;
+use crate::protocol::{Order, WINDOW};
 
 /// How long an unfinished line of the rank that reads standard input is held: too short for a person to notice.
 const PROMPT_DELAY: Duration = Duration::from_millis(50);
@@ -25,7 +27,7 @@ const DELAY: Duration = Duration::from_millis(500);
 /// How long lines wait behind another stream's open line.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The most bytes that wait in a stream or a sink before reading stops.
+/// The most bytes that wait in a stream or a sink before the nodes get no more receipts.
 const BACKLOG: usize = 256 << 10;
 
 /// A pipe that polls as writable takes this much without blocking, and in one piece.
@@ -36,7 +38,6 @@ pub struct Output {
     streams: Vec<Stream>,
     /// The sinks of the launcher's standard output and standard error. They are one if those are the same file.
     pub standard: [usize; 2],
-    buffer: Vec<u8>,
     /// The first failure to write, other than to a closed pipe.
     error: Option<io::Error>,
 }
@@ -64,9 +65,12 @@ enum SinkState {
 }
 
 struct Stream {
-    process: usize,
-    /// `None` after its end.
-    pipe: Option<PipeReader>,
+    /// `None` for a helper, such as ssh.
+    process: Option<usize>,
+    host: usize,
+    is_open: bool,
+    /// How many of its bytes have had no receipt.
+    owed: usize,
     sink: usize,
     label: String,
     may_prompt: bool,
@@ -77,17 +81,9 @@ struct Stream {
     since: Instant,
 }
 
-/// Something that the event loop watches for this module.
-#[derive(Clone, Copy)]
-pub enum Source {
-    Stream(usize),
-    Sink,
-}
-
 impl Output {
     pub fn new() -> io::Result<Self> {
-        let mut output =
-            Self { sinks: Vec::new(), streams: Vec::new(), standard: [0; 2], buffer: vec![0; 64 << 10], error: None };
+        let mut output = Self { sinks: Vec::new(), streams: Vec::new(), standard: [0; 2], error: None };
         output.standard[0] = output.sink(io::stdout().as_fd().try_clone_to_owned()?.into())?;
         output.standard[1] = output.sink(io::stderr().as_fd().try_clone_to_owned()?.into())?;
         Ok(output)
@@ -112,30 +108,73 @@ impl Output {
         }))
     }
 
-    /// Makes a stream, and gives the end that the rank writes.
-    pub fn stream(&mut self, process: usize, sink: usize, label: String, may_prompt: bool) -> io::Result<PipeWriter> {
-        let (reader, writer) = io::pipe()?;
-        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let (pipe, held) = (Some(reader), Vec::new());
-        self.streams.push(Stream { process, pipe, sink, label, may_prompt, held, complete: 0, since: Instant::now() });
+    /// Makes a stream for a pipe on `host`.
+    pub fn stream(
+        &mut self,
+        process: Option<usize>,
+        host: usize,
+        sink: usize,
+        label: String,
+        may_prompt: bool,
+    ) -> usize {
+        let (held, complete, owed, since) = (Vec::new(), 0, 0, Instant::now());
+        self.streams.push(Stream {
+            process,
+            host,
+            is_open: true,
+            owed,
+            sink,
+            label,
+            may_prompt,
+            held,
+            complete,
+            since,
+        });
         self.sinks[sink].streams += 1;
-        Ok(writer)
+        self.streams.len() - 1
     }
 
-    pub fn watched(&self) -> impl Iterator<Item = (Source, PollFd<'_>)> {
-        let streams = self.streams.iter().enumerate().filter(|(_, stream)| self.has_room(stream));
-        let streams =
-            streams.filter_map(|(index, stream)| Some((Source::Stream(index), stream.pipe.as_ref()?.as_fd())));
-        let sinks = self.sinks.iter().filter(|sink| !sink.queue.is_empty());
-        streams
-            .map(|(source, pipe)| (source, PollFd::new(pipe, PollFlags::POLLIN)))
-            .chain(sinks.map(|sink| (Source::Sink, PollFd::new(sink.file.as_fd(), PollFlags::POLLOUT))))
+    /// Makes a stream for a helper's messages.
+    pub fn helper_stream(&mut self) -> usize {
+        self.stream(None, HERE, self.standard[1], String::new(), false)
     }
 
-    pub fn on_ready(&mut self, source: Source) {
-        if let Source::Stream(index) = source {
-            self.read(index);
+    /// Takes bytes of a stream, or none at its end.
+    pub fn feed(&mut self, index: usize, bytes: &[u8]) {
+        let stream = &mut self.streams[index];
+        let line_end = bytes.iter().rposition(|byte| *byte == b'\n');
+        if stream.held.is_empty() || (stream.complete == 0 && line_end.is_some()) {
+            stream.since = Instant::now();
         }
+        stream.complete = line_end.map_or(stream.complete, |at| stream.held.len() + at + 1);
+        stream.held.extend_from_slice(bytes);
+        stream.owed += bytes.len();
+        if bytes.is_empty() {
+            stream.is_open = false;
+            stream.held.shrink_to_fit();
+        }
+    }
+
+    /// Tells the nodes which streams have room again, and which have lost their reader.
+    pub fn take_orders(&mut self) -> Vec<(usize, Order)> {
+        let open = self.streams.iter_mut().enumerate().filter(|(_, stream)| stream.is_open);
+        let orders = open.filter_map(|(index, stream)| {
+            let sink = &self.sinks[stream.sink];
+            // A helper must not die of SIGPIPE.
+            if sink.state == SinkState::Abandoned && stream.process.is_some() {
+                stream.is_open = false;
+                return Some((stream.host, Order::Abandon { stream: index }));
+            }
+            let is_due = stream.owed >= WINDOW / 2 && stream.held.len() < BACKLOG && sink.queue.len() < BACKLOG;
+            is_due.then(|| (stream.host, Order::Receipt { stream: index, length: std::mem::take(&mut stream.owed) }))
+        });
+        orders.collect()
+    }
+
+    /// The sinks that have something to write.
+    pub fn watched(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let sinks = self.sinks.iter().filter(|sink| !sink.queue.is_empty());
+        sinks.map(|sink| PollFd::new(sink.file.as_fd(), PollFlags::POLLOUT))
     }
 
     /// When [`Output::advance`] next has something to do without an event.
@@ -147,10 +186,6 @@ impl Output {
     pub fn advance(&mut self) {
         let now = Instant::now();
         for index in 0..self.streams.len() {
-            let stream = &self.streams[index];
-            if self.sinks[stream.sink].state == SinkState::Abandoned {
-                self.streams[index].pipe = None;
-            }
             if self.due(index).is_some_and(|due| due <= now) {
                 let stream = &self.streams[index];
                 self.pass(index, if stream.complete > 0 { stream.complete } else { stream.held.len() });
@@ -178,12 +213,11 @@ impl Output {
 
     /// Passes on all that a process has written so far, so that a message about it comes after its last words.
     pub fn catch_up(&mut self, process: usize) {
-        for index in 0..self.streams.len() {
-            if self.streams[index].process == process {
-                self.drain(index);
-                self.pass(index, self.streams[index].held.len());
-            }
-        }
+        self.pass_all(Some(process));
+    }
+
+    pub fn catch_up_with_helpers(&mut self) {
+        self.pass_all(None);
     }
 
     /// Prints a message of the launcher on a line of its own.
@@ -193,47 +227,21 @@ impl Output {
         sink.queue.extend(format!("{start}skein: {message}\n").bytes());
     }
 
-    /// Takes what the pipes still hold and closes them. For when no rank is left.
+    /// Ends every stream. For when no node has more to say.
     pub fn close(&mut self) {
-        for index in 0..self.streams.len() {
-            self.drain(index);
-            self.streams[index].pipe = None;
-        }
+        self.streams.iter_mut().for_each(|stream| stream.is_open = false);
     }
 
     pub fn is_empty(&self) -> bool {
         self.streams.iter().all(|stream| stream.held.is_empty()) && self.sinks.iter().all(|sink| sink.queue.is_empty())
     }
 
-    fn has_room(&self, stream: &Stream) -> bool {
-        stream.held.len() < BACKLOG && self.sinks[stream.sink].queue.len() < BACKLOG
-    }
-
-    fn drain(&mut self, index: usize) {
-        // A pipe holds at most 1 MiB; the bound is against a writer that is still at work.
-        let reads = (1 << 20) / self.buffer.len();
-        (0..reads).find(|_| !self.read(index));
-    }
-
-    /// Whether anything was read.
-    fn read(&mut self, index: usize) -> bool {
-        let stream = &mut self.streams[index];
-        let bytes = match stream.pipe.as_mut().map(|pipe| pipe.read(&mut self.buffer)) {
-            Some(Ok(length)) if length > 0 => &self.buffer[..length],
-            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => return false,
-            _ => {
-                stream.pipe = None;
-                stream.held.shrink_to_fit();
-                return false;
+    fn pass_all(&mut self, process: Option<usize>) {
+        for index in 0..self.streams.len() {
+            if self.streams[index].process == process {
+                self.pass(index, self.streams[index].held.len());
             }
-        };
-        let line_end = bytes.iter().rposition(|byte| *byte == b'\n');
-        if stream.held.is_empty() || (stream.complete == 0 && line_end.is_some()) {
-            stream.since = Instant::now();
         }
-        stream.complete = line_end.map_or(stream.complete, |at| stream.held.len() + at + 1);
-        stream.held.extend_from_slice(bytes);
-        true
     }
 
     /// When a stream's complete lines, or else its unfinished one, should be passed on.
@@ -243,8 +251,8 @@ impl Output {
             return None;
         }
         let sink = &self.sinks[stream.sink];
-        let is_ready = stream.complete > 0 || stream.pipe.is_none() || stream.held.len() >= BACKLOG;
-        let can_go_on = |owner: usize| self.streams[owner].pipe.is_some() || !self.streams[owner].held.is_empty();
+        let is_ready = stream.complete > 0 || !stream.is_open || stream.held.len() >= BACKLOG;
+        let can_go_on = |owner: usize| self.streams[owner].is_open || !self.streams[owner].held.is_empty();
         match sink.open_line {
             Some((owner, _)) if owner == index => Some(stream.since),
             Some((owner, grown)) if can_go_on(owner) => {

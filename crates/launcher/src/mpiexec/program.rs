@@ -5,9 +5,10 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde::{Deserialize, Serialize};
 use skein_pmi::spawn::locate;
 use skein_settings::{INTERNAL_PREFIX, Problem, REPORTED_VARIABLE, Reading, Settings};
 
@@ -21,39 +22,81 @@ const NOT_FOUND: u8 = 127;
 /// Variables that start with these describe a place in an outer job, and would mislead the ranks of this one.
 const OUTER_JOB: [&str; 3] = ["PMI_", "PMIX_", INTERNAL_PREFIX];
 
-/// A program that exists, with all that its ranks have in common.
+/// The variables that describe a host, not the job. Where an agent has one, its value replaces the launcher's.
+const OF_THE_HOST: [&str; 8] = [
+    "HOSTNAME",
+    "SLURMD_NODENAME",
+    "SLURM_NODEID",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_STEP_GPUS",
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+];
+
+/// A program as it was asked for. Each host finds its file for itself.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    words: Vec<OsString>,
+    pub folder: Option<OsString>,
+    path: Option<OsString>,
+    /// The launcher's variables that its ranks get.
+    inherited: Vec<(OsString, OsString)>,
+    /// Those that were set for it, which go first.
+    given: Vec<(OsString, OsString)>,
+}
+
+/// A program that exists on this host, with all that its ranks have in common.
 pub struct Program {
-    pub count: usize,
     pub file: PathBuf,
     words: Vec<OsString>,
     folder: Option<PathBuf>,
     environment: BTreeMap<OsString, OsString>,
 }
 
-impl Program {
-    pub fn new(app: &App, options: &Options) -> Result<Self, Failure> {
+impl Recipe {
+    pub fn new(app: &App, options: &Options) -> Self {
         let is_passed = |name: &OsString| {
-            !OUTER_JOB.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-                && options.inherited.as_ref().is_none_or(|names| names.contains(name))
+            let starts_with = |prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            !OUTER_JOB.into_iter().any(starts_with)
+                && (starts_with("SKEIN_") || options.inherited.as_ref().is_none_or(|names| names.contains(name)))
         };
+        Self {
+            words: app.words.clone(),
+            folder: app.folder.clone(),
+            path: app.path.clone(),
+            inherited: env::vars_os().filter(|(name, _)| is_passed(name)).collect(),
+            given: options.environment.iter().chain(&app.environment).cloned().collect(),
+        }
+    }
+}
+
+impl Program {
+    pub fn find(recipe: &Recipe, is_agent: bool) -> Result<Self, Failure> {
         // Fortran's counterpart of the unbuffered stdout that the library arranges for C.
         let mut environment = BTreeMap::from([("GFORTRAN_UNBUFFERED_PRECONNECTED".into(), "y".into())]);
-        environment.extend(env::vars_os().filter(|(name, _)| is_passed(name)));
-        environment.extend(options.environment.iter().chain(&app.environment).cloned());
+        environment.extend(recipe.inherited.iter().cloned());
+        if is_agent {
+            environment.entry("HOSTNAME".into()).and_modify(|name| *name = crate::hosts::own_name().into());
+            environment.extend(OF_THE_HOST.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))));
+        }
+        environment.extend(recipe.given.iter().cloned());
         let mut folder = None;
-        if let Some(given) = &app.folder {
-            let found = given.join(".").canonicalize();
+        if let Some(given) = &recipe.folder {
+            let found = Path::new(given).join(".").canonicalize();
             let found =
                 found.map_err(|error| Failure::usage(format!("cannot start in {}: {error}", given.display())))?;
             environment.insert("PWD".into(), found.clone().into());
             folder = Some(found);
         }
         let path = environment.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
-        let file = locate(app.words[0].as_ref(), folder.as_deref(), app.path.iter().chain(&path)).map_err(|error| {
+        let paths = recipe.path.iter().chain(&path);
+        let file = locate(recipe.words[0].as_ref(), folder.as_deref(), paths).map_err(|error| {
             let status = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
             Failure { status, message: error.to_string() }
         })?;
-        Ok(Self { count: options.count(app), file, words: app.words.clone(), folder, environment })
+        skein_swap::prepare(&mut environment);
+        Ok(Self { file, words: recipe.words.clone(), folder, environment })
     }
 
     /// The command of one rank, without what is particular to that rank.
@@ -72,14 +115,15 @@ impl Program {
 /// Each unknown name that is not in `reported` is passed to `warn` and added there, and ranks are told not to repeat
 /// it.
 pub fn check_settings(
-    programs: &mut [Program],
+    recipes: &mut [Recipe],
     options: &Options,
     reported: &mut Vec<String>,
     mut warn: impl FnMut(&str),
 ) -> Result<Settings, Failure> {
     let inherited = env::vars_os().filter(|(name, _)| name != REPORTED_VARIABLE);
     let own = Reading::of(inherited.chain(options.environment.iter().cloned()));
-    let readings: Vec<_> = programs.iter().map(|program| Reading::of(&program.environment)).collect();
+    let readings: Vec<_> =
+        recipes.iter().map(|recipe| Reading::of(recipe.inherited.iter().chain(&recipe.given).cloned())).collect();
     for problem in readings.iter().chain([&own]).flat_map(|reading| &reading.problems) {
         match problem {
             Problem::Unknown { name, .. } if reported.contains(name) => {}
@@ -91,8 +135,8 @@ pub fn check_settings(
         }
     }
     if !reported.is_empty() {
-        for program in programs {
-            program.environment.insert(REPORTED_VARIABLE.into(), reported.join(",").into());
+        for recipe in recipes {
+            recipe.given.push((REPORTED_VARIABLE.into(), reported.join(",").into()));
         }
     }
     Ok(own.settings)

@@ -1,30 +1,33 @@
 //! The PMI-1 server: each job's keys and barrier, the published names, and the connections to ranks.
 //!
 //! A *process* is a rank of any job of this launcher, numbered in the order of starting. The server answers what it
-//! can alone, and hands the rest to the supervisor as a [`Demand`]. It never blocks.
+//! can alone, and hands the rest to the supervisor as a [`Demand`]. One server has the ranks of all hosts: their nodes
+//! carry the bytes.
 
-use std::collections::HashMap;
-use std::io::{self, ErrorKind, Read, Write};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
 use std::ops::Range;
-use std::os::fd::AsFd;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use nix::poll::{PollFd, PollFlags};
-use nix::unistd::getpid;
-use skein_pmi::is_same_user;
 use skein_pmi::spawn::Part;
 use skein_pmi::wire::{Framer, Message, escape};
 
+use crate::hosts::layout::{Places, process_mapping};
+use crate::protocol::Order;
+use crate::remote::random_token;
+
 /// The most bytes of an unfinished request, or of replies that a rank has not read. A spawn request may be as long as
 /// the kernel lets arguments be, three times over.
-const BACKLOG: usize = 32 << 20;
+pub const BACKLOG: usize = 32 << 20;
+const FLOOD: &str = "a flood of bytes";
+
+/// A host, and the number that its node gave the connection.
+pub type ConnectionId = (usize, usize);
 
 /// Where a process stands with MPI.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Stage {
     /// It has not initialised, and may not be an MPI program at all.
+    #[default]
     Outside,
     Initialised,
     Finalised,
@@ -38,7 +41,7 @@ pub enum Demand {
     },
     /// To be answered with [`Server::answer_spawn`].
     Spawn {
-        connection: usize,
+        connection: ConnectionId,
         parts: Vec<Part>,
     },
     /// The process sent something that is not PMI-1.
@@ -52,81 +55,89 @@ pub enum Demand {
     },
 }
 
-/// Something that the event loop watches for this module.
-#[derive(Clone, Copy)]
-pub enum Source {
-    Listener,
-    Connection(usize),
-}
-
 pub struct Server {
-    /// The abstract name of the listener, which no other launcher has.
-    pub address: String,
-    listener: Option<UnixListener>,
-    cpus: usize,
+    /// What the nodes have yet to be told, by host.
+    pub orders: Vec<(usize, Order)>,
+    /// Ranks have it in their environment, and show it when they ask for another connection.
+    pub secret: String,
+    /// Starts the names of the key-value spaces.
+    name: String,
     universe_size: Option<usize>,
+    nodes: Vec<NodeFacts>,
     jobs: Vec<Job>,
     members: Vec<Member>,
-    connections: Vec<Option<Connection>>,
+    connections: HashMap<ConnectionId, Connection>,
     /// The port of each published service.
     names: HashMap<String, String>,
 }
 
+#[derive(Clone, Copy, Default)]
+struct NodeFacts {
+    pid: u32,
+    cpus: usize,
+    /// How many of its processes have not ended.
+    living: usize,
+}
+
 struct Job {
     processes: Range<usize>,
+    hosts: usize,
     keys: HashMap<String, String>,
     /// How many of its ranks are in the barrier.
     waiting: usize,
 }
 
+#[derive(Default)]
 struct Member {
     job: usize,
     appnum: usize,
+    host: usize,
     stage: Stage,
     has_ended: bool,
     /// The connection over which it last initialised.
-    connection: Option<usize>,
+    connection: Option<ConnectionId>,
     /// While it is in the barrier: its connection, and what it gives to an allgather.
-    arrival: Option<(usize, Option<String>)>,
+    arrival: Option<(ConnectionId, Option<String>)>,
 }
 
+#[derive(Default)]
 struct Connection {
-    socket: UnixStream,
     /// `None` until a connection from the listener has said whose it is.
     process: Option<usize>,
     framer: Framer,
-    unsent: Vec<u8>,
     /// The parts of a spawn request that have arrived.
     parts: Vec<Part>,
 }
 
 impl Server {
-    pub fn new(cpus: usize, universe_size: Option<usize>) -> io::Result<Self> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let address = format!("skein-{}-{:x}", getpid(), now.as_nanos());
-        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?;
-        listener.set_nonblocking(true)?;
-        let (jobs, members, connections, names) = Default::default();
-        Ok(Self { address, listener: Some(listener), cpus, universe_size, jobs, members, connections, names })
+    pub fn new(name: &str, hosts: usize, universe_size: Option<usize>) -> io::Result<Self> {
+        let secret = random_token()?.iter().map(|byte| format!("{byte:02x}")).collect();
+        let (name, nodes) = (name.into(), vec![NodeFacts::default(); hosts]);
+        let (orders, jobs, members, connections, names) = Default::default();
+        Ok(Self { orders, secret, name, universe_size, nodes, jobs, members, connections, names })
     }
 
-    /// Adds a job with a rank for each of `appnums`, and gives its processes.
-    pub fn add_job(&mut self, appnums: impl Iterator<Item = usize>, mut keys: HashMap<String, String>) -> Range<usize> {
+    /// A host has a new node, whose connections are numbered afresh.
+    pub fn note_node(&mut self, host: usize, pid: u32, cpus: usize) {
+        self.nodes[host] = NodeFacts { pid, cpus, ..self.nodes[host] };
+        self.connections.retain(|(owner, _), _| *owner != host);
+    }
+
+    /// Adds a job whose programs have ranks in these places, and gives its number.
+    pub fn add_job(&mut self, places: &[Places], mut keys: HashMap<String, String>) -> usize {
         let (job, first) = (self.jobs.len(), self.members.len());
-        let member =
-            |appnum| Member { job, appnum, stage: Stage::Outside, has_ended: false, connection: None, arrival: None };
-        self.members.extend(appnums.map(member));
-        let processes = first..self.members.len();
-        keys.insert("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", processes.len()));
-        self.jobs.push(Job { processes: processes.clone(), keys, waiting: 0 });
-        processes
+        for (appnum, hosts) in places.iter().enumerate() {
+            self.members.extend(hosts.iter().map(|&host| Member { job, appnum, host, ..Member::default() }));
+            hosts.iter().for_each(|host| self.nodes[*host].living += 1);
+        }
+        keys.insert("PMI_process_mapping".into(), process_mapping(&places.concat()));
+        let hosts = HashSet::<&usize>::from_iter(places.iter().flatten()).len();
+        self.jobs.push(Job { processes: first..self.members.len(), hosts, keys, waiting: 0 });
+        job
     }
 
-    pub fn add_connection(&mut self, socket: UnixStream, process: Option<usize>) -> io::Result<()> {
-        socket.set_nonblocking(true)?;
-        let (framer, unsent, parts) = Default::default();
-        self.connections.push(Some(Connection { socket, process, framer, unsent, parts }));
-        Ok(())
+    pub fn processes(&self, job: usize) -> Range<usize> {
+        self.jobs[job].processes.clone()
     }
 
     /// A process's job, counted from 0, and its rank there.
@@ -139,13 +150,32 @@ impl Server {
         self.members[process].stage
     }
 
+    pub fn host(&self, process: usize) -> usize {
+        self.members[process].host
+    }
+
+    pub fn has_ended(&self, process: usize) -> bool {
+        self.members[process].has_ended
+    }
+
     pub fn note_end(&mut self, process: usize) {
-        self.members[process].has_ended = true;
+        let member = &mut self.members[process];
+        self.nodes[member.host].living -= usize::from(!std::mem::replace(&mut member.has_ended, true));
     }
 
     /// How many processes have not ended.
     pub fn living(&self) -> usize {
-        self.members.iter().filter(|member| !member.has_ended).count()
+        self.nodes.iter().map(|node| node.living).sum()
+    }
+
+    /// The same for each host.
+    pub fn load(&self) -> Vec<usize> {
+        self.nodes.iter().map(|node| node.living).collect()
+    }
+
+    /// The processes of a host that have not ended.
+    pub fn living_on(&self, host: usize) -> Vec<usize> {
+        (0..self.members.len()).filter(|process| self.host(*process) == host && !self.has_ended(*process)).collect()
     }
 
     /// A process that has ended, and for which others wait in a barrier.
@@ -159,33 +189,16 @@ impl Server {
             .find(|process| self.members[*process].has_ended && self.members[*process].arrival.is_none())
     }
 
-    pub fn watched(&self) -> impl Iterator<Item = (Source, PollFd<'_>)> {
-        let connections = self.connections.iter().enumerate().filter_map(|(index, connection)| {
-            let connection = connection.as_ref()?;
-            let write = if connection.unsent.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
-            Some((Source::Connection(index), PollFd::new(connection.socket.as_fd(), PollFlags::POLLIN | write)))
-        });
-        connections.chain(
-            self.listener.iter().map(|listener| (Source::Listener, PollFd::new(listener.as_fd(), PollFlags::POLLIN))),
-        )
+    pub fn open(&mut self, id: ConnectionId, process: Option<usize>) {
+        self.connections.insert(id, Connection { process, ..Connection::default() });
     }
 
-    pub fn on_ready(&mut self, source: Source) -> Vec<Demand> {
-        match source {
-            Source::Listener => {
-                self.accept();
-                Vec::new()
-            }
-            Source::Connection(index) => self.serve(index),
-        }
+    pub fn close(&mut self, id: ConnectionId, is_flooded: bool) -> Option<Demand> {
+        let process = self.connections.remove(&id)?.process?;
+        Some(if is_flooded { Demand::Nonsense { process, what: FLOOD.into() } } else { Demand::HungUp { process } })
     }
 
-    /// Reads a process's last requests, such as an abort just before its exit.
-    pub fn catch_up(&mut self, process: usize) -> Vec<Demand> {
-        self.members[process].connection.map(|index| self.serve(index)).unwrap_or_default()
-    }
-
-    pub fn answer_spawn(&mut self, connection: usize, outcome: Result<(), String>) {
+    pub fn answer_spawn(&mut self, connection: ConnectionId, outcome: Result<(), String>) {
         let reply = reply("spawn_result", outcome.is_ok());
         let reply = match outcome {
             Ok(()) => reply,
@@ -194,65 +207,47 @@ impl Server {
         self.send(connection, &reply);
     }
 
-    fn accept(&mut self) {
-        match self.listener.as_ref().map(UnixListener::accept) {
-            // On failure the socket closes, which tells the other end.
-            Some(Ok((socket, _))) if is_same_user(&socket) => drop(self.add_connection(socket, None)),
-            // Out of descriptors: refuse callers, rather than keep them waiting.
-            Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => self.listener = None,
-            _ => {}
-        }
-    }
-
-    fn serve(&mut self, index: usize) -> Vec<Demand> {
+    /// Takes bytes that have come over a connection.
+    pub fn serve(&mut self, id: ConnectionId, bytes: &[u8]) -> Vec<Demand> {
         let mut demands = Vec::new();
-        let Some(connection) = &mut self.connections[index] else { return demands };
-        connection.flush();
-        let mut bytes = [0; 16 << 10];
-        let mut is_open = true;
-        match connection.socket.read(&mut bytes) {
-            Ok(length) if length > 0 => connection.framer.feed(&bytes[..length]),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => is_open = false,
-        }
+        let Some(connection) = self.connections.get_mut(&id) else { return demands };
+        connection.framer.feed(bytes);
         let process = connection.process;
-        let mut nonsense =
-            (connection.framer.pending().max(connection.unsent.len()) > BACKLOG).then(|| "a flood of bytes".into());
+        let mut nonsense = (connection.framer.pending() > BACKLOG).then(|| FLOOD.into());
         while nonsense.is_none()
-            && let Some(request) = self.connections[index].as_mut().and_then(|connection| connection.framer.take())
+            && let Some(request) = self.connections.get_mut(&id).and_then(|connection| connection.framer.take())
         {
             let outcome = match process {
-                Some(process) => self.handle(index, process, &request, &mut demands),
-                None => self.attach(index, &request),
+                Some(process) => self.handle(id, process, &request, &mut demands),
+                None => self.attach(id, &request),
             };
             if outcome.is_none() {
                 nonsense = Some(format!("{:?}", request.to_string().trim().chars().take(80).collect::<String>()));
             }
         }
-        if nonsense.is_some() || !is_open {
-            self.connections[index] = None;
-            demands.extend(process.map(|process| match nonsense {
-                Some(what) => Demand::Nonsense { process, what },
-                None => Demand::HungUp { process },
-            }));
+        if let Some(what) = nonsense {
+            self.connections.remove(&id);
+            self.orders.push((id.0, Order::HangUp { connection: id.1 }));
+            demands.extend(process.map(|process| Demand::Nonsense { process, what }));
         }
         demands
     }
 
     /// Lets a connection stand for a process, unless that has initialised over another that is still open.
-    fn attach(&mut self, index: usize, request: &Message) -> Option<()> {
-        let process = request.number("process").filter(|_| request.command() == "skein_attach")?;
-        let member: &Member = self.members.get::<usize>(process)?;
-        let is_free = !member.has_ended && member.connection.is_none_or(|other| self.connections[other].is_none());
-        self.connections[index].as_mut()?.process = is_free.then_some(process);
-        self.send(index, &reply("skein_attached", is_free));
+    fn attach(&mut self, id: ConnectionId, request: &Message) -> Option<()> {
+        let is_member = request.command() == "skein_attach" && request.get("secret") == Some(&self.secret);
+        let process = request.number("process").filter(|_| is_member)?;
+        let member: &Member = self.members.get::<usize>(process).filter(|member| member.host == id.0)?;
+        let is_free = !member.has_ended && member.connection.is_none_or(|other| !self.connections.contains_key(&other));
+        self.connections.get_mut(&id)?.process = is_free.then_some(process);
+        self.send(id, &reply("skein_attached", is_free));
         Some(())
     }
 
     /// `None` if the request makes no sense.
-    fn handle(&mut self, index: usize, process: usize, request: &Message, demands: &mut Vec<Demand>) -> Option<()> {
-        let Member { job, appnum, .. } = self.members[process];
-        let kvsname = || format!("{}-{job}", self.address);
+    fn handle(&mut self, id: ConnectionId, process: usize, request: &Message, demands: &mut Vec<Demand>) -> Option<()> {
+        let Member { job, appnum, host, .. } = self.members[process];
+        let kvsname = || format!("{}-{job}", self.name);
         let universe_size = self.universe_size.map_or(-1, |size| size as i64);
         let answer = match request.command() {
             "init" => {
@@ -260,8 +255,10 @@ impl Server {
                 let answer = answer.with("pmi_version", 1).with("pmi_subversion", 1);
                 let answer = answer.with("appnum", appnum).with("size", universe_size).with("kvsname", kvsname());
                 self.members[process].stage = Stage::Initialised;
-                self.members[process].connection = Some(index);
-                answer.with("skein_pid", getpid()).with("skein_cpus", self.cpus).with("skein_ranks", self.living())
+                self.members[process].connection = Some(id);
+                let NodeFacts { pid, cpus, living } = self.nodes[host];
+                let answer = answer.with("skein_pid", pid).with("skein_cpus", cpus).with("skein_ranks", living);
+                answer.with("skein_hosts", self.jobs[job].hosts)
             }
             "finalize" => {
                 self.members[process].stage = Stage::Finalised;
@@ -286,31 +283,31 @@ impl Server {
             }
             "unpublish_name" => reply("unpublish_result", self.names.remove(request.get("service")?).is_some()),
             "lookup_name" => found("lookup_result", "port", self.names.get(request.get("service")?)),
-            "barrier_in" => return self.arrive(index, process, request.get("skein_value")),
+            "barrier_in" => return self.arrive(id, process, request.get("skein_value")),
             "abort" => {
                 demands.push(Demand::Abort { process, code: request.number("exitcode").unwrap_or(1) });
                 return Some(());
             }
             "spawn" => {
                 let part = Part::decode(request)?;
-                let parts = &mut self.connections[index].as_mut()?.parts;
+                let parts = &mut self.connections.get_mut(&id)?.parts;
                 let is_last = part.number >= part.total;
                 parts.push(part);
                 if is_last {
-                    demands.push(Demand::Spawn { connection: index, parts: std::mem::take(parts) });
+                    demands.push(Demand::Spawn { connection: id, parts: std::mem::take(parts) });
                 }
                 return Some(());
             }
             _ => return None,
         };
-        self.send(index, &answer);
+        self.send(id, &answer);
         Some(())
     }
 
     /// Enters a process into its job's barrier, and releases all when it is the last.
-    fn arrive(&mut self, index: usize, process: usize, value: Option<&str>) -> Option<()> {
+    fn arrive(&mut self, id: ConnectionId, process: usize, value: Option<&str>) -> Option<()> {
         let member = &mut self.members[process];
-        if member.arrival.replace((index, value.map(String::from))).is_some() {
+        if member.arrival.replace((id, value.map(String::from))).is_some() {
             return None;
         }
         let job = &mut self.jobs[member.job];
@@ -324,29 +321,21 @@ impl Server {
             if let Some(values) = values.into_iter().collect::<Option<Vec<_>>>() {
                 release = release.with("skein_values", values.join(","));
             }
-            connections.into_iter().for_each(|connection| self.send(connection, &release));
+            self.send_to_all(connections, &release);
         }
         Some(())
     }
 
-    fn send(&mut self, index: usize, message: &Message) {
-        if let Some(connection) = &mut self.connections[index] {
-            connection.unsent.extend_from_slice(message.to_string().as_bytes());
-            connection.flush();
-        }
+    fn send(&mut self, id: ConnectionId, message: &Message) {
+        self.send_to_all([id], message);
     }
-}
 
-impl Connection {
-    fn flush(&mut self) {
-        if !self.unsent.is_empty() {
-            let sent = match self.socket.write(&self.unsent) {
-                Ok(sent) => sent,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
-                // The rank has gone, as the next read will tell.
-                Err(_) => self.unsent.len(),
-            };
-            self.unsent = self.unsent.split_off(sent);
+    /// The message travels once to each host.
+    fn send_to_all(&mut self, ids: impl IntoIterator<Item = ConnectionId>, message: &Message) {
+        let mut by_host = BTreeMap::<_, Vec<_>>::new();
+        ids.into_iter().for_each(|(host, connection)| by_host.entry(host).or_default().push(connection));
+        for (host, connections) in by_host {
+            self.orders.push((host, Order::Reply { connections, bytes: message.to_string().into_bytes() }));
         }
     }
 }

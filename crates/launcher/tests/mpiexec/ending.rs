@@ -1,17 +1,12 @@
 //! Failures, signals, exit statuses, and what is left afterwards.
 
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 
 use crate::*;
 
 /// Rank 1 of 3 runs `script` while the others wait for ever.
 fn failing(script: &str) -> Outcome {
     run(&mut job("-n 3", &format!("init; pmi barrier_in; [ $PMI_RANK = 1 ] || exec sleep 600; {script}")))
-}
-
-#[track_caller]
-fn all_end(pids: &[String]) {
-    eventually(|| pids.iter().all(|pid| state(pid).is_none_or(|state| state == 'Z')));
 }
 
 #[test]
@@ -107,6 +102,18 @@ fn killing_the_launcher_kills_the_ranks_and_their_children() {
     running.signal(Signal::SIGKILL);
     assert_eq!(running.child.wait().unwrap().signal(), Some(9));
     all_end(&pids);
+}
+
+#[test]
+fn killing_the_launcher_or_its_group_kills_descendants_that_have_left_theirs() {
+    let daemon = "setsid sh -c 'echo $$; exec sleep 600' & wait";
+    for script in [daemon.into(), format!("$MPIEXEC bash -c {}", shlex::try_quote(daemon).unwrap())] {
+        let mut running = Running::start(job("-n 2", &script).process_group(0));
+        let pids = running.lines(2);
+        nix::sys::signal::killpg(Pid::from_raw(running.child.id() as i32), Signal::SIGKILL).unwrap();
+        running.child.wait().unwrap();
+        all_end(&pids);
+    }
 }
 
 #[test]

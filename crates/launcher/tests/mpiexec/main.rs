@@ -1,6 +1,7 @@
 //! `mpiexec` as users run it. The ranks are shell scripts, so these tests need no MPI library.
 
 mod ending;
+mod hosts;
 mod pmi;
 mod starting;
 mod streams;
@@ -112,6 +113,11 @@ impl Running {
 /// The letter that says whether a process runs, is stopped or is a zombie.
 fn state(pid: &str) -> Option<char> {
     fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+}
+
+#[track_caller]
+fn all_end(pids: &[String]) {
+    eventually(|| pids.iter().all(|pid| state(pid).is_none_or(|state| state == 'Z')));
 }
 
 #[track_caller]

@@ -83,6 +83,11 @@ fn a_wrapper_may_close_the_socket() {
 }
 
 #[test]
+fn another_socket_is_given_only_for_the_secret() {
+    in_ranks("-n 1", r#"SKEIN__SECRET=guess "$@" {PMI_FD}>&-"#, 0, |_| ());
+}
+
+#[test]
 fn a_program_that_a_rank_starts_is_not_that_rank() {
     in_ranks("-n 2", DIRECTLY, 2, |_| {
         let [program, arguments @ ..] = this_test();

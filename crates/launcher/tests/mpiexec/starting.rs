@@ -44,8 +44,20 @@ fn what_cannot_start_is_named_once() {
     shell("touch plain; $MPIEXEC -n 4 ./plain").ended(126, &["plain", "not an executable"]);
     shell(r"printf '#!/bin/sh\r\n' > dos; chmod +x dos; $MPIEXEC -n 4 ./dos").ended(126, &["dos", "carriage return"]);
     shell("$MPIEXEC -wdir nowhere true").ended(2, &["nowhere"]);
-    shell("$MPIEXEC -host elsewhere.invalid true").ended(2, &["elsewhere.invalid", "only on this machine"]);
+    shell("$MPIEXEC -n 2 --stdin 2 true").ended(2, &["ranks 0 to 1"]);
     shell("ulimit -n 40; $MPIEXEC -n 30 sleep 600").ended(1, &["open files", "ulimit -n"]);
+}
+
+#[test]
+fn help_manual_and_completions_have_the_same_flags() {
+    for flags in ["--help", "--generate man", "--generate bash", "--generate zsh", "--generate fish"] {
+        let text = shell(&format!("$MPIEXEC {flags}")).out.replace('\\', "");
+        assert!(["hostfile", "ppn", "tag-output", "profile"].iter().all(|flag| text.contains(flag)), "{flags}");
+    }
+    let complete = |word| {
+        shell(&format!("source <($MPIEXEC --generate bash); _mpiexec mpiexec {word}; echo ${{COMPREPLY[*]}}")).out
+    };
+    assert_eq!([complete("--tag"), complete("s -launcher"), complete("./a")], ["--tag-output\n", "ssh slurm\n", "\n"]);
 }
 
 #[test]

@@ -72,6 +72,8 @@ fn output_and_error_stay_apart_or_keep_their_order() {
 fn output_can_go_to_a_file_for_each_rank() {
     let script = "$MPIEXEC -n 2 -outfile-pattern out.%r sh -c 'echo $PMI_RANK'; grep . out.*";
     assert_eq!(shell(script).lines(), ["out.0:0", "out.1:1"]);
+    let script = "rm -rf logs; $MPIEXEC -n 2 --output-filename logs sh -c 'echo x >&$((PMI_RANK + 1))'; grep -r . logs";
+    assert_eq!(shell(script).lines(), ["logs/rank.0/stdout:x", "logs/rank.1/stderr:x"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::declare::{choice, settings};
-use crate::kind::Optional;
+use crate::kind::{Integer, Optional};
 
 choice! {
     /// How the launcher places ranks on CPUs.
@@ -23,6 +23,16 @@ choice! {
     }
 }
 
+choice! {
+    /// What starts the agents on other hosts.
+    Starter {
+        /// `srun` for the hosts of a Slurm allocation, and ssh for any other.
+        Auto = "auto",
+        Ssh = "ssh",
+        Srun = "srun",
+    }
+}
+
 settings! {
     /// The launcher.
     Launcher {
@@ -35,5 +45,17 @@ settings! {
         swap: bool = "on";
         /// End a job that has run this long, unless `--timeout` says.
         timeout: Optional<Duration> = "";
+        /// What starts ranks on other hosts. `auto` takes `srun` for the hosts of a Slurm allocation, and otherwise ssh.
+        starter: Starter = "auto";
+        /// The command that is given a host and a command line to run there. Quotes work as in a shell; nothing expands.
+        ssh: String = "ssh -x -T -o BatchMode=yes -o ControlPersist=no";
+        /// How long another host may take to join the job. 0 means no limit.
+        start_timeout: Duration = "60s";
+        /// How long a host may be silent before the job is ended, on both sides of the break. 0 means no limit.
+        host_timeout: Duration = "30s";
+        /// The IP address at which other hosts reach `mpiexec`. By default they try each that it has.
+        launcher_address: Optional<String> = "";
+        /// The first of 100 TCP ports among which `mpiexec` takes a free one for other hosts. 0 means any port.
+        launcher_port: Integer<0, 65535> = "0";
     }
 }

@@ -7,11 +7,12 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 
 use super::Supervisor;
+use crate::hosts::HERE;
+use crate::protocol::{Exit, Order};
 use crate::server::Stage;
-use crate::{Failure, hosts, signals};
+use crate::{Failure, signals};
 
 /// How long the others go on after a rank has aborted or exited. Often all ranks are about to do the same, and only one
 /// prints why.
@@ -42,6 +43,9 @@ pub struct End {
     /// Set when the end begins.
     kill_at: Option<Instant>,
     has_killed: bool,
+    /// Whether this host's node, which is the last, has been asked to finish, and whether it has.
+    is_finishing: bool,
+    pub is_gone: bool,
     /// When to exit even if output is unwritten.
     leave_at: Option<Instant>,
     /// The first signal that asked the job to end, and its time.
@@ -67,10 +71,39 @@ fn status_of_signal(signal: i32) -> u8 {
 }
 
 impl Supervisor {
-    pub(super) fn on_failure_to_start(&mut self, failure: Failure) {
-        self.output.say(&failure.message);
-        self.end.status = Some(failure.status);
+    /// The first job cannot start.
+    pub(super) fn give_up(&mut self, failure: Failure) {
+        if !self.end.has_begun() {
+            self.output.say(&failure.message);
+        }
+        let interrupted = self.end.interrupt.map(|(signal, _)| status_of_signal(signal as i32));
+        self.end.status.get_or_insert(interrupted.unwrap_or(failure.status));
         self.end.begin(Duration::ZERO, NOTICE);
+    }
+
+    /// The loss of a host matters only if it has ranks.
+    pub(super) fn on_lost(&mut self, host: usize, why: &str) {
+        self.on_unreachable(host, why);
+        let processes = self.server.living_on(host);
+        let Some(&first) = processes.first() else { return };
+        for &process in &processes {
+            self.server.note_end(process);
+            self.output.catch_up(process);
+        }
+        let others = if processes.len() > 1 { format!(" and {} more", processes.len() - 1) } else { String::new() };
+        self.output.say(&format!("lost {}, which ran {}{others}: {why}", self.hosts.name(host), self.title(first)));
+        self.end.status.get_or_insert(1);
+        self.end.begin(Duration::ZERO, NOTICE);
+    }
+
+    /// A scheduler signals the launcher and every agent at once, so only the first counts.
+    pub(super) fn on_agent_interrupted(&mut self, host: usize, number: i32) {
+        if let Ok(signal) = Signal::try_from(number)
+            && self.end.interrupt.is_none()
+        {
+            self.output.say(&format!("the agent on {} got {signal}, so the job ends", self.hosts.name(host)));
+            self.on_interrupt(signal);
+        }
     }
 
     pub(super) fn on_abort(&mut self, process: usize, code: i32) {
@@ -87,17 +120,21 @@ impl Supervisor {
     pub(super) fn on_hang_up(&mut self, process: usize) {
         if process == 0 && self.singleton.take().is_some() {
             self.server.note_end(process);
-            if self.server.stage(process) == Stage::Initialised && !self.running.is_empty() {
+            if self.server.stage(process) == Stage::Initialised && self.server.living() > 0 {
                 self.fail(process, 1, "ended without calling MPI_Finalize", SETTLE);
             }
         }
     }
 
-    pub(super) fn on_exit(&mut self, process: usize, pid: Pid, exit: ExitStatus) {
+    pub(super) fn on_exit(&mut self, Exit { process, pid, status, call }: Exit) {
+        if self.server.has_ended(process) {
+            // Its job was discarded while the news was on its way.
+            return;
+        }
         self.server.note_end(process);
-        let stage = self.server.stage(process);
-        let spawn = self.spawns.extract_if(.., |spawn| spawn.processes.contains(&process)).next();
-        if exit.success() && stage != Stage::Initialised && spawn.is_none() {
+        let (exit, stage, (job, rank)) =
+            (ExitStatus::from_raw(status), self.server.stage(process), self.server.place(process));
+        if exit.success() && stage != Stage::Initialised && !self.is_being_spawned(job) {
             return;
         }
         let (status, what, delay) = match (exit.code(), exit.signal().unwrap_or_default()) {
@@ -111,18 +148,19 @@ impl Supervisor {
         };
         if let Some((signal, _)) = self.end.interrupt {
             self.end.status.get_or_insert(if exit.success() { status_of_signal(signal as i32) } else { status });
-        } else if let Some(spawn) = spawn {
-            let (_, rank) = self.server.place(process);
+        } else if self.is_being_spawned(job) {
             self.output.catch_up(process);
-            self.discard_job(spawn.processes);
-            self.server
-                .answer_spawn(spawn.connection, Err(format!("its rank {rank} {what} before MPI_Init was complete")));
+            self.on_failure_to_start(
+                job,
+                Failure::usage(format!("its rank {rank} {what} before MPI_Init was complete")),
+            );
         } else if exit.signal() == Some(libc::SIGPIPE) && self.output.is_abandoned() {
             // As in any pipeline whose reader has seen enough, this needs no words.
             self.end.status.get_or_insert(status);
             self.end.begin(delay, NOTICE);
         } else if stage != Stage::Finalised {
-            self.fail(process, status, &format!("(pid {pid}) {what}"), delay);
+            let call = call.map_or(String::new(), |call| format!("{} {call}", if exit.success() { "," } else { "" }));
+            self.fail(process, status, &format!("(pid {pid}) {what}{call}"), delay);
         } else if !self.end.has_begun() && (self.end.status.is_none() || exit.signal().is_some()) {
             self.report(process, &format!("(pid {pid}) {what} after MPI_Finalize"));
             self.end.status.get_or_insert(status);
@@ -153,8 +191,15 @@ impl Supervisor {
             self.end.begin(Duration::ZERO, self.grace);
             self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
         }
-        let has_ranks = !self.running.is_empty() || self.singleton.is_some();
-        let is_gone = !has_ranks && self.family.is_gone();
+        let has_ranks = self.server.living() > 0;
+        if !has_ranks {
+            self.remotes.dismiss();
+            if self.remotes.is_gone() && !std::mem::replace(&mut self.end.is_finishing, true) {
+                self.order(HERE, Order::Finish);
+                self.listen();
+            }
+        }
+        let is_gone = self.end.is_gone;
         if is_gone {
             self.output.close();
             self.end.terminate_at = None;
@@ -184,10 +229,11 @@ impl Supervisor {
         [timeout, self.end.terminate_at, self.end.kill_at, self.end.leave_at].into_iter().flatten().min()
     }
 
-    pub(super) fn final_status(&self) -> u8 {
+    pub(super) fn into_status(self) -> u8 {
         let lost_output = self.end.interrupt.filter(|_| !self.output.is_empty());
         let status = self.end.status.or(lost_output.map(|(signal, _)| status_of_signal(signal as i32))).unwrap_or(0);
         if status == status_of_signal(libc::SIGINT) && self.end.interrupt.is_some() {
+            drop(self);
             // If that fails, the status says the same.
             let _ = signals::die_of_interrupt();
         }
@@ -203,16 +249,21 @@ impl Supervisor {
     }
 
     fn report(&mut self, process: usize, what: &str) {
-        let (job, rank) = self.server.place(process);
-        let of_job = if job == 0 { String::new() } else { format!(" of spawned job {job}") };
         self.output.catch_up(process);
-        self.output.say(&format!("rank {rank}{of_job} on {} {what}", hosts::own_name()));
+        self.output.say(&format!("{} on {} {what}", self.title(process), self.hosts.name(self.server.host(process))));
+    }
+
+    fn title(&self, process: usize) -> String {
+        match self.server.place(process) {
+            (0, rank) => format!("rank {rank}"),
+            (job, rank) => format!("rank {rank} of spawned job {job}"),
+        }
     }
 
     /// A stopped process is continued, so that it can act on the signal.
-    fn signal_all(&self, signal: Signal) {
+    fn signal_all(&mut self, signal: Signal) {
         for signal in [signal, Signal::SIGCONT] {
-            self.family.signal(signal);
+            self.order_all(Order::Signal(signal as i32));
             // Its pid reads as 0 from another namespace.
             if let Some(singleton) = self.singleton.filter(|pid| pid.as_raw() > 0) {
                 let _ = kill(singleton, signal);

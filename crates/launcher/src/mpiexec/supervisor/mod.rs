@@ -3,36 +3,40 @@
 mod end;
 mod start;
 
-use std::collections::HashMap;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
 
-use crate::Failure;
-use crate::family::Family;
+use crate::hosts::HERE;
+use crate::hosts::layout::Hosts;
+use crate::input::Relay;
+use crate::node::{self, Node};
 use crate::options::Options;
-use crate::output::{self, Output};
-use crate::placement::Placement;
-use crate::server::{self, Demand, Server, Stage};
+use crate::output::Output;
+use crate::protocol::{Order, Report};
+use crate::remote::{self, Event, Remotes};
+use crate::server::{Demand, Server};
 use crate::signals::{self, Signals};
+use crate::{Failure, events};
 use end::End;
+use start::Launch;
 
 pub struct Supervisor {
     options: Options,
     signals: Signals,
-    family: Family,
+    hosts: Hosts,
+    /// This host's.
+    node: Node,
+    remotes: Remotes,
     server: Server,
     output: Output,
-    /// Of the first job. Spawned jobs are not bound.
-    placement: Placement,
-    /// The process, in the server's numbering, of each rank that is running.
-    running: HashMap<Pid, usize>,
+    /// Standard input, while a rank on another host reads it.
+    input: Option<Relay>,
     /// The program that started this launcher for itself, until it hangs up. It is process 0, and not our child.
     singleton: Option<Pid>,
-    spawns: Vec<Spawn>,
+    launches: Vec<Launch>,
     /// The misspelt settings that the user has been told of.
     reported: Vec<String>,
     grace: Duration,
@@ -41,99 +45,145 @@ pub struct Supervisor {
     end: End,
 }
 
-/// A spawned job whose ranks have not all initialised. Its parent has had no answer, and may yet be told that it
-/// failed.
-struct Spawn {
-    connection: usize,
-    processes: Range<usize>,
-}
-
 #[derive(Clone, Copy)]
 enum Source {
     Signals,
-    Server(server::Source),
-    Output(output::Source),
+    Node(node::Source),
+    Remote(remote::Source),
+    Input,
+    Sink,
 }
 
 impl Supervisor {
     /// Serves the job until nothing of it is left, and gives the status to exit with.
     pub fn run(mut self) -> Result<u8, Failure> {
-        while !self.advance_end() {
+        loop {
+            self.remotes.advance();
+            self.listen();
+            self.advance_launches();
+            if self.advance_end() {
+                return Ok(self.into_status());
+            }
+            self.output.take_orders().into_iter().for_each(|(host, order)| self.order(host, order));
+            self.remotes.flush();
             for source in self.wait()? {
                 match source {
                     Source::Signals => self.on_signals(),
-                    Source::Output(source) => self.output.on_ready(source),
-                    Source::Server(source) => {
-                        let demands = self.server.on_ready(source);
-                        self.meet(demands);
+                    Source::Node(source) => self.node.on_ready(source),
+                    Source::Remote(source) => self.remotes.on_ready(source)?,
+                    Source::Input => {
+                        if let Some((host, order)) = self.input.as_mut().map(Relay::read) {
+                            self.order(host, order);
+                        }
                     }
+                    Source::Sink => {}
                 }
+                self.listen();
             }
         }
-        Ok(self.final_status())
     }
 
     /// Sleeps until a source is ready or a deadline comes. Signals are first, so that a death is known before the
     /// complaints of those who noticed it.
     fn wait(&self) -> nix::Result<Vec<Source>> {
-        let (sources, mut descriptors): (Vec<_>, Vec<_>) =
-            [(Source::Signals, PollFd::new(self.signals.descriptor(), PollFlags::POLLIN))]
-                .into_iter()
-                .chain(self.output.watched().map(|(source, descriptor)| (Source::Output(source), descriptor)))
-                .chain(self.server.watched().map(|(source, descriptor)| (Source::Server(source), descriptor)))
-                .unzip();
-        let timeout = self.output.deadline().into_iter().chain(self.next_deadline()).min().map(|deadline| {
-            let milliseconds = deadline.saturating_duration_since(Instant::now()).as_nanos().div_ceil(1_000_000);
-            PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX)
-        });
-        match poll(&mut descriptors, timeout.unwrap_or(PollTimeout::NONE)) {
-            Ok(_) | Err(nix::Error::EINTR) => {}
-            Err(errno) => return Err(errno),
-        }
-        let ready = sources.into_iter().zip(&descriptors).filter(|(_, descriptor)| descriptor.any() != Some(false));
-        Ok(ready.map(|(source, _)| source).collect())
+        let watched = [(Source::Signals, PollFd::new(self.signals.descriptor(), PollFlags::POLLIN))]
+            .into_iter()
+            .chain(self.remotes.watched().map(|(source, descriptor)| (Source::Remote(source), descriptor)))
+            .chain(self.node.watched().map(|(source, descriptor)| (Source::Node(source), descriptor)))
+            .chain(self.input.iter().filter_map(Relay::watched).map(|descriptor| (Source::Input, descriptor)))
+            .chain(self.output.watched().map(|descriptor| (Source::Sink, descriptor)));
+        let news = (!self.node.reports.is_empty()).then(Instant::now);
+        let deadlines = [news, self.output.deadline(), self.remotes.deadline(), self.next_deadline()];
+        events::wait(watched, deadlines.into_iter().flatten().min())
+    }
+
+    fn order(&mut self, host: usize, order: Order) {
+        if host == HERE { self.node.obey(order) } else { self.remotes.send(host, &order) }
+    }
+
+    fn order_all(&mut self, order: Order) {
+        self.remotes.linked().into_iter().for_each(|host| self.remotes.send(host, &order));
+        self.node.obey(order);
     }
 
     fn on_signals(&mut self) {
         while let Some(signal) = self.signals.next() {
             match signal {
                 Signal::SIGCHLD => {
-                    while let Some((pid, status)) = self.family.reap() {
-                        if let Some(process) = self.running.remove(&pid) {
-                            let demands = self.server.catch_up(process);
-                            self.meet(demands);
-                            self.on_exit(process, pid, status);
-                        }
+                    for (starter, status) in self.node.reap() {
+                        self.remotes.on_starter_exit(starter, status);
                     }
+                    self.listen();
                 }
                 Signal::SIGTSTP => {
-                    self.family.signal(signal);
+                    self.order_all(Order::Signal(libc::SIGTSTP));
+                    self.order_all(Order::Pause);
+                    self.remotes.flush();
                     // This returns when the launcher is continued.
                     let _ = raise(Signal::SIGSTOP);
-                    self.family.signal(Signal::SIGCONT);
+                    self.order_all(Order::Signal(libc::SIGCONT));
                 }
                 _ if signals::ENDING.contains(&signal) => self.on_interrupt(signal),
-                _ => self.family.signal(signal),
+                _ => self.order_all(Order::Signal(signal as i32)),
             }
         }
     }
 
-    fn meet(&mut self, demands: Vec<Demand>) {
-        for demand in demands {
-            match demand {
-                Demand::Abort { process, code } => self.on_abort(process, code),
-                Demand::Nonsense { process, what } => self.on_nonsense(process, &what),
-                Demand::HungUp { process } => self.on_hang_up(process),
-                Demand::Spawn { connection, parts } => match self.spawn(parts) {
-                    Ok(processes) => self.spawns.push(Spawn { connection, processes }),
-                    Err(failure) => self.server.answer_spawn(connection, Err(failure.message)),
-                },
+    /// Acts on all that the hosts have reported.
+    fn listen(&mut self) {
+        while !(self.node.reports.is_empty() && self.remotes.events.is_empty()) {
+            std::mem::take(&mut self.node.reports).into_iter().for_each(|report| self.on_report(HERE, report));
+            for (host, event) in std::mem::take(&mut self.remotes.events) {
+                match event {
+                    Event::Report(report) => self.on_report(host, report),
+                    Event::Unreachable(why) => self.on_unreachable(host, &why),
+                    Event::Lost(why) => self.on_lost(host, &why),
+                }
             }
         }
-        let is_up =
-            |spawn: &mut Spawn| spawn.processes.clone().all(|process| self.server.stage(process) != Stage::Outside);
-        for spawn in Vec::from_iter(self.spawns.extract_if(.., is_up)) {
-            self.server.answer_spawn(spawn.connection, Ok(()));
+    }
+
+    fn on_report(&mut self, host: usize, report: Report) {
+        match report {
+            Report::Ready { pid, cpus } => self.server.note_node(host, pid, cpus),
+            Report::Opened { connection, process } => self.server.open((host, connection), process),
+            Report::Request { connection, bytes } => {
+                self.server.serve((host, connection), &bytes).into_iter().for_each(|demand| self.meet(demand));
+                self.answer_spawns();
+            }
+            Report::Closed { connection, is_flooded } => {
+                self.server.close((host, connection), is_flooded).into_iter().for_each(|demand| self.meet(demand))
+            }
+            Report::Output { stream, bytes } => self.output.feed(stream, &bytes),
+            Report::InputTaken => self.input.iter_mut().for_each(Relay::resume),
+            Report::Exited(exit) => self.on_exit(exit),
+            Report::Failed { job, mut failure } => {
+                if host != HERE {
+                    failure.message = format!("on {}: {}", self.hosts.name(host), failure.message);
+                }
+                self.on_failure_to_start(job, failure);
+            }
+            Report::Say(message) => self.output.say(&message),
+            Report::Interrupted(signal) => self.on_agent_interrupted(host, signal),
+            Report::Done => self.end.is_gone = true,
+        }
+        self.send_replies();
+    }
+
+    fn send_replies(&mut self) {
+        std::mem::take(&mut self.server.orders).into_iter().for_each(|(host, order)| self.order(host, order));
+    }
+
+    fn meet(&mut self, demand: Demand) {
+        match demand {
+            Demand::Abort { process, code } => self.on_abort(process, code),
+            Demand::Nonsense { process, what } => self.on_nonsense(process, &what),
+            Demand::HungUp { process } => self.on_hang_up(process),
+            Demand::Spawn { connection, parts } => {
+                if let Err(failure) = self.spawn(connection, parts) {
+                    self.server.answer_spawn(connection, Err(failure.message));
+                }
+            }
         }
     }
 }

@@ -1,56 +1,61 @@
 //! Starts jobs: the command line's, and those that ranks spawn.
+//!
+//! No rank of a job starts until all its hosts have agents.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io;
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Command, Stdio};
+use std::path::Path;
 use std::time::Instant;
+use std::{env, io};
 
-use nix::sys::signal::{Signal, killpg};
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::{Pid, fork};
 use skein_pmi::spawn::Part;
-use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE};
-use skein_settings::Settings;
+use skein_settings::{Binding, Settings};
 
 use super::Supervisor;
-use crate::family::Family;
+use crate::Failure;
+use crate::hosts::layout::{Hosts, Places};
+use crate::hosts::{self, HERE, allocation};
+use crate::input::Relay;
+use crate::node::Node;
 use crate::options::{App, MAX_RANKS, Options, UniverseSize};
 use crate::output::Output;
-use crate::placement::Placement;
-use crate::program::{CANNOT_RUN, Program, check_settings};
-use crate::server::Server;
+use crate::program::{Recipe, check_settings};
+use crate::protocol::{Order, Seat, Share};
+use crate::remote::Remotes;
+use crate::server::{ConnectionId, Server, Stage};
 use crate::signals::Signals;
-use crate::{Failure, hosts, input};
 
-/// The variables in which scripts written for MPICH and Open MPI look for the rank and the size.
-const RANK_VARIABLES: [&str; 5] =
-    ["PMI_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"];
-const SIZE_VARIABLES: [&str; 4] = ["PMI_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"];
+/// A job whose start is not complete: it waits for agents or, if spawned, for its ranks to initialise. Until then a
+/// parent has no answer, and may yet be told that it failed.
+pub struct Launch {
+    job: usize,
+    parent: Option<ConnectionId>,
+    /// By host, until they are sent.
+    shares: BTreeMap<usize, Share>,
+}
 
 impl Supervisor {
     /// Starts the job of the command line.
     pub fn for_job(options: Options) -> Result<Self, Failure> {
-        let mut programs = options.apps.iter().map(|app| Program::new(app, &options)).collect::<Result<Vec<_>, _>>()?;
+        // A fault in the allocation does not matter to one who names the hosts.
+        let allocation = allocation::read().or_else(|why| options.apps[0].hosts.as_ref().map(|_| None).ok_or(why));
+        let (hosts, places) = allocation
+            .and_then(|allocation| Hosts::for_job(&options, allocation.as_deref()))
+            .map_err(Failure::usage)?;
+        let size = places.iter().map(Vec::len).sum();
+        if let Some(rank) = options.reader.filter(|rank| *rank >= size) {
+            return Err(Failure::usage(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)));
+        }
+        let mut recipes = Vec::from_iter(options.apps.iter().map(|app| Recipe::new(app, &options)));
         let mut reported = Vec::new();
-        let settings = check_settings(&mut programs, &options, &mut reported, crate::say)?;
-        let size = programs.iter().map(|program| program.count).sum();
-        let placement = Placement::new(options.binding.unwrap_or(settings.launcher.bind), size, options.units_per_rank);
-        if options.report_bindings {
-            for rank in 0..size {
-                let cpus = placement.ranks.get(rank);
-                crate::say(&cpus.map_or(format!("rank {rank} is not bound"), |cpus| {
-                    format!("rank {rank} is bound to CPUs {cpus:?}")
-                }));
-            }
-        }
-        let mut supervisor = Self { placement, reported, ..Self::new(options, &settings)? };
-        if let Err(failure) = supervisor.start_job(&programs, HashMap::new()) {
-            supervisor.on_failure_to_start(failure);
-        }
+        let settings = check_settings(&mut recipes, &options, &mut reported, crate::say)?;
+        let binding = options.binding.unwrap_or(settings.launcher.bind);
+        let mut supervisor = Self { reported, ..Self::new(options, hosts, &settings)? };
+        supervisor.launch(recipes, &places, HashMap::new(), Some(binding), None);
         Ok(supervisor)
     }
 
@@ -66,41 +71,41 @@ impl Supervisor {
         let mut reported = Vec::new();
         let settings = check_settings(&mut [], &options, &mut reported, |_| ())?;
         let singleton = Some(Pid::from_raw(peer.pid()));
-        let mut supervisor = Self { singleton, reported, ..Self::new(options, &settings)? };
-        supervisor.server.add_job([0].into_iter(), HashMap::new());
-        supervisor.server.add_connection(socket, Some(0))?;
+        let mut supervisor = Self { singleton, reported, ..Self::new(options, Hosts::default(), &settings)? };
+        supervisor.server.add_job(&[vec![HERE]], HashMap::new());
+        supervisor.node.adopt(socket, 0)?;
         Ok(supervisor)
     }
 
-    fn new(options: Options, settings: &Settings) -> Result<Self, Failure> {
+    fn new(options: Options, hosts: Hosts, settings: &Settings) -> Result<Self, Failure> {
         let signals = Signals::take_over()?;
-        // This counts the cgroup's quota as well as the affinity mask.
-        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        let node = Node::new(signals.inherited_mask, false)?;
         let universe_size = match options.universe {
             UniverseSize::Unknown => None,
-            UniverseSize::Cpus => Some(cpus),
+            UniverseSize::Cpus => hosts.cluster_slots().or(std::thread::available_parallelism().ok().map(usize::from)),
             UniverseSize::Given(size) => Some(size),
         };
         let timeout = options.timeout.or(settings.launcher.timeout).filter(|limit| !limit.is_zero());
         Ok(Self {
-            family: Family::new(signals.inherited_mask)?,
-            server: Server::new(cpus, universe_size)?,
+            server: Server::new(node.name(), hosts.len(), universe_size)?,
+            remotes: Remotes::new(settings.launcher.clone()),
             output: Output::new()?,
-            placement: Placement::default(),
-            running: HashMap::new(),
+            input: None,
             singleton: None,
-            spawns: Vec::new(),
+            launches: Vec::new(),
             reported: Vec::new(),
             grace: settings.launcher.grace,
             timeout: timeout.map(|limit| (limit, Instant::now() + limit)),
             end: Default::default(),
+            hosts,
+            node,
             options,
             signals,
         })
     }
 
-    /// Starts the job that a rank asks for. If that fails, nothing of it stays and the other jobs go on.
-    pub(super) fn spawn(&mut self, parts: Vec<Part>) -> Result<Range<usize>, Failure> {
+    /// Begins the job that a rank asks for. If that fails, nothing of it stays and the other jobs go on.
+    pub(super) fn spawn(&mut self, parent: ConnectionId, parts: Vec<Part>) -> Result<(), Failure> {
         let size = parts.iter().fold(0usize, |size, part| size.saturating_add(part.program.count));
         if size == 0 || size > MAX_RANKS - self.server.living() {
             return Err(Failure::usage(format!("cannot add {size} ranks: mpiexec runs at most {MAX_RANKS} at a time")));
@@ -110,105 +115,167 @@ impl Supervisor {
         }
         let text = |text: &std::ffi::OsString| text.to_string_lossy().into_owned();
         let keys = parts.iter().flat_map(|part| &part.preput).map(|(key, value)| (text(key), text(value))).collect();
-        let programs = parts.into_iter().map(|part| Program::new(&spawned_app(part.program)?, &self.options));
-        let mut programs = programs.collect::<Result<Vec<_>, _>>()?;
-        check_settings(&mut programs, &self.options, &mut self.reported, |warning| self.output.say(warning))?;
-        self.start_job(&programs, keys)
-    }
-
-    fn start_job(&mut self, programs: &[Program], keys: HashMap<String, String>) -> Result<Range<usize>, Failure> {
-        let appnums =
-            || programs.iter().enumerate().flat_map(|(appnum, program)| std::iter::repeat_n(appnum, program.count));
-        let processes = self.server.add_job(appnums(), keys);
-        let size = processes.len();
-        let outcome = processes
-            .clone()
-            .zip(appnums())
-            .try_for_each(|(process, appnum)| self.start_rank(process, size, &programs[appnum]));
-        outcome.inspect_err(|_| self.discard_job(processes.clone())).map(|()| processes)
-    }
-
-    /// Kills a job that could not start, and forgets its ranks so that their deaths are not reported.
-    pub(super) fn discard_job(&mut self, processes: Range<usize>) {
-        for (pid, _) in self.running.extract_if(|_, process| processes.contains(process)) {
-            // It has not been reaped, so the group exists.
-            let _ = killpg(pid, Signal::SIGKILL);
-        }
-        processes.for_each(|process| self.server.note_end(process));
-    }
-
-    fn start_rank(&mut self, process: usize, size: usize, program: &Program) -> Result<(), Failure> {
-        let (job, rank) = self.server.place(process);
-        let mut command = program.command();
-        command.envs(RANK_VARIABLES.map(|name| (name, rank.to_string())));
-        command.envs(SIZE_VARIABLES.map(|name| (name, size.to_string())));
-        command.env(ADDRESS_VARIABLE, &self.server.address).env(PROCESS_VARIABLE, process.to_string());
-        if job > 0 {
-            command.env("PMI_SPAWNED", "1");
-        }
-        self.connect_streams(&mut command, process)?;
-        let (ours, theirs) = UnixStream::pair()?;
-        self.server.add_connection(ours, Some(process))?;
-        let cpus = self.placement.ranks.get(process).map_or(&[][..], Vec::as_slice);
-        let pid = self.family.start(command, theirs.into(), cpus).map_err(|error| {
-            let reason = match error.raw_os_error() {
-                Some(libc::EMFILE | libc::EAGAIN) => return error.into(),
-                Some(libc::ENOENT) => "its interpreter is missing, or its first line ends in a carriage return".into(),
-                _ => error.to_string(),
-            };
-            Failure { status: CANNOT_RUN, message: format!("cannot run {}: {reason}", program.file.display()) }
-        })?;
-        self.running.insert(pid, process);
+        let apps = parts.into_iter().map(|part| spawned_app(part.program)).collect::<Result<Vec<_>, _>>();
+        let (apps, mut load) = (apps.map_err(Failure::usage)?, self.server.load());
+        let places = apps.iter().map(|app| self.hosts.for_spawn(app, parent.0, &mut load));
+        let places = places.collect::<Result<Vec<_>, _>>().map_err(Failure::usage)?;
+        let mut recipes = Vec::from_iter(apps.iter().map(|app| Recipe::new(app, &self.options)));
+        check_settings(&mut recipes, &self.options, &mut self.reported, |warning| self.output.say(warning))?;
+        self.launch(recipes, &places, keys, None, Some(parent));
         Ok(())
     }
 
-    fn connect_streams(&mut self, command: &mut Command, process: usize) -> Result<(), Failure> {
+    fn launch(
+        &mut self,
+        recipes: Vec<Recipe>,
+        places: &[Places],
+        keys: HashMap<String, String>,
+        binding: Option<Binding>,
+        parent: Option<ConnectionId>,
+    ) {
+        let job = self.server.add_job(places, keys);
+        let template = Share {
+            job,
+            size: self.server.processes(job).len(),
+            recipes,
+            seats: Vec::new(),
+            folder: None,
+            binding: binding.map(|binding| (binding.word().into(), self.options.units_per_rank)),
+            report_bindings: self.options.report_bindings,
+            address: None,
+            secret: self.server.secret.clone(),
+        };
+        let mut launch = Launch { job, parent, shares: BTreeMap::new() };
+        let outcome = self.divide(&template, places, &mut launch.shares).and_then(|()| self.summon(&launch));
+        self.launches.push(launch);
+        outcome.unwrap_or_else(|failure| self.on_failure_to_start(job, failure));
+    }
+
+    fn divide(&mut self, job: &Share, places: &[Places], shares: &mut BTreeMap<usize, Share>) -> Result<(), Failure> {
+        let seats = places.iter().enumerate().flat_map(|(appnum, hosts)| hosts.iter().map(move |host| (appnum, *host)));
+        for ((rank, (appnum, host)), process) in seats.enumerate().zip(self.server.processes(job.job)) {
+            let reads_input = self.options.reader == Some(process);
+            let streams = self.open_streams(process, host, reads_input)?;
+            let folder = || env::current_dir().ok().filter(|_| host != HERE).map(Into::into);
+            let share = shares.entry(host).or_insert_with(|| Share { folder: folder(), ..job.clone() });
+            share.seats.push(Seat { process, rank, appnum, streams, reads_input });
+        }
+        Ok(())
+    }
+
+    fn summon(&mut self, launch: &Launch) -> Result<(), Failure> {
+        let hosts = launch.shares.keys().map(|host| (self.hosts.name(*host).to_owned(), *host)).collect();
+        let start = |command| self.node.start_helper(command, self.output.helper_stream());
+        self.remotes.summon(hosts, start).map_err(|message| Failure { status: 1, message })
+    }
+
+    /// Starts the ranks of each job whose hosts are all ready.
+    pub(super) fn advance_launches(&mut self) {
+        if self.end.has_begun() {
+            let unstarted = self.launches.iter().filter(|launch| !launch.shares.is_empty());
+            for job in Vec::from_iter(unstarted.map(|launch| launch.job)) {
+                self.on_failure_to_start(job, Failure::usage("the job is ending".into()));
+            }
+        }
+        let is_ready = |launch: &&mut Launch| launch.shares.keys().all(|host| self.remotes.is_ready(*host));
+        let ready = self.launches.iter_mut().filter(is_ready).flat_map(|launch| std::mem::take(&mut launch.shares));
+        // This host is last, since it keeps us busy.
+        for (host, share) in Vec::from_iter(ready).into_iter().rev() {
+            if host != HERE && share.seats.iter().any(|seat| seat.reads_input) {
+                match Relay::new(host) {
+                    Ok(relay) => self.input = Some(relay),
+                    Err(error) => self.on_failure_to_start(share.job, error.into()),
+                }
+            }
+            self.remotes.flush();
+            if !self.server.has_ended(share.seats[0].process) {
+                self.order(host, Order::Start(Box::new(Share { address: self.remotes.address(host), ..share })));
+            }
+        }
+        self.launches.retain(|launch| launch.parent.is_some() || !launch.shares.is_empty());
+    }
+
+    /// Answers the parents of the jobs whose ranks have all initialised.
+    pub(super) fn answer_spawns(&mut self) {
+        let is_up = |launch: &mut Launch| {
+            self.server.processes(launch.job).all(|process| self.server.stage(process) != Stage::Outside)
+        };
+        for parent in Vec::from_iter(self.launches.extract_if(.., is_up).filter_map(|launch| launch.parent)) {
+            self.server.answer_spawn(parent, Ok(()));
+        }
+    }
+
+    /// Whether a parent still waits to hear of a job.
+    pub(super) fn is_being_spawned(&self, job: usize) -> bool {
+        self.launches.iter().any(|launch| launch.job == job && launch.parent.is_some())
+    }
+
+    pub(super) fn on_unreachable(&mut self, host: usize, why: &str) {
+        self.output.catch_up_with_helpers();
+        let waiting = self.launches.iter().filter(|launch| launch.shares.contains_key(&host));
+        for job in Vec::from_iter(waiting.map(|launch| launch.job)) {
+            let message = format!("cannot start ranks on {}: {why}", self.hosts.name(host));
+            self.on_failure_to_start(job, Failure { status: 1, message });
+        }
+    }
+
+    /// Kills what has started of a job, and forgets its ranks so that their deaths are not reported. A parent is told,
+    /// and otherwise all ends.
+    pub(super) fn on_failure_to_start(&mut self, job: usize, failure: Failure) {
+        let launch = self.launches.extract_if(.., |launch| launch.job == job).next();
+        self.order_all(Order::Discard(self.server.processes(job)));
+        self.server.processes(job).for_each(|process| self.server.note_end(process));
+        match launch.and_then(|launch| launch.parent) {
+            Some(parent) => self.server.answer_spawn(parent, Err(failure.message)),
+            None if job == 0 => self.give_up(failure),
+            // Another host has failed first.
+            None => {}
+        }
+        self.send_replies();
+    }
+
+    fn open_streams(&mut self, process: usize, host: usize, may_prompt: bool) -> Result<[usize; 2], Failure> {
         let (job, rank) = self.server.place(process);
-        let is_reader = self.options.reader == Some(process);
-        command.stdin(if is_reader { input::for_reader()? } else { Stdio::null() });
         let mut route = |index: usize, stream: &str| -> Result<_, Failure> {
-            let expand = |pattern: &str| expand(pattern, job, rank, stream);
+            let expand = |pattern: &str| expand(pattern, job, rank, self.hosts.name(host), stream);
             let sink = match self.options.files[index].as_deref().filter(|_| job == 0).map(expand) {
                 Some(path) => {
-                    let file = File::create(&path)
-                        .map_err(|error| Failure::usage(format!("cannot create {path}: {error}")))?;
-                    self.output.sink(file)?
+                    let folder = Path::new(&path).parent().map_or(Ok(()), fs::create_dir_all);
+                    let file = folder.and_then(|()| File::create(&path));
+                    self.output.sink(file.map_err(|error| Failure::usage(format!("cannot create {path}: {error}")))?)?
                 }
                 None => self.output.standard[index],
             };
             Ok((sink, expand(&self.options.label)))
         };
         let (out, err) = (route(0, "stdout")?, route(1, "stderr")?);
-        let stdout = self.output.stream(process, out.0, out.1.clone(), is_reader)?;
-        // One pipe for both keeps their order.
-        let stderr =
-            if out == err { stdout.try_clone()? } else { self.output.stream(process, err.0, err.1, is_reader)? };
-        command.stdout(stdout).stderr(stderr);
-        Ok(())
+        let is_one = out == err;
+        let mut open = |(sink, label)| self.output.stream(Some(process), host, sink, label, may_prompt);
+        let first = open(out);
+        Ok([first, if is_one { first } else { open(err) }])
     }
 }
 
-fn expand(pattern: &str, job: usize, rank: usize, stream: &str) -> String {
+fn expand(pattern: &str, job: usize, rank: usize, host: &str, stream: &str) -> String {
     if !pattern.contains('%') {
         return pattern.into();
     }
     let text = pattern.replace("%r", &rank.to_string()).replace("%g", &(job + 1).to_string());
-    text.replace("%s", stream).replace("%h", &hosts::own_name())
+    text.replace("%s", stream).replace("%h", host)
 }
 
-/// Reads the hints that the standard reserves for spawning, and Open MPI's `env`, which has a `NAME=VALUE` on each
-/// line.
-fn spawned_app(program: skein_pmi::spawn::Program) -> Result<App, Failure> {
+/// Reads the hints that the standard reserves for spawning, `hostfile`, and Open MPI's `env`, which has a `NAME=VALUE`
+/// on each line.
+fn spawned_app(program: skein_pmi::spawn::Program) -> Result<App, String> {
     let words = [program.command].into_iter().chain(program.arguments).collect();
     let mut app = App { count: Some(program.count), words, ..App::default() };
     for (key, value) in program.info {
+        let named = |why| format!("the {} hint {why}", key.display());
         match key.to_str().unwrap_or_default() {
-            "wdir" => app.folder = Some(value.into()),
+            "wdir" => app.folder = Some(value),
             "path" => app.path = Some(value),
-            "host" | "hosts" => {
-                hosts::slots_of_list(&value.to_string_lossy())
-                    .map_err(|why| Failure::usage(format!("the host hint {why}")))?;
-            }
+            "host" | "hosts" => app.hosts = Some(hosts::from_list(&value.to_string_lossy()).map_err(named)?),
+            "hostfile" => app.hosts = Some(hosts::from_file(value.as_ref()).map_err(named)?),
             "env" => {
                 let lines = value.to_string_lossy();
                 let pairs = lines.lines().filter_map(|line| line.split_once('='));

@@ -3,8 +3,10 @@
 //! Each rank leads a process group, and its orphans become the launcher's children. If the launcher itself is killed,
 //! the kernel ends the ranks: each holds the reading end of a pipe, the *lifeline*, that only the launcher can write,
 //! and has asked that its group get SIGKILL when something happens there. Nothing ever does but the launcher's death.
+//! The sweeper ends those that have left their group. On other hosts, the agent does all this for the launcher.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, PipeWriter};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -16,7 +18,9 @@ use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, killpg};
-use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid, setsid};
+
+use super::sweeper::{self, Sweeper};
 
 /// Descriptors for ranks start here, above the numbers that shell scripts choose for their own.
 const FIRST_PASSED_DESCRIPTOR: RawFd = 32;
@@ -26,9 +30,12 @@ const F_SETSIG: i32 = 10;
 
 pub struct Family {
     lifeline: PipeWriter,
+    sweeper: Option<Sweeper>,
+    /// What the sweeper knows our descendants by.
+    mark: OsString,
     /// The ranks that have not been reaped.
     leaders: BTreeSet<Pid>,
-    /// Children that the launcher was born with, such as the `tee` of a shell's `> >(tee log)`.
+    /// Helpers, and children that the launcher was born with, such as the `tee` of a shell's `> >(tee log)`.
     strangers: Vec<Pid>,
     inherited_mask: SigSet,
     /// The soft and hard limit on open files.
@@ -36,12 +43,16 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn new(inherited_mask: SigSet) -> io::Result<Self> {
+    /// Call it before any thread starts.
+    pub fn new(inherited_mask: SigSet, node: &str) -> io::Result<Self> {
         let inherited_limit = getrlimit(Resource::RLIMIT_NOFILE)?;
-        // Without these two, large jobs are refused and orphans escape, but small jobs work.
+        // Without these three, large jobs are refused and orphans escape, but small jobs work.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, inherited_limit.1, inherited_limit.1);
         let _ = prctl::set_child_subreaper(true);
+        let sweeper = Sweeper::start(node).ok();
         Ok(Self {
+            sweeper,
+            mark: sweeper::mark(node),
             lifeline: io::pipe()?.1,
             leaders: BTreeSet::new(),
             strangers: children(),
@@ -60,7 +71,7 @@ impl Family {
         cpus.iter().try_for_each(|cpu| mask.set(*cpu))?;
         let is_bound = !cpus.is_empty();
         let (launcher, signal_mask, (soft, hard)) = (getpid(), self.inherited_mask, self.inherited_limit);
-        command.env("PMI_FD", socket.as_raw_fd().to_string()).process_group(0);
+        command.env("PMI_FD", socket.as_raw_fd().to_string()).env(sweeper::VARIABLE, &self.mark).process_group(0);
         let prepare = move || {
             prctl::set_pdeathsig(Signal::SIGKILL)?;
             if getppid() != launcher {
@@ -87,12 +98,29 @@ impl Family {
         Ok(pid)
     }
 
+    /// Starts a process that gets none of the job's signals, nor the terminal's.
+    pub fn start_helper(&mut self, mut command: Command) -> io::Result<Pid> {
+        let signal_mask = self.inherited_mask;
+        let prepare = move || {
+            // Without a terminal, ssh fails where it would wait for ever to ask a question.
+            setsid()?;
+            prctl::set_pdeathsig(Signal::SIGKILL)?;
+            Ok(signal_mask.thread_set_mask()?)
+        };
+        // SAFETY: `prepare` only makes system calls; it neither allocates nor locks.
+        let pid = Pid::from_raw(unsafe { command.pre_exec(prepare) }.spawn()?.id() as i32);
+        self.strangers.push(pid);
+        Ok(pid)
+    }
+
     /// A child that has ended, if there is one.
     pub fn reap(&mut self) -> Option<(Pid, ExitStatus)> {
         let mut status = 0;
         // SAFETY: `status` is valid for writing. (nix's wrapper fails on real-time signals.)
         let pid = Pid::from_raw(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) });
         self.leaders.remove(&pid);
+        // Its number may go to another process now.
+        std::mem::forget(self.sweeper.take_if(|sweeper| sweeper.pid == pid));
         self.strangers.retain(|stranger| *stranger != pid);
         (pid.as_raw() > 0).then(|| (pid, ExitStatus::from_raw(status)))
     }

@@ -1,0 +1,113 @@
+//! Starts a host's share of a job.
+
+use std::env;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
+use skein_settings::Binding;
+use skein_settings::kind::Kind;
+
+use super::placement::Placement;
+use super::{Node, Rank};
+use crate::program::{CANNOT_RUN, Program};
+use crate::protocol::{Report, Seat, Share};
+use crate::{Failure, input};
+
+/// The variables in which scripts written for MPICH and Open MPI look for the rank and the size.
+const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK"];
+const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"];
+/// The same, counting only the job's ranks on this host.
+const LOCAL_RANK_VARIABLES: [&str; 3] = ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"];
+const LOCAL_SIZE_VARIABLES: [&str; 2] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"];
+
+const HOST_ADDRESS_VARIABLE: &str = "SKEIN__ADDRESS";
+
+impl Node {
+    pub(super) fn start(&mut self, share: &Share) -> Result<(), Failure> {
+        enter_folder(share)?;
+        // A program of the job need not exist on hosts that do not run it.
+        let programs = share.recipes.iter().enumerate().map(|(appnum, recipe)| {
+            share
+                .seats
+                .iter()
+                .any(|seat| seat.appnum == appnum)
+                .then(|| Program::find(recipe, self.is_agent))
+                .transpose()
+        });
+        let programs = programs.collect::<Result<Vec<_>, _>>()?;
+        let cpus = self.place(share);
+        for (index, seat) in share.seats.iter().enumerate() {
+            let program = programs[seat.appnum].as_ref().expect("it has a seat");
+            let mut command = program.command();
+            command.envs(RANK_VARIABLES.map(|name| (name, seat.rank.to_string())));
+            command.envs(SIZE_VARIABLES.map(|name| (name, share.size.to_string())));
+            command.envs(LOCAL_RANK_VARIABLES.map(|name| (name, index.to_string())));
+            command.envs(LOCAL_SIZE_VARIABLES.map(|name| (name, share.seats.len().to_string())));
+            command.env(ADDRESS_VARIABLE, self.name()).env(PROCESS_VARIABLE, seat.process.to_string());
+            command.env(SECRET_VARIABLE, &share.secret);
+            command.envs(share.address.map(|address| (HOST_ADDRESS_VARIABLE, address.to_string())));
+            command.envs((share.job > 0).then_some(("PMI_SPAWNED", "1")));
+            self.start_rank(command, seat, &program.file, cpus.get(index).map_or(&[], Vec::as_slice))?;
+        }
+        Ok(())
+    }
+
+    /// The CPUs of each seat; none if the share is not bound.
+    fn place(&mut self, share: &Share) -> Vec<Vec<usize>> {
+        let Some((word, units)) = &share.binding else { return Vec::new() };
+        self.placement = Placement::new(Binding::parse(word).unwrap_or(Binding::None), share.seats.len(), *units);
+        if share.report_bindings {
+            for (index, Seat { rank, .. }) in share.seats.iter().enumerate() {
+                self.reports.push(Report::Say(match self.placement.ranks.get(index) {
+                    Some(cpus) => format!("rank {rank} is bound to CPUs {cpus:?}"),
+                    None => format!("rank {rank} is not bound"),
+                }));
+            }
+        }
+        self.placement.ranks.clone()
+    }
+
+    fn start_rank(&mut self, mut command: Command, seat: &Seat, file: &Path, cpus: &[usize]) -> Result<(), Failure> {
+        let &Seat { process, streams, .. } = seat;
+        command.stdin(match seat.reads_input {
+            true if self.is_agent => self.pipes.open_input()?.into(),
+            true => input::for_reader()?,
+            false => Stdio::null(),
+        });
+        let stdout = self.pipes.add(streams[0])?;
+        // One pipe for both keeps their order.
+        let stderr = if streams[0] == streams[1] { stdout.try_clone()? } else { self.pipes.add(streams[1])? };
+        command.stdout(stdout).stderr(stderr);
+        let (ours, theirs) = UnixStream::pair()?;
+        self.adopt(ours, process)?;
+        let record = self.started;
+        self.records.iter().for_each(|records| records.offer(&mut command, record));
+        let pid = self.family.start(command, theirs.into(), cpus).map_err(|error| {
+            let reason = match error.raw_os_error() {
+                Some(libc::EMFILE | libc::EAGAIN) => return error.into(),
+                Some(libc::ENOENT) => "its interpreter is missing, or its first line ends in a carriage return".into(),
+                _ => error.to_string(),
+            };
+            Failure { status: CANNOT_RUN, message: format!("cannot run {}: {reason}", file.display()) }
+        })?;
+        self.started += 1;
+        self.running.insert(pid, Rank { process, streams, record });
+        Ok(())
+    }
+}
+
+/// Goes to the launcher's working folder. A host may lack that if every program has a folder of its own.
+fn enter_folder(share: &Share) -> Result<(), Failure> {
+    let Some(folder) = &share.folder else { return Ok(()) };
+    let has_own =
+        |seat: &Seat| share.recipes[seat.appnum].folder.as_ref().is_some_and(|own| Path::new(own).is_absolute());
+    match env::set_current_dir(folder) {
+        Err(error) if !share.seats.iter().all(has_own) => Err(Failure::usage(format!(
+            "cannot start in {}: {error}; name a folder that every host has with -wdir",
+            folder.display()
+        ))),
+        _ => Ok(()),
+    }
+}

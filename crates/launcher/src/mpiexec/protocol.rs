@@ -1,0 +1,131 @@
+//! What the supervisor and the node of each host tell each other.
+//!
+//! The launcher's own node takes these as arguments, and an agent's gets them over a link. Each side sees the other's
+//! in the order of sending, so a rank's last output comes before the news of its death.
+
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Failure;
+use crate::program::Recipe;
+
+/// How many bytes of a stream a node sends before it waits for an [`Order::Receipt`].
+pub const WINDOW: usize = 128 << 10;
+
+/// From the supervisor to a node.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Order {
+    Start(Box<Share>),
+    /// Kills these processes without a report.
+    Discard(Range<usize>),
+    Signal(i32),
+    /// Writes the same bytes to several PMI connections.
+    Reply {
+        connections: Vec<usize>,
+        bytes: Vec<u8>,
+    },
+    HangUp {
+        connection: usize,
+    },
+    /// The supervisor has room for this much more of a stream.
+    Receipt {
+        stream: usize,
+        length: usize,
+    },
+    /// Nobody reads the stream any more.
+    Abandon {
+        stream: usize,
+    },
+    /// Standard input; empty at its end. The next comes after [`Report::InputTaken`].
+    Input(Vec<u8>),
+    /// The launcher is about to be stopped, so its silence means nothing.
+    Pause,
+    /// No rank is left anywhere. The answer is [`Report::Done`], once what the ranks left running has ended too.
+    Finish,
+}
+
+/// From a node to the supervisor.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// Comes first. `pid` is the parent of the node's ranks, and `cpus` counts the cgroup's quota too.
+    Ready {
+        pid: u32,
+        cpus: usize,
+    },
+    /// A PMI connection. One from the listener has yet to say whose it is.
+    Opened {
+        connection: usize,
+        process: Option<usize>,
+    },
+    Request {
+        connection: usize,
+        bytes: Vec<u8>,
+    },
+    /// `is_flooded` if the other end asks and asks without reading the replies.
+    Closed {
+        connection: usize,
+        is_flooded: bool,
+    },
+    /// Empty at the stream's end.
+    Output {
+        stream: usize,
+        bytes: Vec<u8>,
+    },
+    InputTaken,
+    Exited(Exit),
+    /// Some rank of a share could not start.
+    Failed {
+        job: usize,
+        failure: Failure,
+    },
+    /// A message for the user.
+    Say(String),
+    /// An agent got a signal that asks a job to end.
+    Interrupted(i32),
+    Done,
+}
+
+/// The end of a rank.
+#[derive(Serialize, Deserialize)]
+pub struct Exit {
+    pub process: usize,
+    pub pid: i32,
+    /// As `waitpid` gives it.
+    pub status: i32,
+    /// Such as `in MPI_Recv`.
+    pub call: Option<String>,
+}
+
+/// The ranks of one job on one host.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Share {
+    pub job: usize,
+    /// The ranks of the job on all hosts.
+    pub size: usize,
+    pub recipes: Vec<Recipe>,
+    pub seats: Vec<Seat>,
+    /// The launcher's working folder, if this is another host.
+    pub folder: Option<OsString>,
+    /// The word of a `Binding`, and how many of those units each rank gets. Spawned jobs are not bound.
+    pub binding: Option<(String, usize)>,
+    pub report_bindings: bool,
+    /// The host's end of a link between the launcher and an agent.
+    pub address: Option<IpAddr>,
+    /// What a rank shows if it has lost its socket and asks for another.
+    pub secret: String,
+}
+
+/// One rank of a share.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seat {
+    pub process: usize,
+    pub rank: usize,
+    /// Which of the recipes it runs.
+    pub appnum: usize,
+    /// Of standard output and standard error, which may be the same.
+    pub streams: [usize; 2],
+    pub reads_input: bool,
+}
