@@ -66,6 +66,8 @@ impl Display for Message {
 #[derive(Default)]
 pub struct Framer {
     pending: Vec<u8>,
+    /// No message ends before this offset. It keeps a long one from being searched again as each part arrives.
+    searched: usize,
 }
 
 impl Framer {
@@ -82,7 +84,10 @@ impl Framer {
     /// The next message, if all of it has arrived.
     pub fn take(&mut self) -> Option<Message> {
         let (separator, end) = if self.pending.starts_with(b"mcmd=") { ('\n', "\nendcmd\n") } else { (' ', "\n") };
-        let length = self.pending.windows(end.len()).position(|window| window == end.as_bytes())?;
+        let start = self.searched.saturating_sub(end.len());
+        let found = self.pending[start..].windows(end.len()).position(|window| window == end.as_bytes());
+        self.searched = if found.is_some() { 0 } else { self.pending.len() };
+        let length = start + found?;
         let text = String::from_utf8_lossy(&self.pending[..length]).into_owned();
         self.pending.drain(..length + end.len());
         Some(Message { text, separator })
