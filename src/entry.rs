@@ -152,8 +152,9 @@ fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
 fn nobody() -> Culprit {
     let mut culprits =
         [MPI_COMM_SELF, MPI_COMM_WORLD].into_iter().filter_map(|code| MPI_Comm::from_code(code).culprit());
-    let initial = || Culprit { handler: Errhandler::fatal().clone(), handle: MPI_Comm::NULL };
-    culprits.find(|culprit| !matches!(*culprit.handler, Errhandler::Fatal)).unwrap_or_else(initial)
+    let handler = if culprits.clone().next().is_some() { Errhandler::fatal() } else { Errhandler::initial() };
+    let last = || Culprit { handler: handler.clone(), handle: MPI_Comm::NULL };
+    culprits.find(|culprit| !matches!(*culprit.handler, Errhandler::Fatal)).unwrap_or_else(last)
 }
 
 /// Tells the user, and ends the job.

@@ -14,15 +14,16 @@ int main(int argc, char **argv)
     int rank, heard;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    size_t started = heap();
+    printf("%zu\n", heap());
+    /* No message comes before all have measured. */
+    getchar();
     for (int i = 1; i < argc; i++) {
         int other = atoi(argv[i]);
         MPI_Sendrecv(&rank, 1, MPI_INT, other, 0, &heard, 1, MPI_INT, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK_EQUAL(heard, other);
     }
-    printf("%zu %zu\n", started, heap());
+    printf("%zu\n", heap());
     /* MPI_Finalize would wait for the made-up ranks. */
-    fclose(stdout);
     pause();
     return 1;
 }

@@ -49,6 +49,7 @@ pub fn environment(mut words: impl Iterator<Item = Vec<u8>>) -> Info {
         ("command", command),
         ("argv", (!arguments.is_empty()).then(|| arguments.join(&b' '))),
         ("maxprocs", env::var_os("PMI_SIZE").map(OsString::into_encoded_bytes)),
+        ("mpi_initial_errhandler", Some(skein_settings::get().startup.initial_errhandler.word().into())),
         ("host", Some(runtime::host_name().into())),
         ("arch", Some(env::consts::ARCH.into())),
         ("wdir", env::current_dir().ok().map(|folder| folder.into_os_string().into_encoded_bytes())),

@@ -47,11 +47,6 @@ impl Mapping {
         let block = &self.blocks[self.blocks.partition_point(|block| block.end() <= rank)];
         block.first_node + ((rank - block.first_rank) / block.ranks_each as usize) as u32
     }
-
-    /// The memory that it takes.
-    pub fn bytes(&self) -> usize {
-        size_of_val(self.blocks.as_slice())
-    }
 }
 
 fn covered(blocks: &[Block]) -> usize {

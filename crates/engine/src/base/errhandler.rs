@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::{LazyLock, Mutex};
 
+use skein_settings::InitialErrhandler;
+
 use super::handle::{Kind, Object, Ref, Table};
 
 /// What happens when a call fails.
@@ -43,6 +45,15 @@ impl Errhandler {
         &RETURN
     }
 
+    /// The one that is in force before the program chooses any (MPI 4.1 §9.3).
+    pub fn initial() -> &'static Ref<Self> {
+        match skein_settings::get().startup.initial_errhandler {
+            InitialErrhandler::Fatal => Self::fatal(),
+            InitialErrhandler::Abort => Self::abort(),
+            InitialErrhandler::Return => Self::returning(),
+        }
+    }
+
     /// Whether objects of this kind may have this handler.
     pub fn suits(&self, object: Kind) -> bool {
         !matches!(self, Self::User { kind, .. } if *kind != object)
@@ -65,6 +76,12 @@ pub struct ErrhandlerCell(Mutex<Option<Ref<Errhandler>>>);
 impl ErrhandlerCell {
     pub fn new(handler: &Ref<Errhandler>) -> Self {
         Self(Mutex::new(Some(handler.clone())))
+    }
+
+    /// For the communicators that `MPI_Init` makes.
+    pub fn initial() -> Self {
+        let handler = Errhandler::initial();
+        if matches!(**handler, Errhandler::Fatal) { Self::default() } else { Self::new(handler) }
     }
 
     pub fn get(&self) -> Ref<Errhandler> {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
 use super::dynamic::spawn;
+use super::parting::finish_sends;
 use super::startup;
 use crate::base::error::Result;
 use crate::coll;
@@ -129,9 +130,7 @@ pub fn finalize() -> Result {
     // Libraries clean up in these callbacks, and may still communicate.
     let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
-    let is_outside = |peer: Peer| world.team.group().rank_of(peer).is_none();
-    progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(is_outside)));
-    progress::flush(is_outside);
+    finish_sends(|peer| !peer.is_of_our_job());
     quiesce(&world.team)?;
     // Every buffered message that anybody wanted has been received by now.
     Pool::of_process().forget();

@@ -4,13 +4,13 @@ use std::sync::Mutex;
 
 use super::comm::MEMORY_KINDS;
 use super::init::Client;
+use super::parting::finish_sends;
 use crate::base::errhandler::{Errhandler, ErrhandlerCell};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::info::Info;
 use crate::error;
 use crate::object::{Annex, Session};
-use crate::progress;
 use crate::pt2pt::buffered::Pool;
 
 const THREAD_LEVEL: &str = "thread_level";
@@ -42,8 +42,7 @@ pub fn finalize(session: &Session) -> Result {
     let client = session.client.get::<Membership>().and_then(|membership| membership.lock().unwrap().take());
     let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
     if client.is_last() {
-        progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(|_| true)));
-        progress::flush(|_| true);
+        finish_sends(|_| true);
     }
     client.release()
 }

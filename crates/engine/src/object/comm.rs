@@ -43,7 +43,7 @@ impl Builtin {
     }
 
     pub(crate) fn open(&self, name: &str, team: Arc<Team>) {
-        let comm = Comm { name: Mutex::new(name.into()), ..Comm::new(team, ErrhandlerCell::default()) };
+        let comm = Comm { name: Mutex::new(name.into()), ..Comm::new(team, ErrhandlerCell::initial()) };
         self.0.store(Box::leak(Box::new(Ref::predefined(comm))), Release);
     }
 

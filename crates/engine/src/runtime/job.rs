@@ -57,13 +57,6 @@ impl Job {
         JOB.get()
     }
 
-    /// A rank of a job under a launcher that the caller stands in for.
-    #[cfg(test)]
-    pub fn under(client: Box<dyn Manager>) -> Self {
-        let skein_pmi::Place { rank, size, .. } = *client.place();
-        Self { rank, size, client: OnceCell::with_value(client), layout: OnceCell::new(), route: OnceCell::new() }
-    }
-
     /// The connection to the launcher, if there is one.
     pub fn client(&self) -> Option<&(dyn Manager + 'static)> {
         self.client.get().map(Box::as_ref)

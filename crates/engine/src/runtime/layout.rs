@@ -32,7 +32,7 @@ impl Layout {
         Ok(Self::new(told.map_or_else(|| exchange(job), Ok)?, job.rank, job.size))
     }
 
-    pub fn new(hosts: Mapping, rank: usize, size: usize) -> Self {
+    fn new(hosts: Mapping, rank: usize, size: usize) -> Self {
         let (home, first) = (hosts.node(rank), hosts.node(0));
         let mates = (0..size).filter(|&other| hosts.node(other) == home).collect();
         Self { size, mates, second_host: (0..size).find(|&other| hosts.node(other) != first), hosts }
@@ -53,11 +53,6 @@ impl Layout {
 
     pub fn spans_nodes(&self) -> bool {
         self.second_host.is_some() || skein_settings::get().network.pretend_nodes.min(self.size) > 1
-    }
-
-    /// The memory that it takes.
-    pub fn bytes(&self) -> usize {
-        self.hosts.bytes() + size_of_val(self.mates.as_slice())
     }
 }
 

@@ -41,9 +41,6 @@ struct Known {
     neighbor: Option<&'static Neighbor>,
 }
 
-/// What the directory holds for each peer whose address it has, and for each of their hosts.
-pub const RECORD_BYTES: [usize; 2] = [size_of::<(Peer, Known)>(), size_of::<(u64, Site)>()];
-
 static ME: AtomicU32 = AtomicU32::new(0);
 
 /// It is never held while the launcher is asked.

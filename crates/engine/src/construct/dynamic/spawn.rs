@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use skein_pmi::Manager;
 use skein_pmi::spawn::{Program, locate};
-use skein_settings::Ports;
+use skein_settings::kind::Kind;
+use skein_settings::{InitialErrhandler, Ports};
 
 use super::link::{Line, link};
 use super::listener::Listener;
@@ -105,7 +106,7 @@ fn reach_parent(launcher: &dyn Manager) -> Result<Line> {
 /// Part of `MPI_Init`: if the job was spawned, connects its `world` to its parents.
 pub fn meet_parent(job: &Job, world: &Arc<Team>) -> Result {
     let Some(launcher) = job.client().filter(|client| client.place().is_spawned) else { return Ok(()) };
-    let parent = Comm::new(link(world, 0, || reach_parent(launcher))?, ErrhandlerCell::default());
+    let parent = Comm::new(link(world, 0, || reach_parent(launcher))?, ErrhandlerCell::initial());
     *parent.name.lock().unwrap() = b"MPI_COMM_PARENT".into();
     PARENT.get_or_init(|| Ref::new(parent));
     Ok(())
@@ -130,11 +131,18 @@ fn program(command: &Command) -> io::Result<Program> {
         Some(&folder),
         hint("path").into_iter().chain(std::env::var_os("PATH")),
     )?;
-    let passed = ["host", "hosts", "hostfile", "env"].into_iter().filter_map(|key| Some((key.into(), hint(key)?)));
+    let passed = ["host", "hosts", "hostfile"].into_iter().filter_map(|key| Some((key.into(), hint(key)?)));
+    let mut variables = Vec::from_iter(hint("env"));
+    if let Some(value) = command.info.get("mpi_initial_errhandler") {
+        let refusal = || format!("mpi_initial_errhandler is {value:?}, but must be {}", InitialErrhandler::accepts());
+        let handler = InitialErrhandler::parse(value.trim()).ok_or_else(|| io::Error::other(refusal()))?;
+        variables.push(format!("SKEIN_INITIAL_ERRHANDLER={}", handler.word()).into());
+    }
+    let variables = (!variables.is_empty()).then(|| ("env".into(), variables.join(OsStr::new("\n"))));
     Ok(Program {
         count: command.count,
         command: file.into(),
         arguments: command.arguments.iter().map(|argument| text(argument)).collect(),
-        info: passed.chain([("wdir".into(), folder.into())]).collect(),
+        info: passed.chain(variables).chain([("wdir".into(), folder.into())]).collect(),
     })
 }

@@ -198,6 +198,12 @@ impl Network {
         self.lock().exchange.say_farewell();
     }
 
+    /// Whether `peer` has said its last word, and had ours.
+    pub fn has_parted_from(&self, peer: Peer) -> bool {
+        let connections = &self.lock().exchange.connections;
+        connections.iter().any(|to| to.known.is_some_and(|(known, _)| known == peer) && to.has_parted())
+    }
+
     /// Whether, after the farewell, this process can exit with no frame being lost.
     pub fn has_parted(&self) -> bool {
         self.lock().exchange.has_parted()

@@ -30,6 +30,12 @@ pub(super) fn open(owner: &Address) -> io::Result<File> {
     })
 }
 
+/// Whether a process of another job has exited. Such a one has opened its door.
+pub fn has_ended(owner: &Address) -> bool {
+    let is_closed = |why: io::Error| why.kind() == io::ErrorKind::ConnectionRefused;
+    through_proc(owner).is_err() && socket::connect(&socket_name(owner)).is_err_and(is_closed)
+}
+
 static SERVING: OnceCell<()> = OnceCell::new();
 
 /// The socket at which a process hands its arena over. Callers queue there until it is opened.
