@@ -66,6 +66,7 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	$(CARGO) test --workspace
 	c-tests/run --slow
 	client-tests/run
+	cluster-tests/run
 	mpich-testsuite/run
 	mpich-testsuite/run $(NETWORK) $(NETWORK_FOLDERS)
 	$(MAKE) test-strict-network
@@ -83,12 +84,12 @@ lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --all-features -- -D warnings
 	$(CC) $(SWAP_FLAGS) -Werror -fsyntax-only crates/swap/audit/audit.c
-	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c \
+	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c cluster-tests/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check
-	for script in bench/compare */run; do MYPYPATH=.:$${script%/*} mypy --strict $$script || exit; done
+	for script in bench/compare */run; do MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
 
 bench: stage ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH
 	bench/install-peers

@@ -27,8 +27,13 @@ def _unpack(folder: Path) -> None:
     shutil.rmtree(wheel.parent)
 
 
+def path_of(program: str) -> Path:
+    """One of the benchmarks, downloaded when first needed."""
+    return cached(f"clients/imb-{_VERSION}", _unpack) / program
+
+
 def _run_to_end(skein: Installation, limit: int, program: str, folder: Path) -> None:
-    path = cached(f"clients/imb-{_VERSION}", _unpack) / program
+    path = path_of(program)
     outcome = skein.launch(2, [path, *_FEW_REPETITIONS], folder, limit, skein.swap).succeeded()
     outcome.require("All processes entering MPI_Finalize" in outcome.output, "it did not reach its end")
 

@@ -1,0 +1,1 @@
+"""The test bed as a Python object, and the tests that run on it."""
