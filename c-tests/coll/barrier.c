@@ -1,6 +1,6 @@
 /* No rank leaves a barrier before the last has entered, in each form of the barrier, blocking and nonblocking.
  * A rank that waits in one keeps up its point-to-point traffic, and is woken if it has gone to sleep.
- * The argument is the algorithm that must have run, which the counters of MPI_T tell. */
+ * The arguments are the algorithm that must have run, which the counters of MPI_T tell, and the number of rounds. */
 // run: 2 shared
 // run: 8 shared
 // run: 2 SKEIN_COLL_FORCE=barrier=sense sense
@@ -10,6 +10,7 @@
 // run: 6 SKEIN_COLL_FORCE=barrier=tree tree
 // run: 5 SKEIN_PRETEND_NODES=2 two_level
 // run: 5 SKEIN_PRETEND_NODES=3 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_COLL_SHARED_MEMORY=0 two_level
+// run: 6 SKEIN_PRETEND_NODES=4 FI_PROVIDER=sockets FI_SOCKETS_PE_WAITTIME=0 triggered 40
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -17,9 +18,9 @@
 
 #include "uses.h"
 
-enum { ROUNDS = 600, AT_ONCE = 5, LARGE = 1 << 22 };
+enum { AT_ONCE = 5, LARGE = 1 << 22 };
 
-static int rank, size;
+static int rank, size, rounds = 600;
 
 /* In a file that all ranks map, whatever their pretend nodes: how many times the ranks have entered a barrier, all told. */
 static atomic_long *entries;
@@ -47,7 +48,7 @@ static void enter(void)
 
 static void check_order(void)
 {
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         if (round % 100 == 99 && rank == round / 100 % size)
             usleep(20000);
         enter();
@@ -58,7 +59,7 @@ static void check_order(void)
 
 static void check_nonblocking(void)
 {
-    for (int round = 0; round < ROUNDS / AT_ONCE; round++) {
+    for (int round = 0; round < rounds / AT_ONCE; round++) {
         MPI_Request requests[AT_ONCE];
         for (int k = 0; k < AT_ONCE; k++) {
             enter();
@@ -109,10 +110,12 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc > 2)
+        rounds = atoi(argv[2]);
     map_entries();
 
     check_order();
-    CHECK(uses("barrier", argv[1]) > ROUNDS / 2);
+    CHECK(uses("barrier", argv[1]) > rounds / 2u);
     check_nonblocking();
     check_not_early();
     check_progress();

@@ -14,6 +14,8 @@ SKEIN_LIBFABRIC=absent.so job
 export SKEIN_PRETEND_NODES=2 FI_PROVIDER=tcp,sockets
 SKEIN_NETWORK_REPORT=on job
 [[ $(grep -c 'the network is tcp.* on lo (127.0.0.1), through libfabric [0-9]' err) == 2 ]]
+SKEIN_NETWORK_REPORT=on SKEIN_NETWORK_PROVIDER=$' Sockets\r' SKEIN_NETWORK_INTERFACE=127.0.0.1 job
+grep 'the network is sockets on lo' err
 
 SKEIN_LIBFABRIC=absent.so refused 'absent.so.*libfabric1.*SKEIN_LIBFABRIC'
 SKEIN_NETWORK_PROVIDER=absent refused 'SKEIN_NETWORK_PROVIDER="absent".*Choose among:.* tcp on lo'

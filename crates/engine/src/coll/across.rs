@@ -1,14 +1,15 @@
 //! What a team that spans nodes keeps, and its blocking barrier, in which a node's ranks meet on a board.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::algorithm::{Shape, Sizes};
 use super::call::Blocks;
 use super::execution::{Channel, Execution, Form, Operands};
 use super::layout::Layout;
 use super::operation::Operation;
-use super::select::Collective;
+use super::select::{self, Algorithm, Collective};
 use super::shm::{self, Board, Lazy};
+use super::triggered::Triggered;
 use crate::base::error::Result;
 use crate::object::Team;
 use crate::transport::{Peer, peer};
@@ -17,6 +18,7 @@ pub struct Across {
     pub layout: Arc<Layout>,
     /// For the ranks of this node, and with it what is left for messages to do.
     board: Lazy<(Board, Arc<Layout>)>,
+    triggered: OnceLock<Option<Triggered>>,
 }
 
 impl Across {
@@ -26,11 +28,26 @@ impl Across {
         if peers.clone().all(Peer::is_near) {
             return None;
         }
-        Some(Box::new(Self { layout: Arc::new(Layout::new(&peer::nodes(peers))), board: Lazy::default() }))
+        let layout = Arc::new(Layout::new(&peer::nodes(peers)));
+        Some(Box::new(Self { layout, board: Lazy::default(), triggered: OnceLock::new() }))
+    }
+
+    /// Hands the barrier to the provider, the first time and if that can be done. All members call it at the same points.
+    pub fn prepare(&self, team: &Arc<Team>) {
+        if self.triggered.get().is_none() {
+            let is_wanted = skein_settings::get().coll.coll_triggers
+                && select::current().across_nodes(Collective::Barrier, team.size(), (0, 0)) == Algorithm::Triggered;
+            _ = self.triggered.set(is_wanted.then(|| Triggered::new(team, &self.layout)).flatten());
+        }
+    }
+
+    pub fn triggered(&self) -> Option<&Triggered> {
+        self.triggered.get()?.as_ref()
     }
 
     /// A blocking barrier.
     pub fn barrier(&self, team: &Arc<Team>) -> Result {
+        self.prepare(team);
         let mut channel = Channel::new(team, Form::Blocking);
         channel.pace(Collective::Barrier);
         let algorithm = channel.choose(Collective::Barrier, 0);

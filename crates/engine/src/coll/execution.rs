@@ -5,11 +5,12 @@
 use std::sync::Arc;
 
 use super::State;
+use super::across::Across;
 use super::algorithm::Shape;
 use super::call::{Blocks, size_mismatch};
-use super::layout::Layout;
 use super::schedule::{Counters, Member, Place, Region, Span, Step};
 use super::select::{self, Algorithm, Collective};
+use super::triggered::Triggered;
 use super::workspace::{Transfer, Workspace};
 use crate::base::error::{Class, Error, Result};
 use crate::base::handle::Ref;
@@ -76,16 +77,22 @@ impl Channel {
     /// Like [`Channel::choose`], but it counts no call.
     pub fn prefer(&self, collective: Collective, bytes: usize) -> Algorithm {
         let ranks = self.team.size();
-        match self.layout() {
-            None => select::current().by_messages(collective, ranks, bytes),
-            Some(layout) => {
-                select::current().across_nodes(collective, ranks, (bytes, layout.leader_bytes(collective, bytes)))
-            }
+        let Some(Across { layout, .. }) = self.across() else {
+            return select::current().by_messages(collective, ranks, bytes);
+        };
+        match select::current().across_nodes(collective, ranks, (bytes, layout.leader_bytes(collective, bytes))) {
+            Algorithm::Triggered if self.triggered().is_none() => Algorithm::TwoLevel,
+            algorithm => algorithm,
         }
     }
 
-    fn layout(&self) -> Option<&Arc<Layout>> {
-        State::of(&self.team).across.as_ref().map(|across| &across.layout)
+    fn across(&self) -> Option<&Across> {
+        State::of(&self.team).across.as_deref()
+    }
+
+    /// The provider counts barriers in order, so it cannot have persistent ones, which ranks may start in any.
+    fn triggered(&self) -> Option<&Triggered> {
+        self.across()?.triggered().filter(|_| self.tag / TAGS_PER_FORM != Form::Persistent as i32)
     }
 
     fn address(&self, member: Member) -> (&Arc<Team>, usize, i32) {
@@ -161,6 +168,8 @@ pub struct Execution {
     operands: Operands,
     /// Present until the execution is dropped.
     workspace: Option<Box<Workspace>>,
+    /// The number of a triggered barrier.
+    barrier: u64,
     next: usize,
     completed: Counters,
     /// The first error.
@@ -170,10 +179,20 @@ pub struct Execution {
 impl Execution {
     pub fn new(channel: Channel, mut shape: Shape, algorithm: Algorithm, operands: Operands) -> Result<Self> {
         if algorithm.has_levels() && shape.layout.is_none() {
-            shape.layout = channel.layout().cloned();
+            shape.layout = channel.across().map(|across| across.layout.clone());
         }
         let workspace = Workspace::obtain(channel.place(), shape, algorithm, operands.scratch_element())?;
-        Ok(Self { channel, operands, workspace: Some(workspace), next: 0, completed: Counters::default(), error: None })
+        let barrier =
+            (algorithm == Algorithm::Triggered).then(|| channel.triggered()).flatten().map_or(0, Triggered::enter);
+        Ok(Self {
+            channel,
+            operands,
+            workspace: Some(workspace),
+            barrier,
+            next: 0,
+            completed: Counters::default(),
+            error: None,
+        })
     }
 
     fn workspace(&self) -> &Workspace {
@@ -221,6 +240,9 @@ impl Execution {
         let buffer = |span| self.operands.buffer(span, workspace);
         match step {
             Step::Await(_) => {}
+            Step::Meet => {
+                return workspace.track(self.channel.triggered().expect("it was chosen").meet(self.barrier), None);
+            }
             Step::Send { to, data } => {
                 let (team, rank, tag) = self.channel.address(to);
                 let request = progress::send(team.route(Space::Collective, rank), tag, buffer(data), self.channel.mode);

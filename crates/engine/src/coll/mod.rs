@@ -21,6 +21,7 @@ mod shm;
 #[cfg(test)]
 mod simulation;
 pub mod timing;
+mod triggered;
 mod workspace;
 
 use std::sync::Arc;
@@ -77,6 +78,14 @@ impl State {
         let calls = if collective.lets_ranks_run_ahead() { self.calls_ahead.load(Relaxed) + 1 } else { 0 };
         self.calls_ahead.store(calls % MOST_CALLS_AHEAD, Relaxed);
         calls == MOST_CALLS_AHEAD
+    }
+}
+
+/// Sets up now what the team's first blocking barrier would, so that nonblocking ones have it from the start. It is
+/// collective.
+pub fn prepare(team: &Arc<Team>) {
+    if let Some(across) = &State::of(team).across {
+        across.prepare(team);
     }
 }
 

@@ -87,6 +87,8 @@ pub enum Step {
     Send { to: Member, data: Span },
     /// Starts a receive, which counts as `received` when it completes.
     Receive { from: Member, data: Span },
+    /// Starts the provider's barrier among the leaders, which counts as `sent` when it completes.
+    Meet,
     /// Holds back the later steps until the counters reach these thresholds.
     Await(Counters),
     /// Copies `times` spans, moving `from` and `to` on by their `strides` after each.
@@ -200,6 +202,13 @@ impl Builder {
     pub fn receive_from(&mut self, from: Member, data: Span) {
         self.started.received += 1;
         self.schedule.steps.push(Step::Receive { from: self.resolve(from), data });
+    }
+
+    /// See [`Step::Meet`]. The later steps wait for it.
+    pub fn meet(&mut self) {
+        self.started.sent += 1;
+        self.schedule.steps.push(Step::Meet);
+        self.await_all();
     }
 
     pub fn send(&mut self, to: usize, data: Span) {

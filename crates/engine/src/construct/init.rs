@@ -116,6 +116,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     };
     let world = team(Context::WORLD, Group::job(client.job().size));
     spawn::meet_parent(client.job(), &world)?;
+    coll::prepare(&world);
     comm::WORLD.open("MPI_COMM_WORLD", world);
     comm::SELF.open("MPI_COMM_SELF", team(Context::SELF, Group::new([Peer::me()])));
     WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id(), client: Some(client).into() });

@@ -18,5 +18,7 @@ settings! {
         coll_shared_memory: Bytes = "32 MiB";
         /// How many blocking collectives a communicator runs by messages before it claims the shared memory for them.
         coll_shared_after: Integer = "16", shared;
+        /// Whether the barrier between nodes is handed to a provider that has triggered operations.
+        coll_triggers: bool = "on", shared;
     }
 }

@@ -187,7 +187,7 @@ pub fn plan(place: Place, shape: &Shape, algorithm: Algorithm) -> Schedule {
     let mut builder = Builder::new(place);
     match (place.remote_size, shape.root) {
         (Some(_), _) => inter::plan(&mut builder, shape),
-        (None, Root::Rank(root)) if algorithm.has_levels() => plan_levels(&mut builder, shape, root),
+        (None, Root::Rank(root)) if algorithm.has_levels() => plan_levels(&mut builder, shape, root, algorithm),
         (None, Root::Rank(root)) if shape.collective.reduces() => plan_reduction(&mut builder, shape, root, algorithm),
         (None, Root::Rank(root)) => plan_movement(&mut builder, shape, root, algorithm),
         (None, root) => unreachable!("{root:?} is refused on an intracommunicator"),
@@ -200,13 +200,14 @@ pub fn cuts_broadcast(algorithm: Algorithm, len: usize) -> bool {
     algorithm == Algorithm::ScatterAllgather || (algorithm.has_levels() && len > UNCUT_BYTES)
 }
 
-fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize) {
+fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algorithm) {
     use Collective::*;
     let (rank, size) = plan.rank_and_size();
     let levels = two_level::Levels::new(shape.layout.as_ref().expect("the team spans nodes"), rank, root);
     let (send, receive) = (shape.send_side(), shape.receive_side());
     let at_root = |side: Side| (rank == root).then(|| side.all(size));
     match shape.collective {
+        Barrier if algorithm == Algorithm::Triggered => levels.barrier(plan, Builder::meet),
         Barrier => levels.barrier(plan, barrier::twin_trees),
         Bcast => levels.bcast(plan, receive.block(0)),
         Gather => levels.gather(plan, shape.contribution(rank), at_root(receive)),

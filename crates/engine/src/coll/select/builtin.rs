@@ -67,7 +67,8 @@ pub fn rules(collective: Collective) -> Vec<Rule> {
 pub fn rules_across_nodes(collective: Collective) -> Vec<Rule> {
     use {Algorithm::*, Collective::*};
     as_rules(match collective {
-        Barrier | Bcast => &[(ANY, ANY, TwoLevel)],
+        Barrier => &[(ANY, ANY, Triggered)],
+        Bcast => &[(ANY, ANY, TwoLevel)],
         Reduce | Allreduce => &[(ANY, 64 * KIB, TwoLevel)],
         Gather | Scatter => &[(FEW_RANKS, ANY, Direct), (ANY, 16 * KIB, TwoLevel)],
         Allgather => &[(ANY, 256 * KIB, TwoLevel)],

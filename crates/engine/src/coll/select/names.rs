@@ -49,6 +49,8 @@ algorithms! {
     Sense "sense",
     /// Within each node, and among one leader of each.
     TwoLevel "two_level",
+    /// In two levels, with the leaders' part handed to the provider where it has triggered operations.
+    Triggered "triggered",
 }
 
 impl Algorithm {
@@ -59,7 +61,7 @@ impl Algorithm {
 
     /// Whether it is only for teams that span nodes.
     pub fn has_levels(self) -> bool {
-        self == Self::TwoLevel
+        matches!(self, Self::TwoLevel | Self::Triggered)
     }
 }
 
@@ -125,7 +127,8 @@ impl Collective {
     pub fn all_algorithms(self) -> Vec<Algorithm> {
         use Collective::*;
         let across_nodes: &[Algorithm] = match self {
-            Barrier | Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce => &[Algorithm::TwoLevel],
+            Barrier => &[Algorithm::TwoLevel, Algorithm::Triggered],
+            Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce => &[Algorithm::TwoLevel],
             _ => &[],
         };
         [self.algorithms(), across_nodes].concat()

@@ -8,10 +8,18 @@ use std::ffi::{c_char, c_int, c_void};
 pub const MSG: u64 = 1 << 1;
 pub const RMA: u64 = 1 << 2;
 pub const READ: u64 = 1 << 8;
+pub const WRITE: u64 = 1 << 9;
 pub const RECV: u64 = 1 << 10;
 pub const SEND: u64 = 1 << 11;
 pub const REMOTE_READ: u64 = 1 << 12;
+pub const REMOTE_WRITE: u64 = 1 << 13;
+pub const REMOTE_CQ_DATA: u64 = 1 << 17;
+pub const TRIGGER: u64 = 1 << 20;
+pub const COMPLETION: u64 = 1 << 24;
+pub const INJECT_COMPLETE: u64 = 1 << 26;
 pub const REMOTE_COMM: u64 = 1 << 52;
+pub const RMA_EVENT: u64 = 1 << 56;
+pub const SOURCE: u64 = 1 << 57;
 
 pub const CONTEXT2: u64 = 1 << 52;
 pub const RX_CQ_DATA: u64 = 1 << 56;
@@ -21,10 +29,14 @@ pub const MR_LOCAL: c_int = 1 << 2;
 pub const MR_VIRT_ADDR: c_int = 1 << 4;
 pub const MR_ALLOCATED: c_int = 1 << 5;
 pub const MR_PROV_KEY: c_int = 1 << 6;
+pub const MR_RMA_EVENT: c_int = 1 << 8;
 pub const MR_ENDPOINT: c_int = 1 << 9;
+/// What real fabrics may demand of registered memory.
+pub const MR_DEMANDS: c_int = MR_LOCAL | MR_VIRT_ADDR | MR_ALLOCATED | MR_PROV_KEY | MR_ENDPOINT;
 
 pub const EP_RDM: c_int = 3;
 pub const THREAD_DOMAIN: c_int = 3;
+pub const PROGRESS_AUTO: c_int = 1;
 pub const PROGRESS_MANUAL: c_int = 2;
 pub const RM_ENABLED: c_int = 2;
 pub const CQ_FORMAT_MSG: c_int = 2;
@@ -184,6 +196,8 @@ pub struct DomainOps {
     pub av_open: unsafe extern "C" fn(*mut Domain, *mut AvAttr, *mut *mut Av, Opaque) -> c_int,
     pub cq_open: unsafe extern "C" fn(*mut Domain, *mut CqAttr, *mut *mut Cq, Opaque) -> c_int,
     pub endpoint: unsafe extern "C" fn(*mut Domain, *mut Info, *mut *mut Ep, Opaque) -> c_int,
+    scalable_ep: usize,
+    pub cntr_open: unsafe extern "C" fn(*mut Domain, *mut CntrAttr, *mut *mut Cntr, Opaque) -> c_int,
 }
 
 #[repr(C)]
@@ -281,4 +295,58 @@ pub struct RmaOps {
         key: u64,
         Opaque,
     ) -> isize,
+    readv_to_writev: [usize; 4],
+    pub writemsg: unsafe extern "C" fn(*mut Ep, *const MsgRma, flags: u64) -> isize,
+}
+
+#[repr(C)]
+pub struct MsgRma {
+    pub msg_iov: *const libc::iovec,
+    pub desc: *mut Opaque,
+    pub iov_count: usize,
+    pub addr: u64,
+    pub rma_iov: *const RmaIov,
+    pub rma_iov_count: usize,
+    pub context: Opaque,
+    pub data: u64,
+}
+
+#[repr(C)]
+pub struct RmaIov {
+    pub addr: u64,
+    pub len: usize,
+    pub key: u64,
+}
+
+/// All zero: it counts completions, and has nothing to sleep on.
+#[derive(Default)]
+#[repr(C)]
+pub struct CntrAttr([u64; 3]);
+
+#[repr(C)]
+pub struct Cntr {
+    fid: Fid,
+    pub ops: &'static CntrOps,
+}
+
+#[repr(C)]
+pub struct CntrOps {
+    size: usize,
+    pub read: unsafe extern "C" fn(*mut Cntr) -> u64,
+}
+
+/// `struct fi_triggered_context2`, with a threshold.
+#[repr(C)]
+pub struct TriggeredContext {
+    event_type: c_int,
+    cntr: *mut Cntr,
+    threshold: usize,
+    internal: [usize; 5],
+}
+
+impl TriggeredContext {
+    pub fn at(cntr: *mut Cntr, threshold: u64) -> Self {
+        const TRIGGER_THRESHOLD: c_int = 0;
+        Self { event_type: TRIGGER_THRESHOLD, cntr, threshold: threshold as usize, internal: [0; 5] }
+    }
 }

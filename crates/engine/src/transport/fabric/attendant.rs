@@ -15,6 +15,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use super::exchange::CHECKS;
 use super::network::{self, Network};
+use super::trigger;
 use crate::base::error::Result;
 use crate::error;
 
@@ -47,11 +48,11 @@ impl Attendant {
     }
 
     fn wait(&self, is_held_up: bool) {
-        // SAFETY: the completion queue, whose descriptor it is, is never closed.
-        let descriptor = self.descriptor.map(|raw| unsafe { BorrowedFd::borrow_raw(raw) });
-        let mut watched = descriptor.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN));
+        // SAFETY: the completion queues, whose descriptors they are, are never closed.
+        let watch = |raw| PollFd::new(unsafe { BorrowedFd::borrow_raw(raw) }, PollFlags::POLLIN);
+        let mut watched = Vec::from_iter(self.descriptor.into_iter().chain(trigger::descriptor()).map(watch));
         // However the wait ends, the thread looks again.
-        let _ = poll(watched.as_mut_slice(), if is_held_up || descriptor.is_none() { SHORT_WAIT } else { LONG_WAIT });
+        let _ = poll(&mut watched, if is_held_up || self.descriptor.is_none() { SHORT_WAIT } else { LONG_WAIT });
     }
 }
 
@@ -92,13 +93,14 @@ fn attend(network: &Network) {
         if !network.attendant.is_on_duty() {
             return;
         }
-        let moved = exchange.pump();
+        let (triggered, triggers_may_sleep) = trigger::attend();
+        let moved = exchange.pump() || triggered;
         if must_check {
             exchange.check(limit);
             last_check = Instant::now();
         }
         let (signals, is_held_up) = (exchange.signals.filter(|_| moved), exchange.is_held_up());
-        let may_sleep = !moved && exchange.port.resources.may_sleep();
+        let may_sleep = !moved && triggers_may_sleep && exchange.port.resources.may_sleep();
         drop(state);
         // Credit may be what a sleeper waits for, so any news rings.
         if let Some(signals) = signals {

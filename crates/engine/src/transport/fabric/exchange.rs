@@ -29,7 +29,7 @@ const MOURNING: Duration = Duration::from_secs(2);
 
 pub struct Exchange {
     pub port: Port,
-    choice: Choice,
+    pub choice: Choice,
     me: Address,
     job_size: usize,
     /// This process's own. There are none until it is introduced.

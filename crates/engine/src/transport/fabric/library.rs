@@ -1,11 +1,12 @@
 //! Loading libfabric, and the few functions that it exports by name.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 
 use once_cell::sync::OnceCell;
 
-use super::api::{Fabric, FabricAttr, Info, Opaque};
+use super::api::{self, Fabric, FabricAttr, Info, Opaque};
 use crate::base::error::{Error, Result};
 use crate::error;
 
@@ -47,11 +48,13 @@ impl Library {
         })
     }
 
-    /// The list of what satisfies `hints`, which is null if nothing does.
-    pub fn offers(&self, hints: &Info) -> *mut Info {
+    /// The list of what satisfies `hints`, at the address `source` if there is one. It is null if nothing does.
+    pub fn offers(&self, hints: &Info, source: Option<IpAddr>) -> *mut Info {
         let (mut list, none) = (std::ptr::null_mut(), std::ptr::null());
+        let source = source.and_then(|address| CString::new(address.to_string()).ok());
+        let (node, flags) = source.as_ref().map_or((none, 0), |text| (text.as_ptr(), api::SOURCE));
         // SAFETY: the hints came from `dupinfo`.
-        let status = unsafe { (self.getinfo)(INTERFACE.min(self.version), none, none, 0, hints, &mut list) };
+        let status = unsafe { (self.getinfo)(INTERFACE.min(self.version), node, none, flags, hints, &mut list) };
         if status == 0 { list } else { std::ptr::null_mut() }
     }
 }

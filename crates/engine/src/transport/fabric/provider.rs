@@ -54,7 +54,7 @@ impl Choice {
 
     /// # Safety
     /// `info` is an entry of libfabric's list.
-    unsafe fn of(info: &Info) -> Self {
+    pub unsafe fn of(info: &Info) -> Self {
         // SAFETY: every entry has these parts, and an address in these formats is a `sockaddr` of that length.
         unsafe {
             let address = (api::SOCKADDR..=api::SOCKADDR_IN6)
@@ -79,8 +79,16 @@ impl fmt::Display for Choice {
 
 /// The best way, and libfabric's description of it, which is never freed.
 pub fn choose(library: &Library, route: Option<IpAddr>) -> Result<(Choice, &'static mut Info)> {
+    let chosen = choose_at(library, route, None);
+    // The sockets provider lists a loopback address only when it is asked for that.
+    let is_off_route = !chosen.as_ref().is_ok_and(|(choice, _)| choice.address.is_none() || choice.address == route);
+    let on_loopback = route.filter(|route| route.is_loopback() && is_off_route);
+    on_loopback.and_then(|source| choose_at(library, route, Some(source)).ok()).map_or(chosen, Ok)
+}
+
+fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -> Result<(Choice, &'static mut Info)> {
     let settings = &skein_settings::get().network;
-    let list = offers(library);
+    let list = offers(library, source);
     // SAFETY: the entries last until the list is freed, by when the chosen one has been copied.
     unsafe {
         let entries = Vec::from_iter(std::iter::successors(list.as_ref(), |info| info.next.as_ref()));
@@ -93,7 +101,7 @@ pub fn choose(library: &Library, route: Option<IpAddr>) -> Result<(Choice, &'sta
 }
 
 /// Asks for reliable messages and remote reads, in any order, and accepts every demand that real fabrics make.
-fn offers(library: &Library) -> *mut Info {
+fn offers(library: &Library, source: Option<IpAddr>) -> *mut Info {
     // SAFETY: this gives zeroed hints with all their parts.
     unsafe {
         let hints = &mut *(library.dupinfo)(std::ptr::null());
@@ -101,10 +109,10 @@ fn offers(library: &Library) -> *mut Info {
         hints.mode = api::CONTEXT | api::CONTEXT2 | api::RX_CQ_DATA;
         (*hints.ep_attr).kind = api::EP_RDM;
         let domain = &mut *hints.domain_attr;
-        domain.mr_mode = api::MR_LOCAL | api::MR_VIRT_ADDR | api::MR_ALLOCATED | api::MR_PROV_KEY | api::MR_ENDPOINT;
+        domain.mr_mode = api::MR_DEMANDS;
         (domain.threading, domain.resource_mgmt) = (api::THREAD_DOMAIN, api::RM_ENABLED);
         domain.data_progress = api::PROGRESS_MANUAL;
-        let list = library.offers(hints);
+        let list = library.offers(hints, source);
         (library.freeinfo)(hints);
         list
     }

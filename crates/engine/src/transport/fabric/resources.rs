@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::api::{self, Av, AvAttr, Cq, CqAttr, Domain, Ep, Fabric, Fid, Info, Mr, Opaque};
+use super::api::{self, Av, AvAttr, Cntr, Cq, CqAttr, Domain, Ep, Fabric, Fid, Info, Mr, Opaque};
 use super::library::{Library, check};
 use super::provider::Choice;
 use crate::base::error::Result;
@@ -124,16 +124,32 @@ impl Resources {
     }
 
     pub fn register(&mut self, address: *const u8, len: usize, access: u64) -> Result<Region> {
-        let mut mr = null_mut();
+        self.register_counted(address, len, access, null_mut())
+    }
+
+    /// The same with a counter, unless that is null, of what peers write there.
+    pub fn register_counted(
+        &mut self,
+        address: *const u8,
+        len: usize,
+        access: u64,
+        counter: *mut Cntr,
+    ) -> Result<Region> {
+        let (mut mr, flags) = (null_mut(), if counter.is_null() { 0 } else { api::RMA_EVENT });
         self.last_key = self.last_key.wrapping_add(1);
         // SAFETY: registering touches no memory, and the region is used only once it is open.
         unsafe {
             let key = self.last_key & u64::MAX >> (64 - 8 * (*self.info.domain_attr).mr_key_size.clamp(1, 8));
-            let status = ((*self.domain).mr.reg)(self.domain, address, len, access, 0, key, 0, &mut mr, null_mut());
+            let status = ((*self.domain).mr.reg)(self.domain, address, len, access, 0, key, flags, &mut mr, null_mut());
             check("fi_mr_reg", status)?;
             let region = Region { mr, start: if self.mr_mode & api::MR_VIRT_ADDR != 0 { address as u64 } else { 0 } };
+            if !counter.is_null() {
+                bind(mr.cast(), counter.cast(), api::REMOTE_WRITE)?;
+            }
             if self.mr_mode & api::MR_ENDPOINT != 0 {
                 bind(mr.cast(), self.ep.cast(), 0)?;
+            }
+            if self.mr_mode & (api::MR_ENDPOINT | api::MR_RMA_EVENT) != 0 {
                 control(mr.cast(), api::ENABLE, null_mut())?;
             }
             Ok(region)

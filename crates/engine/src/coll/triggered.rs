@@ -1,0 +1,98 @@
+//! The barrier between nodes, handed to a provider that has triggered operations.
+//!
+//! Each leader has one counter of arrivals, which only grows. On entering a barrier it arms a signal to its parent for
+//! when all children have arrived, and one to each child for when the parent has answered. A child cannot arrive at the
+//! next barrier before that answer, so the counts of two barriers never mix, however many are under way.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::algorithm::tree::Node;
+use super::layout::Layout;
+use super::plain;
+use crate::base::error::Result;
+use crate::object::Team;
+use crate::progress::{self, Owner, Request, Status, Step};
+use crate::transport::fabric::trigger::{self, Door, Gate, GateAddress};
+
+pub struct Triggered {
+    /// How many barriers this rank has entered.
+    entered: AtomicU64,
+    leader: Option<Arc<Leader>>,
+}
+
+struct Leader {
+    gate: Gate,
+    parent: Option<Door>,
+    children: Vec<Door>,
+    /// How many barriers have their signals with the provider.
+    armed: Mutex<u64>,
+}
+
+impl Triggered {
+    /// Collective over `team`. It gives `None` on all members if one leader cannot have a counter.
+    pub fn new(team: &Arc<Team>, layout: &Layout) -> Option<Self> {
+        if !trigger::is_offered() {
+            return None;
+        }
+        let leaders = layout.leaders(0);
+        let node = leaders.binary_search(&team.rank()).ok();
+        let gate = node.and_then(|_| Gate::open().ok());
+        let addresses = plain::allgather_by_messages(team, gate.as_ref().map(Gate::address)).ok()?;
+        let addresses: Vec<_> = leaders.iter().map(|&rank| addresses[rank]).collect::<Option<_>>()?;
+        let leader = gate.zip(node).map(|(gate, node)| Leader::new(gate, node, &addresses)).transpose();
+        let are_ready = plain::allgather_by_messages(team, leader.is_ok()).ok()?;
+        let leader = leader.ok().filter(|_| !are_ready.contains(&false))?;
+        Some(Self { entered: AtomicU64::new(0), leader: leader.map(Arc::new) })
+    }
+
+    /// The number of the barrier that this rank is entering.
+    pub fn enter(&self) -> u64 {
+        self.entered.fetch_add(1, Relaxed) + 1
+    }
+
+    /// For a leader whose whole node has entered barrier `number`: a request that completes when all nodes have.
+    pub fn meet(&self, number: u64) -> Result<Request> {
+        let leader = self.leader.clone().expect("only a leader's schedule has this step");
+        leader.arm(number);
+        let request = Request::new(Owner::Nobody, None)?;
+        progress::spawn(move || match leader.gate.has_passed(number * leader.arrivals()) {
+            Ok(false) => Step::Idle,
+            outcome => {
+                request.complete(Status::EMPTY, outcome.map(drop)).expect("only its task completes a barrier");
+                Step::Done
+            }
+        });
+        Ok(request)
+    }
+}
+
+impl Leader {
+    fn new(gate: Gate, node: usize, addresses: &[GateAddress]) -> Result<Self> {
+        let node = Node::new((node, addresses.len()), 0);
+        let door = |node: usize| gate.door_to(&addresses[node]);
+        let parent = node.parent.map(door).transpose()?;
+        let children = node.children.iter().rev().map(|child| door(child.rank)).collect::<Result<_>>()?;
+        Ok(Self { gate, parent, children, armed: Mutex::new(0) })
+    }
+
+    /// What one barrier adds to the counter.
+    fn arrivals(&self) -> u64 {
+        (self.children.len() + usize::from(self.parent.is_some())) as u64
+    }
+
+    /// Arms the barriers up to `number`. A node that has entered that one has entered those before it, although their
+    /// schedules may not have come so far yet.
+    fn arm(&self, number: u64) {
+        let mut armed = self.armed.lock().expect("a panic ends the job");
+        while *armed < number {
+            *armed += 1;
+            let all_arrived = *armed * self.arrivals();
+            if let Some(parent) = self.parent {
+                self.gate.signal_at(all_arrived - 1, parent);
+            }
+            self.children.iter().for_each(|&child| self.gate.signal_at(all_arrived, child));
+        }
+    }
+}

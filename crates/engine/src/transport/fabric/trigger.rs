@@ -1,0 +1,279 @@
+//! Writes that the provider makes by itself when a counter of arrivals reaches a threshold (fi_trigger(3)).
+//!
+//! They have an endpoint of their own, opened at first use, which asks for automatic progress and for capabilities that
+//! would narrow the choice of a provider for messages. A [`Gate`] is a registered word with a counter of the writes to
+//! it. The counter tells what has happened; completions only wake a sleeper and give back memory.
+
+use std::ffi::CString;
+use std::net::IpAddr;
+use std::os::fd::RawFd;
+use std::ptr::null_mut;
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use once_cell::sync::OnceCell;
+use rustc_hash::FxHashMap;
+
+use super::api::{self, Cntr, CqEntry, CqError, Fid, Info, MsgRma, RmaIov, TriggeredContext};
+use super::library::{Library, check};
+use super::network::network;
+use super::provider::Choice;
+use super::resources::{Region, Remote, Resources};
+use crate::base::error::{Error, Result};
+use crate::error;
+use crate::transport::peer::NetworkName;
+
+const COMPLETIONS: usize = 1024;
+
+/// What every write carries. Nobody reads it.
+type Word = u64;
+
+static ENDPOINT: OnceCell<Mutex<Endpoint>> = OnceCell::new();
+
+struct Endpoint {
+    resources: Resources,
+    name: NetworkName,
+    /// The provider's numbers for other endpoints, by name.
+    numbers: FxHashMap<Vec<u8>, u64>,
+    /// Those that are not over, oldest first.
+    #[expect(clippy::vec_box, reason = "the provider keeps the address of each")]
+    signals: Vec<Box<Signal>>,
+}
+
+// SAFETY: the pointers in the signals name the provider's objects, which only the holder of the lock uses.
+unsafe impl Send for Endpoint {}
+
+/// One triggered write.
+#[repr(C)]
+struct Signal {
+    /// First, so that a completion's context is the signal's address. The provider may overwrite it.
+    context: TriggeredContext,
+    counter: *mut Cntr,
+    threshold: u64,
+    source: (*mut Word, api::Opaque),
+    to: Door,
+    stage: Stage,
+}
+
+enum Stage {
+    Unposted,
+    Posted,
+    Failed(Error),
+}
+
+/// All that another process needs in order to signal a gate.
+#[derive(Clone, Copy)]
+pub struct GateAddress(NetworkName, Remote);
+
+/// A gate, as this process's endpoint names it.
+#[derive(Clone, Copy)]
+pub struct Door(u64, Remote);
+
+/// A counter of the signals that have arrived.
+pub struct Gate {
+    counter: *mut Cntr,
+    /// Present while the gate is open.
+    region: Option<Region>,
+    word: *mut Word,
+}
+
+// SAFETY: its objects are used only under the endpoint's lock, and only the provider touches the word.
+unsafe impl Send for Gate {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Gate {}
+
+/// libfabric's description of the network's provider and interface with triggers, if they have them.
+fn offer() -> Option<(&'static Library, Choice, &'static mut Info)> {
+    let choice = network()?.lock().exchange.choice.clone();
+    let (library, provider) = (Library::load().ok()?, CString::new(&*choice.provider).ok()?);
+    // SAFETY: `dupinfo` gives zeroed hints with all their parts. The name is taken back before they are freed, and the
+    // chosen entry is copied before the list is.
+    unsafe {
+        let hints = &mut *(library.dupinfo)(std::ptr::null());
+        hints.caps = api::RMA | api::WRITE | api::REMOTE_WRITE | api::REMOTE_COMM | api::TRIGGER | api::RMA_EVENT;
+        hints.mode = api::CONTEXT | api::CONTEXT2;
+        (*hints.ep_attr).kind = api::EP_RDM;
+        let domain = &mut *hints.domain_attr;
+        domain.mr_mode = api::MR_DEMANDS | api::MR_RMA_EVENT;
+        domain.data_progress = api::PROGRESS_AUTO;
+        (*hints.fabric_attr).prov_name = provider.as_ptr();
+        let list = library.offers(hints, choice.address.filter(IpAddr::is_loopback));
+        (*hints.fabric_attr).prov_name = std::ptr::null();
+        (library.freeinfo)(hints);
+        let mut entries = std::iter::successors(list.as_ref(), |info| info.next.as_ref());
+        let info = entries.find(|info| Choice::of(info) == choice).map(|info| &mut *(library.dupinfo)(info));
+        (library.freeinfo)(list);
+        Some((library, choice, info?))
+    }
+}
+
+/// Whether the provider has triggered operations. The network must be open.
+pub fn is_offered() -> bool {
+    // SAFETY: the description is a copy that nothing else has.
+    static IS_OFFERED: LazyLock<bool> =
+        LazyLock::new(|| offer().map(|(library, _, info)| unsafe { (library.freeinfo)(info) }).is_some());
+    *IS_OFFERED
+}
+
+fn endpoint() -> Option<MutexGuard<'static, Endpoint>> {
+    ENDPOINT.get().map(|endpoint| endpoint.lock().expect("a panic ends the job"))
+}
+
+/// For the attendant: takes in what has happened. Says whether anything has, and whether [`descriptor`] will announce
+/// what happens next.
+pub(super) fn attend() -> (bool, bool) {
+    endpoint().map_or((false, true), |mut endpoint| (endpoint.pump(), endpoint.resources.may_sleep()))
+}
+
+pub(super) fn descriptor() -> Option<RawFd> {
+    endpoint()?.resources.descriptor
+}
+
+impl Endpoint {
+    fn open() -> Result<Mutex<Self>> {
+        let (library, choice, info) = offer().ok_or_else(|| error!(Other, "the provider has no triggered writes"))?;
+        let mut resources = skein_pmi::undisturbed(|| Resources::open(library, &choice, info, COMPLETIONS))?;
+        let name = resources.name()?;
+        Ok(Mutex::new(Self { resources, name, numbers: FxHashMap::default(), signals: Vec::new() }))
+    }
+
+    /// Posts what waits, and reads the completions. Says whether there were any.
+    fn pump(&mut self) -> bool {
+        for signal in self.signals.iter_mut().filter(|signal| matches!(signal.stage, Stage::Unposted)) {
+            signal.post(&self.resources);
+        }
+        let (cq, mut moved) = (self.resources.cq, false);
+        loop {
+            let mut event = CqError::default();
+            // SAFETY: the queue is open, and there is room for one entry of either kind.
+            let count = unsafe {
+                match ((*cq).ops.read)(cq, &mut event.entry, 1) {
+                    status if status == -api::EAVAIL => ((*cq).ops.readerr)(cq, &mut event, 0),
+                    count => count,
+                }
+            };
+            if count <= 0 {
+                return moved;
+            }
+            self.complete(event.entry, check("triggered write", -event.err.abs()));
+            moved = true;
+        }
+    }
+
+    /// An entry for another process's write has no context of ours.
+    fn complete(&mut self, entry: CqEntry, outcome: Result) {
+        let index = self.signals.iter().position(|signal| (&raw const **signal).addr() == entry.context);
+        match (index, outcome) {
+            (None, _) => {}
+            (Some(index), Ok(())) => _ = self.signals.remove(index),
+            (Some(index), Err(error)) => self.signals[index].stage = Stage::Failed(error),
+        }
+    }
+}
+
+impl Signal {
+    fn post(&mut self, resources: &Resources) {
+        let ((word, mut descriptor), Door(number, remote), len) = (self.source, self.to, size_of::<Word>());
+        self.context = TriggeredContext::at(self.counter, self.threshold);
+        let message = MsgRma {
+            msg_iov: &libc::iovec { iov_base: word.cast(), iov_len: len },
+            desc: &mut descriptor,
+            iov_count: 1,
+            addr: number,
+            rma_iov: &RmaIov { addr: remote.address, len, key: remote.key },
+            rma_iov_count: 1,
+            context: (&raw mut self.context).cast(),
+            data: 0,
+        };
+        // The data is there only to make an entry at the other end, which wakes it.
+        let flags = api::TRIGGER | api::COMPLETION | api::INJECT_COMPLETE | api::REMOTE_CQ_DATA;
+        // SAFETY: the provider copies the message. The signal stays until it completes, and so does its gate.
+        let status = unsafe { ((*resources.ep).rma.writemsg)(resources.ep, &message, flags) };
+        if status != -api::EAGAIN {
+            self.stage = check("fi_writemsg", status as i32).map_or_else(Stage::Failed, |()| Stage::Posted);
+        }
+    }
+}
+
+impl Gate {
+    /// Fails if the provider has no counter left, or refuses a triggered write although it claims to have them.
+    pub fn open() -> Result<Self> {
+        static IS_PROVEN: OnceCell<()> = OnceCell::new();
+        ENDPOINT.get_or_try_init(Endpoint::open)?;
+        IS_PROVEN.get_or_try_init(|| {
+            let trial = Self::make()?;
+            trial.signal_at(0, trial.door_to(&trial.address())?);
+            while !trial.has_passed(1)? {
+                std::thread::yield_now();
+            }
+            Result::Ok(())
+        })?;
+        Self::make()
+    }
+
+    fn make() -> Result<Self> {
+        let mut gate = Self { counter: null_mut(), region: None, word: Box::into_raw(Box::new(0)) };
+        let resources = &mut Self::endpoint().resources;
+        let (domain, mut attr) = (resources.domain, api::CntrAttr::default());
+        // SAFETY: the domain is open.
+        check("fi_cntr_open", unsafe { ((*domain).ops.cntr_open)(domain, &mut attr, &mut gate.counter, null_mut()) })?;
+        let access = api::WRITE | api::REMOTE_WRITE;
+        gate.region = Some(resources.register_counted(gate.word.cast(), size_of::<Word>(), access, gate.counter)?);
+        Ok(gate)
+    }
+
+    fn endpoint() -> MutexGuard<'static, Endpoint> {
+        endpoint().expect("it is opened before any gate")
+    }
+
+    pub fn address(&self) -> GateAddress {
+        GateAddress(Self::endpoint().name, self.region.as_ref().expect("the gate is open").remote())
+    }
+
+    pub fn door_to(&self, GateAddress(name, remote): &GateAddress) -> Result<Door> {
+        let Endpoint { resources, numbers, .. } = &mut *Self::endpoint();
+        let number = numbers.get(&name.bytes[..]).map_or_else(|| resources.insert(name), |&number| Ok(number))?;
+        numbers.insert(name.bytes.to_vec(), number);
+        Ok(Door(number, *remote))
+    }
+
+    /// Has the provider signal another gate once this one has counted to `threshold`.
+    pub fn signal_at(&self, threshold: u64, to: Door) {
+        let mut endpoint = Self::endpoint();
+        let (counter, source) = (self.counter, (self.word, Region::descriptor(&self.region)));
+        let context = TriggeredContext::at(counter, threshold);
+        endpoint.signals.push(Box::new(Signal { context, counter, threshold, source, to, stage: Stage::Unposted }));
+        endpoint.pump();
+    }
+
+    /// Whether the gate has counted to `threshold`, and the signals that were due by then have left.
+    pub fn has_passed(&self, threshold: u64) -> Result<bool> {
+        let mut endpoint = Self::endpoint();
+        endpoint.pump();
+        let mut has_passed = true;
+        for signal in endpoint.signals.iter().filter(|it| it.counter == self.counter && it.threshold <= threshold) {
+            if let Stage::Failed(error) = &signal.stage {
+                return Err(error.clone());
+            }
+            has_passed = false;
+        }
+        // SAFETY: the counter is open.
+        Ok(has_passed && unsafe { ((*self.counter).ops.read)(self.counter) } >= threshold)
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        let endpoint = Self::endpoint();
+        // After a failure, signals may be left that the provider still holds. They keep everything.
+        if endpoint.signals.iter().any(|signal| signal.counter == self.counter) {
+            return std::mem::forget(self.region.take());
+        }
+        self.region = None;
+        let fid = self.counter.cast::<Fid>();
+        // SAFETY: no operation and no region uses either any more, and the word came from a box.
+        unsafe {
+            fid.as_ref().map(|open| (open.ops.close)(fid));
+            drop(Box::from_raw(self.word));
+        }
+    }
+}
