@@ -33,6 +33,8 @@ NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|b
 NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
 STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
 
+BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions programs)
+
 TRACKED = git ls-files --cached --others --exclude-standard
 
 .PHONY: stage compile run install test test-full test-strict-network lint bench clean help
@@ -59,6 +61,7 @@ test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 	mpich-testsuite/run $(SUITE_SLICE)
 	mpich-testsuite/run $(NETWORK) $(NETWORK_SLICE)
 	$(MAKE) test-strict-network
+	$(if $(filter release,$(PROFILE)),bench/instructions)
 
 test-full: ## Run every test: also the slow ones, all of MPICH's suite on every path, and real programs
 	@harness/require test test-full
@@ -89,11 +92,16 @@ lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check
-	for script in bench/compare */run; do MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
+	for script in $(BENCH_SCRIPTS) */run; do MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
 
-bench: stage ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH
+bench: stage ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH, into docs/performance.md
+	@harness/require bench
 	bench/install-peers
-	bench/compare --ours $(STAGE)
+	bench/compare --publish --distance far
+	bench/compare --publish --distance near
+	bench/imb --publish
+	bench/programs --publish
+	bench/growth --publish
 
 clean: ## Remove what was built in this checkout
 	rm -rf build

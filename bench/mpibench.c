@@ -1,6 +1,6 @@
 /* Times MPI operations with standard calls only, so that one source serves every library.
  *
- * usage: mpibench [--threads] CASE...      (no CASE: list those that need no --threads)
+ * usage: mpibench [--threads] CASE...      (no CASE: list those for one host that need no --threads)
  * Rank 0 prints "CASE NANOSECONDS" per case: the median of five batches, per operation.
  * Every case checks the data that it moved and aborts the job if it is wrong.
  * All ranks must share one clock, that is, one machine. The file cases use the file that BENCH_FILE names. */
@@ -534,7 +534,7 @@ static double file_read(long rounds, int block)
     return collective_file(rounds, block, read_all);
 }
 
-enum needs { ANY_RANKS, PAIR, THREADED_PAIR };
+enum needs { ANY_RANKS, PAIR, THREADED_PAIR, FAR_PAIR };
 
 static const struct bench_case {
     const char *name;
@@ -546,6 +546,7 @@ static const struct bench_case {
     {"pingpong_1k", pingpong, KIB, PAIR},
     {"pingpong_16k", pingpong, 16 * KIB, PAIR},
     {"pingpong_256k", pingpong, 256 * KIB, PAIR},
+    {"pingpong_1m", pingpong, MIB, FAR_PAIR},
     {"pingpong_16m", pingpong, 16 * MIB, PAIR},
     {"pingpong_strided_64k", pingpong_strided, 64 * KIB, PAIR},
     {"stream_8", stream, 8, PAIR},
@@ -603,7 +604,7 @@ int main(int argc, char **argv)
 {
     if (argc == 1) {
         for (size_t k = 0; k < CASES; k++)
-            if (cases[k].needs != THREADED_PAIR)
+            if (cases[k].needs <= PAIR)
                 puts(cases[k].name);
         return 0;
     }
