@@ -32,6 +32,9 @@ NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|b
 	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_int|flush|linked_list_fop) ' '^io/(rdwrord|i_setviewcur|async) '
 NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
 STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
+# The C tests that `make test` also runs on the other two flavors.
+FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
+OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
 BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions programs)
 
@@ -58,6 +61,7 @@ test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 	$(MAKE) stage
 	$(CARGO) test --workspace
 	c-tests/run
+	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor $(FLAVOR_SLICE) || exit; done
 	mpich-testsuite/run $(SUITE_SLICE)
 	mpich-testsuite/run $(NETWORK) $(NETWORK_SLICE)
 	$(MAKE) test-strict-network
@@ -68,8 +72,10 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	$(MAKE) stage
 	$(CARGO) test --workspace
 	c-tests/run --slow
+	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor --reference $(FLAVOR_SLICE) || exit; done
 	client-tests/run
 	cluster-tests/run
+	$(if $(filter openmpi,$(FLAVORS)),client-tests/run --flavor openmpi hpcc scalapack cxx)
 	mpich-testsuite/run
 	mpich-testsuite/run $(NETWORK) $(NETWORK_FOLDERS)
 	$(MAKE) test-strict-network

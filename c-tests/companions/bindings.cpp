@@ -1,4 +1,5 @@
-// Callbacks and exceptions through MPICH's own C++ library. Run by mpich.sh.
+// Callbacks and exceptions through a vendor's own C++ library. mpich.sh runs it with MPICH's, and client-tests with
+// Open MPI's.
 #include <mpi.h>
 
 #include <cassert>
@@ -22,6 +23,13 @@ static int count_deletion(MPI::Comm &, int, void *value, void *)
     return MPI_SUCCESS;
 }
 
+static int copy_on_grid(const MPI::Comm &comm, int, void *, void *value, void *copy, bool &flag)
+{
+    *static_cast<void **>(copy) = value;
+    flag = comm.Get_size() == 2 && comm.Get_topology() == MPI::CART;
+    return MPI_SUCCESS;
+}
+
 int main()
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -42,12 +50,23 @@ int main()
     world.Delete_attr(keyval);
     assert(deletions == 1);
 
+    const int two = 2;
+    const bool periodic = false;
+    MPI::Cartcomm grid = world.Create_cart(1, &two, &periodic, false);
+    grid.Set_attr(MPI::Comm::Create_keyval(copy_on_grid, count_deletion, nullptr), &deletions);
+    grid.Dup().Free();
+    grid.Free();
+    assert(deletions == 3);
+
     world.Set_errhandler(MPI::ERRORS_THROW_EXCEPTIONS);
     try {
         world.Send(&one, 1, MPI::INT, 9, 0);
     } catch (MPI::Exception &exception) {
         caught += exception.Get_error_class() == MPI_ERR_RANK;
     }
+#if defined(OPEN_MPI) && !OMPI_HAVE_CXX_EXCEPTION_SUPPORT
+    caught += MPI::mpi_errno == MPI_ERR_RANK;
+#endif
 
     // This one unwinds through the library.
     world.Set_errhandler(MPI::Comm::Create_errhandler(throw_code));

@@ -6,5 +6,6 @@ set -euo pipefail
 mpifort.mpich "$(dirname "$0")/fortran.f90" -o fortran
 mpicxx.mpich "$(dirname "$0")/bindings.cpp" -o bindings
 for program in fortran bindings; do
-    LD_LIBRARY_PATH=$SKEIN_PREFIX/lib "$MPIEXEC" -n 2 "./$program"
+    "$SKEIN_PREFIX/bin/skein" which "./$program" | grep -F "$SKEIN_PREFIX/lib/libmpi.so.12 (Skein MPI)"
+    "$MPIEXEC" -n 2 "./$program"
 done

@@ -60,6 +60,7 @@ static void fortran_kinds_and_pairs(void)
     CHECK(pair == MPI_DATATYPE_NULL);
 }
 
+#ifdef MPICH
 static void runs_are_listed(void)
 {
     MPI_Datatype vector;
@@ -75,6 +76,7 @@ static void runs_are_listed(void)
     CHECK(runs == 2 && (MPI_Aint)iov[1].iov_base == 48 && iov[1].iov_len == 8);
     MPI_Type_free(&vector);
 }
+#endif
 
 int main(void)
 {
@@ -84,6 +86,8 @@ int main(void)
     large_constructors();
     a_freed_member_comes_back();
     fortran_kinds_and_pairs();
+#ifdef MPICH
     runs_are_listed();
+#endif
     return MPI_Finalize();
 }

@@ -44,6 +44,7 @@ static void padded_pairs(void)
     CHECK(inout[0].index == 1 && inout[1].index == 7 && inout[2].index == 7 && inout[2].value == 3);
 }
 
+#ifdef MPICH
 static void scale_and_add(void *in, void *inout, MPI_Count count, MPI_Datatype datatype, void *factor)
 {
     CHECK(datatype == MPI_INT);
@@ -67,12 +68,15 @@ static void with_state(void)
     MPI_Op_free(&op);
     CHECK(op == MPI_OP_NULL && factor == 0);
 }
+#endif
 
 int main(void)
 {
     MPI_Init(NULL, NULL);
     predefined();
     padded_pairs();
+#ifdef MPICH
     with_state();
+#endif
     return MPI_Finalize();
 }

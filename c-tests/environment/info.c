@@ -31,8 +31,10 @@ int main(int argc, char **argv)
     CHECK(flag && length == 6);
     MPI_Info_get(info, "caf\xe9", 2, value, &flag);
     CHECK(flag && !strcmp(value, "na"));
+#ifdef MPICH
     MPIX_Info_set_hex(info, "bytes", "\x01\xab", 2);
     expect(info, "bytes", "01ab");
+#endif
 
     memset(value, 'x', sizeof value - 1);
     CHECK_CLASS(MPI_Info_set(info, value, "long key"), MPI_ERR_INFO_KEY);

@@ -24,7 +24,9 @@ int main(void)
     CHECK_ERROR(MPI_Send(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, world), MPI_ERR_RANK, "dest is");
     CHECK_ERROR(MPI_Send(data, 1, MPI_INT, 0, MPI_ANY_TAG, world), MPI_ERR_TAG, "tag is");
     CHECK_ERROR(MPI_Send(data, -1, MPI_INT, 0, 0, world), MPI_ERR_COUNT, "count is -1");
+#if MPI_VERSION >= 4
     CHECK_ERROR(MPI_Send_c(data, (MPI_Count)1 << 62, MPI_INT, 0, 0, world), MPI_ERR_COUNT, "MPI_Send_c: count is");
+#endif
     CHECK_ERROR(MPI_Send(NULL, 1, MPI_INT, 0, 0, world), MPI_ERR_BUFFER, "buf is a null pointer");
     CHECK_ERROR(MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, world), MPI_ERR_BUFFER, "buf is MPI_IN_PLACE");
     CHECK_ERROR(MPI_Isend(data, 1, MPI_INT, 0, 0, world, NULL), MPI_ERR_ARG, "request is a null pointer");
@@ -44,7 +46,9 @@ int main(void)
     CHECK_CLASS(MPI_Bcast(data, 1, MPI_INT, 2, world), MPI_ERR_ROOT);
     CHECK_ERROR(MPI_Allreduce(data, room, 1, MPI_INT, MPI_OP_NULL, world), MPI_ERR_OP, "op is MPI_OP_NULL");
     CHECK_ERROR(MPI_Init(NULL, NULL), MPI_ERR_OTHER, "MPI_Init");
+#ifdef MPICH
     CHECK_ERROR(MPIX_Comm_revoke(world), MPI_ERR_UNSUPPORTED_OPERATION, "MPIX_Comm_revoke");
+#endif
 
     if (rank == 0) {
         MPI_Send(data, 4, MPI_INT, 1, 5, world);

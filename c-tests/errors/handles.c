@@ -3,6 +3,10 @@
 // run: 1
 #include "check.h"
 
+#ifdef OPEN_MPI
+#define MPI_ERR_ERRHANDLER MPI_ERR_ARG
+#endif
+
 static void freed_and_stale(void)
 {
     int number = 0, sent = 0;
@@ -32,7 +36,9 @@ static void freed_and_stale(void)
     CHECK_CLASS(MPI_Barrier(old_comm), MPI_ERR_COMM);
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
     CHECK_CLASS(MPI_Comm_size(old_comm, &number), MPI_ERR_COMM);
+#if MPI_VERSION >= 4
     CHECK_ERROR(MPI_Comm_size(MPI_Comm_fromint(MPI_Type_toint(type)), &number), MPI_ERR_COMM, "is no communicator");
+#endif
 
     MPI_Irecv(&number, 1, MPI_INT, 0, 0, comm, &request);
     MPI_Send(&sent, 1, MPI_INT, 0, 0, comm);

@@ -3,7 +3,7 @@
 #include "check.h"
 
 static MPI_Comm blamed;
-static int calls, seen, destroyed;
+static int calls, seen;
 
 static void record(MPI_Comm *comm, int *code, ...)
 {
@@ -13,6 +13,9 @@ static void record(MPI_Comm *comm, int *code, ...)
     seen = *code;
     calls++;
 }
+
+#ifdef MPICH
+static int destroyed;
 
 static void record_with_state(MPI_Comm comm, int code, void *state)
 {
@@ -24,6 +27,7 @@ static void destroy(void *state)
 {
     ++*(int *)state;
 }
+#endif
 
 #define CHECK_BLAMES(call, expected, comm)                 \
     do {                                                   \
@@ -64,6 +68,7 @@ int main(void)
     CHECK_EQUAL(statuses[0].MPI_ERROR, MPI_SUCCESS);
     CHECK_CLASS(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE);
 
+#ifdef MPICH
     MPIX_Comm_create_errhandler_x(record_with_state, destroy, &destroyed, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Errhandler_free(&handler);
@@ -71,5 +76,6 @@ int main(void)
     CHECK_EQUAL(destroyed, 0);
     MPI_Comm_free(&comm);
     CHECK_EQUAL(destroyed, 1);
+#endif
     return MPI_Finalize();
 }

@@ -8,6 +8,8 @@ echo "3 ranks on $SKEIN_PREFIX/lib/libmpi.so.12" >expected
 mpiexec.mpich -n 3 ./ours | diff expected -
 
 mpicc.mpich "$hello" -o theirs
+"$MPIEXEC" -n 3 ./theirs | diff expected -
+export SKEIN_SWAP=off
 for launcher in "$MPIEXEC" mpiexec.mpich; do
     LD_LIBRARY_PATH=$SKEIN_PREFIX/lib "$launcher" -n 3 ./theirs | diff expected -
     LD_PRELOAD=$SKEIN_PREFIX/lib/libmpi.so.12 "$launcher" -n 3 ./theirs | diff expected -

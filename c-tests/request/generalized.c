@@ -29,12 +29,14 @@ static int cancel(void *state, int complete)
     return MPI_SUCCESS;
 }
 
+#ifdef MPICH
 static int poll(void *state, MPI_Status *status)
 {
     struct work *work = state;
     (void)status;
     return ++work->polls == 3 ? MPI_Grequest_complete(work->request) : MPI_SUCCESS;
 }
+#endif
 
 static void plain(void)
 {
@@ -47,7 +49,9 @@ static void plain(void)
     MPI_Cancel(&work.request);
     CHECK(!flag && work.queries == 0 && work.cancelled_when == 0);
     MPI_Grequest_complete(work.request);
+#ifdef MPICH
     CHECK(MPIX_Request_is_complete(work.request));
+#endif
     MPI_Request_get_status_all(1, &work.request, &flag, &status);
     CHECK(flag && work.queries == 1 && work.frees == 0);
     MPI_Wait(&work.request, &status);
@@ -67,6 +71,7 @@ static void failing(void)
     CHECK(index == 0 && work.frees == 1);
 }
 
+#ifdef MPICH
 static void polled(void)
 {
     struct work works[2] = {0};
@@ -83,6 +88,7 @@ static void polled(void)
     for (int i = 0; i < 2; i++)
         CHECK(works[i].polls == 3 && works[i].frees == 1 && statuses[i].MPI_TAG == 9);
 }
+#endif
 
 int main(void)
 {
@@ -90,6 +96,8 @@ int main(void)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     plain();
     failing();
+#ifdef MPICH
     polled();
+#endif
     return MPI_Finalize();
 }

@@ -1,5 +1,6 @@
-"""The tests from mpi4py's source archive, on its unchanged wheel."""
+"""The tests from mpi4py's source archive, on its unchanged wheel, or on a build of that source for the standard ABI."""
 
+import hashlib
 import re
 import sys
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from clients import packages
 from harness.cache import cached
+from harness.flavors import MPICH, STANDARD
 from harness.jobs import Installation
 from harness.runner import Test
 
@@ -31,10 +33,28 @@ def _install(folder: Path) -> None:
     packages.obtain(["venv/bin/pip", "install", "--only-binary=:all:", requirement, f"numpy=={_NUMPY_VERSION}"], folder)
 
 
+def _build(skein: Installation, root: Path) -> Path:
+    """The folder of an mpi4py that was built with our `mpicc_abi`. It is kept while the headers stay the same."""
+
+    def build(folder: Path) -> None:
+        (source,) = (root / "download").iterdir()
+        pip = [root / "venv/bin/pip", "install", "--no-cache-dir", "--no-deps", "--target", folder, source]
+        packages.obtain(["env", f"MPICC={skein.mpicc}", "CFLAGS=-O0 -g0", *pip], folder)
+
+    headers = b"".join(path.read_bytes() for path in sorted(skein.prefix.glob("include/mpi_*.h")))
+    return cached(f"clients/mpi4py-{_VERSION}-standard-{hashlib.sha256(headers).hexdigest()[:12]}", build)
+
+
 def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], folder: Path) -> None:
     root = cached(f"clients/mpi4py-{_VERSION}", _install)
     program = [str(root / "venv/bin/python"), str(root / "test/main.py"), "--quiet", "--no-builddir", *options]
-    outcome = skein.launch(ranks, program, folder, limit, skein.swap).succeeded()
+    if skein.flavor == MPICH:
+        environment = skein.swap
+    elif skein.flavor == STANDARD:
+        environment = {"PYTHONPATH": str(_build(skein, root))}
+    else:
+        environment = {"MPI4PY_MPIABI": "openmpi"}
+    outcome = skein.launch(ranks, program, folder, limit, environment).succeeded()
     ran = re.findall(r"^Ran (\d+) tests", outcome.output, re.MULTILINE)
     outcome.require(ran == [str(_TESTS)] * ranks, f"not every rank ran {_TESTS} tests")
     skipped = max(map(int, re.findall(r"^OK \(skipped=(\d+)\)", outcome.output, re.MULTILINE)), default=0)

@@ -1,4 +1,4 @@
-"""NetPIPE's integrity checks, with the library swapped in each of the two ways."""
+"""NetPIPE's integrity checks, with the library swapped in each of the three ways."""
 
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,9 @@ def _check_integrity(skein: Installation, limit: int, environment: dict[str, str
 
 
 def tests(skein: Installation, limit: int) -> list[Test]:
-    ways = {"LD_LIBRARY_PATH": skein.library.parent, "LD_PRELOAD": skein.library}
-    return [
-        Test(f"netpipe/{variable}", partial(_check_integrity, skein, limit, {variable: str(path)}))
-        for variable, path in ways.items()
-    ]
+    ways = {
+        "mpiexec": {},
+        "LD_LIBRARY_PATH": {"SKEIN_SWAP": "off", "LD_LIBRARY_PATH": str(skein.library.parent)},
+        "LD_PRELOAD": {"SKEIN_SWAP": "off", "LD_PRELOAD": str(skein.library)},
+    }
+    return [Test(f"netpipe/{name}", partial(_check_integrity, skein, limit, way)) for name, way in ways.items()]

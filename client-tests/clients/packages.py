@@ -40,6 +40,11 @@ def pypi_archive(arguments: Command, sha256: str, folder: Path) -> Path:
     return archive
 
 
+def search_path(*folders: Path) -> dict[str, str]:
+    """The environment in which a program finds the libraries of unpacked packages. Only mpiexec gives it Skein."""
+    return {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
+
+
 def swap(skein: Installation, *folders: Path) -> dict[str, str]:
     """The environment in which a program finds Skein first, and its other libraries in these folders."""
-    return {"LD_LIBRARY_PATH": ":".join(map(str, [skein.library.parent, *folders]))}
+    return search_path(skein.library.parent, *folders)

@@ -1,4 +1,4 @@
-"""ScaLAPACK's tests of the LU, Cholesky and QR factorisations, on 4 ranks."""
+"""ScaLAPACK's tests of the LU, Cholesky and QR factorisations, on 4 ranks, as Debian builds them for each MPI."""
 
 import re
 import shutil
@@ -12,7 +12,6 @@ from harness.runner import Test
 _VERSIONS = {
     "scalapack-mpi-test": "2.2.1",
     "scalapack-test-common": "2.2.1",
-    "libscalapack-mpich2.2": "2.2.1",
     "libblas3": "3.11.0",
     "liblapack3": "3.11.0",
 }
@@ -22,12 +21,13 @@ _PROGRAMS = {"xdlu": ("LU.dat", 240), "xdllt": ("LLT.dat", 432), "xdqr": ("QR.da
 
 
 def _factorise(skein: Installation, limit: int, program: str, folder: Path) -> None:
-    root = packages.debian("scalapack-2.2.1", _VERSIONS)
+    mpi = skein.flavor.name
+    root = packages.debian(f"scalapack-{mpi}-2.2.1", {**_VERSIONS, f"libscalapack-{mpi}2.2": "2.2.1"})
     libraries = root / packages.LIBRARIES
     data, cases = _PROGRAMS[program]
     shutil.copy(root / "usr/share/scalapack" / data, folder)
-    environment = packages.swap(skein, libraries, libraries / "blas", libraries / "lapack")
-    outcome = skein.launch(4, [libraries / "scalapack/mpich-tests" / program], folder, limit, environment).succeeded()
+    environment = packages.search_path(libraries, libraries / "blas", libraries / "lapack")
+    outcome = skein.launch(4, [libraries / f"scalapack/{mpi}-tests" / program], folder, limit, environment).succeeded()
     totals = re.findall(r"(\d+) tests completed and (passed|failed) residual checks", outcome.output)
     outcome.require(totals == [(str(cases), "passed"), ("0", "failed")], f"not all {cases} cases passed")
 

@@ -35,8 +35,9 @@ static const char *program = "the program";
 /* Our lib folder with its last slash, and then room for a name. */
 static char path[PATH_MAX], *name_in_path;
 
-/* Our library, once it is loaded. */
+/* Our library, once it is loaded. If that was at start-up, it shadows any MPI library that comes later. */
 static const Object *served;
+static bool has_started, shadows;
 /* The objects that need an MPI library and have not been checked yet. The loader itself deals with any beyond these. */
 static const Object *unchecked[256];
 static size_t unchecked_count;
@@ -197,10 +198,12 @@ EXPORT unsigned la_objopen(Object *object, Lmid_t namespace, uintptr_t *cookie)
     const char *name = soname(object);
     /* MPItrampoline has the functions of an MPI library, but passes them on to one that it opens. */
     if (after(name, "libmpi") && !after(name, "libmpitrampoline") && defines(object, "PMPI_Init")) {
-        if (defines(object, "skein_mpi_version"))
+        if (defines(object, "skein_mpi_version")) {
             served = served ? served : object;
-        else if (!served)
+            shadows |= !has_started;
+        } else if (!shadows) {
             refuse(object->l_name, "another MPI library");
+        }
     }
     check_companion(object->l_name, object);
     if (needs_mpi(object) && unchecked_count < COUNT(unchecked))
@@ -212,8 +215,10 @@ EXPORT unsigned la_objopen(Object *object, Lmid_t namespace, uintptr_t *cookie)
 EXPORT void la_activity(uintptr_t *cookie, unsigned activity)
 {
     (void)cookie;
-    if (activity == LA_ACT_CONSISTENT)
-        check_imports(true);
+    if (activity != LA_ACT_CONSISTENT)
+        return;
+    has_started = true;
+    check_imports(true);
 }
 
 /* A cookie is the object's address unless the auditor changes it. */
