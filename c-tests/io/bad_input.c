@@ -1,6 +1,7 @@
 /* A failure gets its class, the path and the reason, and in a collective call every rank returns. The messages are ours. */
 // run: 3
 // run: 3 SKEIN_IO_AGGREGATION=on
+// slow: 3 SKEIN_PRETEND_NODES=2
 #include "check.h"
 
 #include <sys/resource.h>

@@ -3,6 +3,7 @@
 // run: 4
 // run: 3 SKEIN_RMA_PATH=messages
 // run: 3 SKEIN_IO_AGGREGATION=on
+// run: 4 SKEIN_PRETEND_NODES=2 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_IO_LOCKS=on
 #include "check.h"
 
 enum { RECORDS = 200, STRIPES = 500 };

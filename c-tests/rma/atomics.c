@@ -5,6 +5,8 @@
 // run: 2 SKEIN_CROWDED=off
 // run: 4 SKEIN_CMA=off
 // run: 4 SKEIN_RMA_PATH=messages
+// run: 4 SKEIN_PRETEND_NODES=2
+// slow: 4 SKEIN_PRETEND_NODES=2 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_CMA=off
 #include "windows.h"
 
 /* A bulk accumulate has more than one piece. The short operations aim at the first few words, so that they collide. */

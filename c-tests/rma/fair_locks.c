@@ -2,6 +2,7 @@
  * opposite type until it has. */
 // run: 4
 // run: 3 SKEIN_RMA_PATH=messages
+// run: 4 SKEIN_PRETEND_NODES=2
 #include <sched.h>
 
 #include "windows.h"

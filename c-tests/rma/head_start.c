@@ -3,6 +3,8 @@
 // run: 2 SKEIN_RMA_HEAD_START=1h
 // run: 2 SKEIN_RMA_HEAD_START=1h SKEIN_RMA_PATH=messages
 // run: 2 SKEIN_RMA_HEAD_START=0 absent
+// run: 2 SKEIN_PRETEND_NODES=2 SKEIN_RMA_HEAD_START=1h
+// run: 2 SKEIN_PRETEND_NODES=2 SKEIN_RMA_HEAD_START=0 absent
 #include "check.h"
 
 #include "../pt2pt/away.h"

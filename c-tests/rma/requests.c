@@ -3,6 +3,7 @@
 // run: 3
 // run: 3 SKEIN_CMA=off
 // run: 3 SKEIN_RMA_PATH=messages
+// run: 3 SKEIN_PRETEND_NODES=2
 #include "windows.h"
 
 enum { PUT, GET, ACCUMULATE, GET_ACCUMULATE, CALLS, LONG_MESSAGE = 1 << 20 };

@@ -1,6 +1,7 @@
 /* Threads share one window and one target, and each gets distinct tickets from a counter there. */
 // run: 2 SKEIN_CROWDED=off
 // run: 2 SKEIN_CMA=off
+// run: 2 SKEIN_PRETEND_NODES=2
 #include <pthread.h>
 
 #include "windows.h"

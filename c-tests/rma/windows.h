@@ -28,7 +28,18 @@ static inline void begin(void)
     CHECK(size <= MOST_RANKS);
 }
 
-/* A window of zeros on MPI_COMM_WORLD. */
+/* Collective. */
+static inline int spans_nodes(void)
+{
+    MPI_Comm node;
+    int near;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &near);
+    MPI_Comm_free(&node);
+    return near < size;
+}
+
+/* A window of zeros on MPI_COMM_WORLD. Across nodes an allocated one stands in for a shared one. */
 static inline struct window open_window(enum kind kind, MPI_Aint bytes)
 {
     struct window w = {.kind = kind};
@@ -37,7 +48,7 @@ static inline struct window open_window(enum kind kind, MPI_Aint bytes)
     else if (kind == CREATED_ON_ALLOC_MEM || kind == DYNAMIC_ON_ALLOC_MEM)
         MPI_Alloc_mem(bytes, MPI_INFO_NULL, &w.memory);
 
-    if (kind == ALLOCATED) {
+    if (kind == ALLOCATED || (kind == SHARED && spans_nodes())) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.memory, &w.win);
     } else if (kind == SHARED) {
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.memory, &w.win);

@@ -6,6 +6,7 @@ use std::ffi::{c_char, c_int};
 
 use skein_engine::base::errhandler::ErrhandlerCell;
 use skein_engine::base::error::{Class, Result};
+use skein_engine::base::info::Info;
 use skein_engine::datatype::Buffer;
 use skein_engine::error;
 use skein_engine::io::{File, Mode, Whence};
@@ -14,7 +15,7 @@ use super::array::Pointer;
 use super::handle::{self, Names};
 use super::out::Encode;
 use super::scalar::{self, Int};
-use super::{Lazy, buffer, text};
+use super::{Lazy, Out, OutStatus, buffer, info, text};
 use crate::entry::{Blame, Culprit, Handles, NoFile};
 use crate::flavor::*;
 
@@ -48,6 +49,20 @@ pub unsafe fn data<'call>(
     let (count, datatype) = (scalar::count(count.name, count.raw), buffer::committed(datatype.name, datatype.raw));
     // SAFETY: the caller's promise.
     Ok(count.and_then(|count| unsafe { buffer::buffer(name, address, count, datatype?) }))
+}
+
+pub fn hints(name: &str, hints: MPI_Info) -> Result<Result<Info>> {
+    Ok(info::hints(name, hints))
+}
+
+pub unsafe fn status(name: &str, status: *mut MPI_Status) -> Result<Result<OutStatus>> {
+    // SAFETY: the caller's promise.
+    Ok(unsafe { OutStatus::new(name, status) })
+}
+
+pub unsafe fn place<C: Copy>(name: &'static str, place: *mut C) -> Result<Result<Out<C>>> {
+    // SAFETY: the caller's promise.
+    Ok(unsafe { Out::new(name, place) })
 }
 
 /// The flags of `amode` apart from the three of which it has exactly one.

@@ -3,16 +3,17 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use skein_engine::base::error::Result;
+use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::Ref;
 use skein_engine::base::info::Info;
 use skein_engine::datatype::{Buffer, Datatype, Predefined};
 use skein_engine::error;
 use skein_engine::io::{self, Access, Conversion, Direction, File, Mode, NewView, Start};
 use skein_engine::object::Comm;
+use skein_engine::progress::Status;
 
 use crate::args::scalar::Int;
-use crate::args::{Lazy, Out, OutText, buffer, handle, text};
+use crate::args::{Lazy, Out, OutStatus, OutText, buffer, handle, text};
 use crate::callback::State;
 use crate::entry::NoFile;
 use crate::flavor::*;
@@ -25,18 +26,34 @@ pub fn write(start: Start, buffer: Result<Buffer>) -> Access {
     Access { direction: Direction::Write, start, buffer }
 }
 
+/// A rank with no place for its result takes part like one with a bad buffer.
+fn needing<'call, T>(access: Access<'call>, place: &Result<T>) -> Access<'call> {
+    Access { buffer: access.buffer.and_then(|buffer| place.as_ref().map(|_| buffer).map_err(Error::clone)), ..access }
+}
+
+pub fn access_all(file: &File, access: Access, status: Result<OutStatus>) -> Result {
+    let bytes = file.access_all(needing(access, &status))?;
+    status?.put(Status::of_bytes(bytes))
+}
+
+pub fn start_all(file: &Ref<File>, access: Access, request: Result<Out<MPI_Request>>) -> Result {
+    let started = file.start_all(needing(access, &request))?;
+    request?.put(started)
+}
+
 /// The handle is null after a failure.
 pub unsafe fn open(
     comm: &Comm,
     name: Lazy<*const c_char>,
     mode: Result<Mode>,
-    info: &Info,
-    file: Out<MPI_File>,
+    info: Result<Info>,
+    file: Result<Out<MPI_File>>,
 ) -> Result {
-    file.set(MPI_File::null());
+    let file = file.inspect(|file| file.set(MPI_File::null()));
     // SAFETY: the user promises a string.
-    let arguments = unsafe { text::bytes(name.name, name.raw) }.and_then(|name| Ok((name, mode?)));
-    file.put(File::open(comm, arguments, info, NoFile::errhandler().clone())?)
+    let name = file.clone().and(unsafe { text::bytes(name.name, name.raw) });
+    let opened = File::open(comm, name.and_then(|name| Ok((name, mode?, info?))), NoFile::errhandler().clone())?;
+    file?.put(opened)
 }
 
 pub unsafe fn view<'call>(

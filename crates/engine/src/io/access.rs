@@ -66,7 +66,9 @@ impl Prepared {
         };
         match transfer.positions() {
             positions if positions.is_empty() => Ok(0),
-            positions if self.atomic => file.storage.locked(self.direction, self.view.span(positions), access),
+            positions if self.atomic || file.storage.needs_locks => {
+                file.storage.locked(self.direction, self.view.span(positions), access)
+            }
             _ => access(),
         }
     }
@@ -74,8 +76,11 @@ impl Prepared {
     /// The same with the other ranks. In atomic mode each rank's data must stay one access.
     async fn move_together(&self, file: &File, exchange: Exchange<'_>) -> Result<usize> {
         let all = exchange.allgather(Summary::of(self.transfer(file))).await?;
-        match two_phase::plan(&all, self.direction, self.hints).filter(|_| !self.atomic) {
-            Some(hull) => Aggregation::run(exchange, self.transfer(file), self.direction, self.hints, hull).await,
+        match two_phase::plan(&all, self.direction, self.hints, file.storage.needs_locks).filter(|_| !self.atomic) {
+            Some(hull) => {
+                let aggregators = file.nodes.aggregators(self.hints.aggregators);
+                Aggregation::run(exchange, self.transfer(file), self.direction, self.hints, aggregators, hull).await
+            }
             None => self.move_alone(file),
         }
     }

@@ -4,9 +4,11 @@
 //! that the team's own collectives start in the same order everywhere.
 
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use skein_settings::Locking;
+
+use super::aggregators::Nodes;
 use super::exchange::{Exchange, now};
 use super::hints::{self, Hints};
 use super::mode::{Direction, Mode};
@@ -18,12 +20,14 @@ use crate::base::errhandler::ErrhandlerCell;
 use crate::base::error::Result;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::base::info::Info;
-use crate::coll::plain::Plain;
+use crate::coll::plain::{self, Plain};
 use crate::construct;
 use crate::construct::comm::MEMORY_KINDS;
 use crate::datatype::{Datatype, Recipe};
 use crate::error;
 use crate::object::{Comm, Group, Team};
+use crate::op::Builtin;
+use crate::transport::peer;
 
 /// What a new file's permissions are before the umask, unless a hint says.
 const PERMISSIONS: u32 = 0o666;
@@ -47,7 +51,10 @@ pub struct NewView<'a> {
 
 pub struct File {
     pub errhandler: ErrhandlerCell,
+    /// As the program gave it.
+    name: Box<[u8]>,
     pub(super) team: Arc<Team>,
+    pub(super) nodes: Nodes,
     pub(super) mode: Mode,
     pub(super) storage: Storage,
     pub(super) shared: SharedPointer,
@@ -87,32 +94,41 @@ pub fn delete(name: &[u8]) -> Result {
     storage::delete(storage::path_of(name))
 }
 
+/// Collective, since the node that serves a file to the others sees no NFS.
+fn needs_locks(team: &Arc<Team>, nodes: &Nodes, storage: &Storage) -> Result<bool> {
+    match skein_settings::get().io.io_locks {
+        Locking::Auto if nodes.are_several() => {
+            let mut is_on_nfs = [u8::from(storage.is_on_nfs())];
+            plain::allreduce(team, &mut is_on_nfs, Builtin::Bor).and(Ok(is_on_nfs == [1]))
+        }
+        locking => Ok(locking == Locking::On),
+    }
+}
+
 impl File {
-    /// `MPI_File_open`. `arguments` are the file's name and mode, or what is wrong with them.
-    pub fn open(
-        comm: &Comm,
-        arguments: Result<(&[u8], Mode)>,
-        info: &Info,
-        errhandler: ErrhandlerCell,
-    ) -> Result<Ref<Self>> {
+    /// `MPI_File_open`. `arguments` are the file's name, mode and hints, or what is wrong with them.
+    pub fn open(comm: &Comm, arguments: Result<(&[u8], Mode, Info)>, errhandler: ErrhandlerCell) -> Result<Ref<Self>> {
         let (exchange, ranks) =
             (Exchange { team: construct::comm::require_intra(comm)?, blocking: true }, comm.team.size());
-        let arguments = arguments.and_then(|(name, mode)| Ok((storage::path_of(name), mode.check()?)));
-        let (path, mode) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
+        let arguments = arguments.and_then(|(name, mode, info)| Ok((name, mode.check()?, info)));
+        let (name, mode, info) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
+        let (path, name) = (storage::path_of(name), name.into());
 
         // One rank creates the file, so that `MPI_MODE_EXCL` means what it says.
-        let create = || Storage::open(path, mode, hints::permissions(info).or(Some(PERMISSIONS)));
+        let create = || Storage::open(path, mode, hints::permissions(&info).or(Some(PERMISSIONS)));
         let created = now(exchange.agree((comm.team.rank() == 0).then(create).transpose()))?;
-        let storage = created.map_or_else(|| Storage::open(path, mode, None), Ok);
+        let storage = created.map_or_else(|| Storage::open_again(path, mode), Ok);
         let with_position = storage.and_then(|storage| Ok((if mode.append { storage.size()? } else { 0 }, storage)));
-        let (position, storage) = now(exchange.agree(with_position))?;
+        let (position, mut storage) = now(exchange.agree(with_position))?;
+        let nodes = Nodes::new(&peer::nodes(comm.team.group().peers()));
+        storage.needs_locks = needs_locks(&comm.team, &nodes, &storage)?;
 
-        let hints = now(exchange.broadcast(Hints::new(ranks).updated(info, ranks), 0))?;
+        let hints = now(exchange.broadcast(Hints::new(nodes.default_aggregators()).updated(&info, ranks), 0))?;
         let team = construct::team::duplicate(&comm.team)?;
         let shared = SharedPointer::new(&team, position)?;
         let state =
             Mutex::new(State { view: Arc::default(), position, hints, atomic: false, split: None, closing: false });
-        Ok(Ref::new(Self { errhandler, team, mode, storage, shared, queue: Arc::default(), state }))
+        Ok(Ref::new(Self { errhandler, name, team, nodes, mode, storage, shared, queue: Arc::default(), state }))
     }
 
     /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed.
@@ -202,7 +218,11 @@ impl File {
     }
 
     /// `MPI_File_set_info`. The ranks must act alike, so rank 0's hints count.
-    pub fn set_info(&self, info: &Info) -> Result {
+    pub fn set_info(&self, info: Result<Info>) -> Result {
+        self.take_hints(&now(self.exchange().agree(info))?)
+    }
+
+    fn take_hints(&self, info: &Info) -> Result {
         let hints = self.state().hints.updated(info, self.team.size());
         now(self.exchange().broadcast(hints, 0)).map(|hints| self.state().hints = hints)
     }
@@ -211,7 +231,7 @@ impl File {
     pub fn info(&self) -> Info {
         let mut info = self.state().hints.info();
         info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
-        info.set("filename", self.storage.path().as_os_str().as_bytes());
+        info.set("filename", &*self.name);
         info
     }
 
@@ -236,10 +256,11 @@ impl File {
     }
 
     /// `MPI_File_set_view`
-    pub fn set_view(&self, new: Result<NewView>, info: &Info) -> Result {
-        let (mut view, displacement) = now(self.exchange().agree(new.and_then(|new| self.check_view(new))))?;
+    pub fn set_view(&self, new: Result<NewView>, info: Result<Info>) -> Result {
+        let checked = new.and_then(|new| Ok((self.check_view(new)?, info?)));
+        let ((mut view, displacement), info) = now(self.exchange().agree(checked))?;
         let old_position = self.on_first_rank(|| self.shared.replace(0))?;
-        self.set_info(info)?;
+        self.take_hints(&info)?;
         view.displacement = displacement.map_or_else(|| self.view().checked_offset(old_position), Ok)?;
         let mut state = self.state();
         (state.view, state.position) = (Arc::new(view), 0);

@@ -46,7 +46,7 @@ pub(super) struct Hints {
 }
 
 impl Hints {
-    pub fn new(ranks: usize) -> Self {
+    pub fn new(aggregators: usize) -> Self {
         let aggregate = match skein_settings::get().io.io_aggregation {
             Aggregation::Auto => Switch::Automatic,
             Aggregation::On => Switch::Enable,
@@ -55,7 +55,7 @@ impl Hints {
         Self {
             aggregate_reads: aggregate,
             aggregate_writes: aggregate,
-            aggregators: ranks,
+            aggregators,
             aggregation_buffer: DEFAULT_BUFFER,
             sieve: Switch::Automatic,
             sieve_buffer: DEFAULT_BUFFER,

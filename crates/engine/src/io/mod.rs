@@ -4,6 +4,7 @@
 //! request completes.
 
 mod access;
+mod aggregators;
 mod exchange;
 mod file;
 mod hints;

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use super::exchange::{Exchange, now};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
-use crate::base::info::Info;
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::object::Team;
 use crate::op::{Builtin, Op};
-use crate::rma::{Assertions, Place, Window};
+use crate::rma::{Assertions, Depth, Place, Window};
 
 /// The rank that holds the counter.
 const HOME: usize = 0;
@@ -21,7 +20,7 @@ impl SharedPointer {
     /// Collective. Rank 0's `position` counts.
     pub fn new(team: &Arc<Team>, position: usize) -> Result<Self> {
         let is_home = team.rank() == HOME;
-        let pointer = Self(Window::allocate(team, if is_home { size_of::<usize>() } else { 0 }, 1, &Info::new())?);
+        let pointer = Self(Window::allocate_without_locks(team, if is_home { size_of::<usize>() } else { 0 })?);
         pointer.0.lock_all(Assertions { no_check: true, ..Assertions::default() })?;
         let set = is_home.then(|| pointer.replace(position)).transpose();
         now(Exchange { team, blocking: true }.agree(set)).and(Ok(pointer))
@@ -34,7 +33,7 @@ impl SharedPointer {
             let [given, fetched] = [&raw mut operand, &raw mut old].map(|at| Some(Buffer::new(at.cast(), 1, word)));
             self.0.accumulate(given, fetched, Place::new(Some(HOME), 0, 1, word), Op::predefined(op))?;
         }
-        self.0.flush(Some(HOME))?;
+        self.0.flush(Some(HOME), Depth::Target)?;
         Ok(old)
     }
 

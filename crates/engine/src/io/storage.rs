@@ -1,6 +1,9 @@
 //! A file as the kernel has it. Every failure gets its MPI class here, with the path and the system's reason.
 //!
 //! A read or write is whole or an error, except that a read stops at the end of the file.
+//!
+//! NFS lets each node cache pages and sizes until the file is closed, and write back more of a page than it changed.
+//! Taking a lock drops that cache and releasing it writes back, so a file that nodes share there is always locked.
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
@@ -17,9 +20,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl, posix_fallocate};
 use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::statfs::{NFS_SUPER_MAGIC, fstatfs};
 
 use super::mode::{Direction, Mode};
 use crate::base::error::{Class, Error, Result};
+use crate::error;
 
 /// The kinds of file system that ROMIO lets a name start with. All are reached through the same system calls.
 const PREFIXES: [&str; 7] = ["ufs:", "nfs:", "lustre:", "gpfs:", "panfs:", "xfs:", "pvfs2:"];
@@ -60,6 +65,9 @@ pub(super) struct Storage {
     /// The kernel kills a process that writes past its limit on file sizes, so we refuse first.
     size_limit: u64,
     written: AtomicBool,
+    is_readable: bool,
+    /// Whether every access must hold a lock. It is the same on all ranks.
+    pub needs_locks: bool,
     /// Locks on the file do not keep this process's own threads apart.
     threads: Mutex<()>,
 }
@@ -84,10 +92,36 @@ impl Storage {
                 path: std::path::absolute(path)?,
                 size_limit,
                 written: false.into(),
+                is_readable: mode.read,
+                needs_locks: false,
                 threads: Mutex::new(()),
             })
         };
         open().map_err(|error| failure("open", path, error))
+    }
+
+    /// Opens the file that rank 0 has opened.
+    pub fn open_again(path: &Path, mode: Mode) -> Result<Self> {
+        let opened = Self::open(path, mode, None).or_else(|error| {
+            if error.class() != Class::NoSuchFile {
+                return Err(error);
+            }
+            // NFS remembers that a name was missing until its folder is opened anew.
+            _ = std::path::absolute(path).map(|path| path.parent().map(fs::File::open));
+            Self::open(path, mode, None)
+        });
+        opened.map_err(|error| match error.class() {
+            Class::NoSuchFile => error!(
+                NoSuchFile,
+                "{}; rank 0 has opened its file, and all ranks must name one file on a file system that they share",
+                error.message()
+            ),
+            _ => error,
+        })
+    }
+
+    pub fn is_on_nfs(&self) -> bool {
+        fstatfs(&self.file).is_ok_and(|system| system.filesystem_type() == NFS_SUPER_MAGIC)
     }
 
     pub fn path(&self) -> &Path {
@@ -95,8 +129,10 @@ impl Storage {
     }
 
     pub fn size(&self) -> Result<usize> {
-        let metadata = self.file.metadata().map_err(|error| failure("find the size of", &self.path, error))?;
-        Ok(metadata.len() as usize)
+        // Any lock refreshes the size, and no access reaches the last byte that a file can have.
+        let (direction, last) = (if self.is_readable { Direction::Read } else { Direction::Write }, i64::MAX as usize);
+        let metadata = || self.file.metadata().map_err(|error| failure("find the size of", &self.path, error));
+        Ok(self.coherently(direction, last - 1..last, metadata)?.len() as usize)
     }
 
     /// Does something that may make the file `end` bytes long.
@@ -172,6 +208,16 @@ impl Storage {
             done if done < len => Err(ErrorKind::WriteZero.into()),
             _ => Ok(()),
         })
+    }
+
+    /// Runs `access`, which stays within `range`, so that it agrees with what other nodes do to the file.
+    pub fn coherently<T>(
+        &self,
+        direction: Direction,
+        range: Range<usize>,
+        access: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if self.needs_locks && !range.is_empty() { self.locked(direction, range, access) } else { access() }
     }
 
     /// Runs `access` while no other access that holds a lock conflicts with it in `range`, which is not empty.

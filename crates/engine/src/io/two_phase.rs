@@ -45,7 +45,7 @@ impl Summary {
 }
 
 /// The part of the file to aggregate, if the ranks should. They all reach the same verdict.
-pub(super) fn plan(all: &[Summary], direction: Direction, hints: Hints) -> Option<Range<usize>> {
+pub(super) fn plan(all: &[Summary], direction: Direction, hints: Hints, needs_locks: bool) -> Option<Range<usize>> {
     let active = || all.iter().filter(|rank| rank.bytes > 0);
     let total = |measure: fn(&Summary) -> usize| active().map(measure).fold(0, usize::saturating_add);
     let hull = active().map(|rank| rank.first).min()?..active().map(|rank| rank.end).max()?;
@@ -56,7 +56,9 @@ pub(super) fn plan(all: &[Summary], direction: Direction, hints: Hints) -> Optio
     let interleaved = total(|rank| rank.end - rank.first) > hull.len().saturating_mul(overlap);
     let runs = total(|rank| rank.runs);
     let fine = runs > 2 * active().count() && total(|rank| rank.bytes) / runs < LONG_RUN;
-    let wanted = switch == Switch::Enable || switch == Switch::Automatic && interleaved && fine;
+    // Writers that lock interleaved spans would take turns.
+    let collide = needs_locks && direction == Direction::Write;
+    let wanted = switch == Switch::Enable || switch == Switch::Automatic && interleaved && (fine || collide);
     (wanted && all.iter().all(|rank| rank.ascending)).then_some(hull)
 }
 
@@ -89,6 +91,8 @@ pub(super) struct Aggregation<'a> {
     transfer: Transfer<'a>,
     direction: Direction,
     hints: Hints,
+    /// Their ranks, in ascending order.
+    aggregators: Vec<usize>,
     /// The positions of the view that are still to do.
     left: Range<usize>,
     /// This rank's own data of a round, packed, if it is scattered in memory.
@@ -105,6 +109,7 @@ impl<'a> Aggregation<'a> {
         transfer: Transfer<'a>,
         direction: Direction,
         hints: Hints,
+        aggregators: Vec<usize>,
         hull: Range<usize>,
     ) -> Result<usize> {
         let mut left = transfer.positions();
@@ -113,7 +118,7 @@ impl<'a> Aggregation<'a> {
             outcome = transfer.storage.size().map(|size| left.end = transfer.view.position_from(size, left.clone()));
         }
         let (bytes, [packed, collected, stretch]) = (left.len(), Default::default());
-        let mut this = Self { exchange, transfer, direction, hints, left, packed, collected, stretch };
+        let mut this = Self { exchange, transfer, direction, hints, aggregators, left, packed, collected, stretch };
         let mut next = hull.start;
         while next < hull.end {
             (next, outcome) = this.round(next - next % PAGE..hull.end, outcome).await?;
@@ -123,12 +128,12 @@ impl<'a> Aggregation<'a> {
 
     /// Cuts off what belongs to this round. Returns each rank's share, their strips, and the start of our own stretch.
     fn divide(&mut self, rest: Range<usize>) -> (Vec<Share>, Vec<Strip>, Range<usize>) {
-        let (team, view, aggregators) = (self.exchange.team, self.transfer.view, self.hints.aggregators);
+        let (team, view, aggregators) = (self.exchange.team, self.transfer.view, self.aggregators.len());
         let width =
             rest.len().div_ceil(aggregators).next_multiple_of(PAGE).min(self.hints.aggregation_buffer / PAGE * PAGE);
         let (mut shares, mut strips, mut own) = (vec![Share::default(); team.size()], Vec::new(), 0..0);
-        for aggregator in 0..aggregators {
-            let (rank, origin) = (aggregator * team.size() / aggregators, rest.start + aggregator * width);
+        for (index, &rank) in self.aggregators.iter().enumerate() {
+            let origin = rest.start + index * width;
             let positions = self.left.start..view.position_from(origin + width, self.left.clone());
             let known = strips.len();
             strips::encode(view.runs(positions.clone()), origin, &mut strips);
@@ -170,15 +175,19 @@ impl<'a> Aggregation<'a> {
                 .await?;
             let (own_blocks, collected_blocks) =
                 (blocks(own, &outgoing, |share| share.bytes), blocks(collected, &incoming, |share| share.bytes));
+            let (storage, origin) = (self.transfer.storage, stretch.start);
+            let touched = if strips.is_empty() { 0..0 } else { stretch };
             let outcome;
             if self.direction == Direction::Write {
                 if scattered {
                     data.pack(done, own, len);
                 }
                 exchange.alltoallv(own_blocks, collected_blocks).await?;
-                outcome = self.write_stretch(stretch.start, image, &strips, collected);
+                outcome = storage
+                    .coherently(self.direction, touched, || self.write_stretch(origin, image, &strips, collected));
             } else {
-                outcome = self.read_stretch(stretch.start, image, &strips, collected);
+                outcome = storage
+                    .coherently(self.direction, touched, || self.read_stretch(origin, image, &strips, collected));
                 exchange.alltoallv(collected_blocks, own_blocks).await?;
                 if scattered {
                     data.unpack(done, own, len);

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use super::entry::{Extension, Owner};
+use super::entry::{Extension, Owner, Phase};
 use super::lane::Lane;
+use super::matching::Pattern;
+use super::outgoing::Mode;
+use super::request::Request;
+use super::task::Task;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::{Route, Space, Team};
@@ -46,5 +50,33 @@ impl Lane {
         if let Some(service) = self.services.get(&envelope.context).cloned() {
             service.serve(self, envelope.source as usize, envelope.tag, data);
         }
+    }
+}
+
+/// What a service may do besides, since it cannot leave the lane.
+impl Lane {
+    /// Like [`spawn`](super::spawn), but the task's first turn is at the next poll.
+    pub fn spawn(&mut self, task: impl Task + 'static) {
+        self.tasks.push(Box::new(task));
+        self.signals.doorbell.ring();
+    }
+
+    /// Starts an ordinary send to another process.
+    pub fn start_send(&mut self, route: Route, tag: i32, buffer: Buffer) -> Result<Request> {
+        self.send(route, tag, buffer, Mode::Standard, true, |lane| lane.entries.create(Owner::Nobody))
+    }
+
+    pub fn start_receive(&mut self, pattern: Pattern, buffer: Buffer) -> Result<Request> {
+        let request = self.entries.create(Owner::Nobody)?;
+        self.entries[request.index()].buffer = Some(buffer.hold());
+        self.receive(request.index(), pattern);
+        Ok(request)
+    }
+
+    /// Ends the request of one of those two, if it is complete, and gives its outcome.
+    pub fn end_transfer(&mut self, request: Request) -> Option<Result> {
+        let entry = &mut self.entries[request.index()];
+        let error = (entry.phase == Phase::Complete).then(|| entry.error.take())?;
+        Some(self.abandon(request).and(error.map_or(Ok(()), Err)))
     }
 }

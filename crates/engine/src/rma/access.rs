@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::{hint, ptr};
 
 use super::attached::{self, Found};
+use super::channel::Depth;
 use super::operation::{Action, Operation, PIECE, Site};
 use super::window::{Flavor, Target, Window};
 use crate::base::error::{Error, Result};
@@ -15,6 +16,7 @@ use crate::base::handle::Ref;
 use crate::datatype::{Buffer, Datatype, Form, Predefined};
 use crate::error;
 use crate::op::{Builtin, Op};
+use crate::progress::Request;
 use crate::sys::copy;
 
 /// The longest integer.
@@ -30,9 +32,22 @@ pub struct Place<'a> {
     pub datatype: &'a Ref<Datatype>,
 }
 
-/// The rank on which an operation may still be under way. [`Window::fetching`] makes a request of it.
+/// What an operation still needs the origin's buffers for. [`Window::request`] makes a request of it.
 #[derive(Clone, Copy)]
-pub struct Pending(pub(super) Option<usize>);
+pub enum Pending {
+    None,
+    /// The answer of this rank.
+    Answer(usize),
+    /// An ordinary send or receive.
+    Transfer(Request),
+}
+
+impl Pending {
+    /// That of an operation whose given data has been copied into orders.
+    pub(super) fn of_orders(rank: usize, operation: &Operation) -> Self {
+        operation.fetched.map_or(Self::None, |_| Self::Answer(rank))
+    }
+}
 
 impl<'a> Place<'a> {
     #[inline(always)]
@@ -83,17 +98,20 @@ impl Window {
             .then(|| (target, (target.mapped + start) as *mut u8))
     }
 
-    /// `MPI_Put`. The origin buffer is free on return.
+    /// `MPI_Put`
+    ///
+    /// # Safety
+    /// The origin buffer is readable until the operation is complete.
     #[inline(always)]
-    pub fn put(&self, origin: Buffer, place: Place) -> Result {
+    pub unsafe fn put(&self, origin: Buffer, place: Place) -> Result<Pending> {
         if let Some(from) = place.twin(origin)
             && let Some((_, into)) = self.direct(place, origin.bytes())
         {
             // SAFETY: both buffers hold that many bytes.
             unsafe { copy_bytes(from, into, origin.bytes()) };
-            return Ok(());
+            return Ok(Pending::None);
         }
-        self.fall_back(Action::Put, Some(origin), None, place).map(drop)
+        self.fall_back(Action::Put, Some(origin), None, place)
     }
 
     /// `MPI_Get`
@@ -107,7 +125,7 @@ impl Window {
         {
             // SAFETY: both buffers hold that many bytes.
             unsafe { copy_bytes(from, into, origin.bytes()) };
-            return Ok(Pending(None));
+            return Ok(Pending::None);
         }
         self.fall_back(Action::Get, None, Some(origin), place)
     }
@@ -145,7 +163,7 @@ impl Window {
                     }
                 },
             );
-            return Ok(Pending(None));
+            return Ok(Pending::None);
         }
         let (op, element) = (op.builtin().expect("it has a kernel"), place.datatype.element());
         self.fall_back(Action::Accumulate(op, element.unwrap_or(Predefined::Packed)), origin, result, place)
@@ -208,28 +226,28 @@ impl Window {
 
     #[inline(never)]
     fn issue(&self, action: Action, given: Option<Buffer>, fetched: Option<Buffer>, place: Place) -> Result<Pending> {
-        let Some(rank) = place.rank else { return Ok(Pending(None)) };
+        let Some(rank) = place.rank else { return Ok(Pending::None) };
         let target = &self.targets[rank];
         if !self.epochs.admit(target) {
             return Err(self.wrong_epoch("an access epoch", Some(rank)));
         }
         let len = agreed_len(action, given, fetched, place)?;
         if len == 0 {
-            return Ok(Pending(None));
+            return Ok(Pending::None);
         }
         let (address, is_mapped) = self.locate(rank, place)?;
         let given = given.unwrap_or(Buffer::empty());
         let operation = Operation { action, given, fetched, target: place.at(address), len };
-        // SAFETY: `locate` found the target buffer in the window's memory.
+        // SAFETY: `locate` found the target buffer in the window's memory, or has left that to a far target.
         unsafe {
             match &self.remote {
-                Some(remote) if !is_mapped => remote.start(rank, &operation).and(Ok(Pending(Some(rank)))),
+                Some(remote) if !is_mapped => remote.start(rank, &operation),
                 _ => {
                     // In a dynamic window an earlier accumulate on the same memory may have gone the other way.
                     if !matches!(action, Action::Put | Action::Get) {
-                        self.complete_on(rank)?;
+                        self.complete_on(rank, Depth::Target)?;
                     }
-                    operation.perform(Site { header: target.header, process: None }).and(Ok(Pending(None)))
+                    operation.perform(Site { header: target.header, process: None }).and(Ok(Pending::None))
                 }
             }
         }
@@ -264,16 +282,18 @@ impl Window {
 
     fn locate_attached(&self, rank: usize, place: Place, low: isize, high: isize) -> Result<(usize, bool)> {
         let (Target { neighbor, header, .. }, address) = (&self.targets[rank], place.displacement as usize);
-        let found = match usize::try_from(low) {
-            Ok(low) => attached::find(neighbor, header.listing(), place.at(address), low..high as usize)?,
-            Err(_) => Found::Gap(low as usize),
+        let found = match (usize::try_from(low), neighbor) {
+            (Ok(low), Some(owner)) => attached::find(owner, header.listing(), place.at(address), low..high as usize)?,
+            // Only a far rank itself can look at its list.
+            (Ok(_), None) => Found::Private,
+            (Err(_), _) => Found::Gap(low as usize),
         };
-        match found {
-            Found::InArena(offset) if self.uses_mappings => {
-                Ok(((neighbor.address(offset)? as usize).wrapping_add_signed(place.displacement - low), true))
+        match (found, neighbor) {
+            (Found::InArena(offset), Some(owner)) if self.uses_mappings => {
+                Ok(((owner.address(offset)? as usize).wrapping_add_signed(place.displacement - low), true))
             }
-            Found::InArena(_) | Found::Private => Ok((address, false)),
-            Found::Gap(gap) => Err(error!(
+            (Found::InArena(_) | Found::Private, _) => Ok((address, false)),
+            (Found::Gap(gap), _) => Err(error!(
                 RmaRange,
                 "target_disp is {address:#x}, so the call would access {gap:#x}, which rank {rank} has not attached to \
                  {self}"

@@ -9,13 +9,13 @@ use skein_settings::RmaPath;
 
 use super::attached::Attached;
 use super::epoch::Epochs;
-use super::exchange::Exchange;
-use super::head_start;
+use super::head_start::{self, Gate};
 use super::header::Header;
 use super::helper::Lease;
 use super::hints;
+use super::host::Host;
 use super::memory::{self, Allocation};
-use super::remote::{Link, Remote, Way};
+use super::remote::{Remote, Way};
 use super::window::{Flavor, Holdings, Target, Window};
 use crate::base::attribute::Attributes;
 use crate::base::errhandler::ErrhandlerCell;
@@ -23,12 +23,13 @@ use crate::base::error::{Class, Error, Result};
 use crate::base::handle::Ref;
 use crate::base::info::Info;
 use crate::coll::plain;
+use crate::construct;
 use crate::error;
-use crate::object::{Context, Members, Team};
+use crate::object::{Members, Team};
 use crate::op::Builtin;
 use crate::progress;
 use crate::sys;
-use crate::transport::arena;
+use crate::transport::{Peer, arena, peer};
 
 /// A rank that wants less does not look up the free memory, which takes several files.
 const UNCHECKED_BYTES: usize = 8 << 20;
@@ -40,6 +41,7 @@ struct Wish {
     /// What the node had left before any member allocated.
     available: u64,
     is_apart: bool,
+    host: u64,
 }
 
 /// Where a member's memory is.
@@ -59,6 +61,7 @@ struct Record {
     context: u32,
     header: u64,
     serial: u64,
+    host: u64,
     memory: Placement,
 }
 
@@ -69,6 +72,10 @@ struct Plan<'a> {
     info: &'a Info,
     /// The memory of all members lies end to end in rank 0's placement.
     is_contiguous: bool,
+    /// Whether members may be locked. If not, only those that have memory are ever asked for anything.
+    has_locks: bool,
+    /// This process's node.
+    host: u64,
 }
 
 impl Placement {
@@ -106,6 +113,11 @@ impl Window {
         Plan::new(parent, Flavor::Allocate, info).allocate(size, disp_unit)
     }
 
+    /// The same for the library's own use, with no lock but under `MPI_MODE_NOCHECK`.
+    pub fn allocate_without_locks(parent: &Arc<Team>, size: usize) -> Result<Ref<Self>> {
+        Plan { has_locks: false, ..Plan::new(parent, Flavor::Allocate, &Info::new()) }.allocate(size, 1)
+    }
+
     /// `MPI_Win_allocate_shared`. The memory begins as zeros.
     pub fn allocate_shared(parent: &Arc<Team>, size: usize, disp_unit: usize, info: &Info) -> Result<Ref<Self>> {
         Plan::new(parent, Flavor::Shared, info).allocate(size, disp_unit)
@@ -115,18 +127,30 @@ impl Window {
 impl<'a> Plan<'a> {
     /// `parent` is not an intercommunicator's team.
     fn new(parent: &'a Arc<Team>, flavor: Flavor, info: &'a Info) -> Self {
-        Self { parent, flavor, info, is_contiguous: false }
+        let host = peer::node_names(parent.group().peers())(Peer::me());
+        Self { parent, flavor, info, is_contiguous: false, has_locks: true, host }
     }
 
     fn allocate(mut self, size: usize, disp_unit: usize) -> Result<Ref<Window>> {
         let available = if size < UNCHECKED_BYTES { u64::MAX } else { sys::memory::available() };
         let is_apart = self.flavor != Flavor::Shared || self.info.flag(hints::NONCONTIGUOUS) == Some(true);
-        let wishes = plain::allgather(self.parent, Wish { size, available, is_apart })?;
-        // Each member's own part might fit although all together do not.
-        let total: u128 = wishes.iter().map(|wish| wish.size as u128).sum();
-        let available = wishes.iter().fold(isize::MAX as u64, |least, wish| least.min(wish.available));
+        let wishes = plain::allgather(self.parent, Wish { size, available, is_apart, host: self.host })?;
+        if self.flavor == Flavor::Shared
+            && let Some(rank) = wishes.iter().position(|wish| wish.host != wishes[0].host)
+        {
+            return Err(error!(
+                RmaShared,
+                "ranks 0 and {rank} of comm are on different nodes, so they cannot share memory; MPI_Comm_split_type \
+                 with MPI_COMM_TYPE_SHARED gives a communicator whose ranks can"
+            ));
+        }
+        // Each member's own part might fit although all on the node together do not.
+        let near = || wishes.iter().filter(|wish| wish.host == self.host);
+        let total: u128 = near().map(|wish| wish.size as u128).sum();
+        let available = near().fold(isize::MAX as u64, |least, wish| least.min(wish.available));
         if total > available.into() {
-            return Err(error!(NoMem, "the ranks' sizes come to {total} bytes, but only {available} are left"));
+            return self
+                .build(Err(error!(NoMem, "the ranks' sizes come to {total} bytes, but only {available} are left")));
         }
         self.is_contiguous = wishes.iter().any(|wish| !wish.is_apart);
         let bytes = match (self.is_contiguous, self.parent.rank()) {
@@ -143,13 +167,14 @@ impl<'a> Plan<'a> {
 
     fn build(&self, memory: Result<(Placement, Option<Allocation>)>) -> Result<Ref<Window>> {
         let prepared = memory.and_then(|(placement, memory)| {
-            let (context, header) = (Context::reserve()?, arena::allocate(Header::bytes(self.parent.size()))?);
+            let (context, header) = (construct::team::reserve()?, arena::allocate(Header::bytes(self.parent.size()))?);
             let holdings = Holdings { header, _memory: memory, attached: Attached::default(), helper: None };
             Ok((
                 Record {
                     context: context.id(),
                     header: holdings.header.offset(),
                     serial: head_start::next_serial(),
+                    host: self.host,
                     memory: placement,
                 },
                 context,
@@ -160,7 +185,8 @@ impl<'a> Plan<'a> {
         let contexts = records.iter().map(|record| record.context).collect();
         let team = Team::new(context, Members::new(self.parent.group().clone(), contexts));
         // Orders carry addresses, and only now does a member of a contiguous window learn its own.
-        let (addresses, mut targets) = self.share(self.map(&records), |targets| targets[team.rank()].mapped)?;
+        let (addresses, mut targets) =
+            self.share(self.map(&records, &holdings), |targets| targets[team.rank()].mapped)?;
         targets.iter_mut().zip(addresses).for_each(|(target, address)| target.address = address);
         let has_private = !self.is_contiguous && records.iter().any(|record| record.memory.is_private());
         let window = self.assemble(team, targets, has_private, holdings);
@@ -191,21 +217,10 @@ impl<'a> Plan<'a> {
             let is_direct = (target.mapped != 0 && uses_mappings) || rank == team.rank();
             target.direct = if is_direct { target.size } else { 0 };
         }
-        let is_remote = team.size() > 1 && (self.flavor == Flavor::Dynamic || has_private || !uses_mappings);
-        let remote = is_remote.then(|| {
-            let link = |(rank, target): (usize, &Target)| {
-                let Target { neighbor, header, .. } = *target;
-                let is_mapped = self.flavor != Flavor::Dynamic && target.direct == target.size;
-                let way = if is_mapped || rank == team.rank() {
-                    Way::Unneeded
-                } else if let Some(pid) = uses_mappings.then(|| neighbor.cma()).flatten() {
-                    Way::Cma(pid, Box::default())
-                } else {
-                    Way::Messages(Arc::new(Exchange::new(&neighbor.control().signals.helper_doorbell)))
-                };
-                Link { neighbor, header, way }
-            };
-            let remote = Arc::new(Remote::new(team.clone(), targets.iter().enumerate().map(link).collect()));
+        let spans_nodes = targets.iter().any(|target| target.neighbor.is_none());
+        let is_remote = spans_nodes || self.flavor == Flavor::Dynamic || has_private || !uses_mappings;
+        let remote = (team.size() > 1 && is_remote).then(|| {
+            let remote = Arc::new(self.connect(&team, &targets, uses_mappings, spans_nodes));
             progress::with(|lane| lane.listen(&team, remote.clone()));
             remote
         });
@@ -216,6 +231,7 @@ impl<'a> Plan<'a> {
             head_start: OnceLock::new(),
             flavor: self.flavor,
             uses_mappings,
+            spans_nodes,
             holdings: Mutex::new(holdings),
             given_hints: Mutex::default(),
             team,
@@ -227,20 +243,44 @@ impl<'a> Plan<'a> {
         Ref::new(window)
     }
 
-    fn map(&self, records: &[Record]) -> Result<Box<[Target]>> {
+    fn connect(&self, team: &Arc<Team>, targets: &[Target], uses_mappings: bool, spans_nodes: bool) -> Remote {
+        let way = |(rank, target): (usize, &Target)| {
+            let Some(neighbor) = target.neighbor else { return Way::Far };
+            if rank == team.rank() || (self.flavor != Flavor::Dynamic && target.direct == target.size) {
+                return Way::Unneeded(target.header);
+            }
+            let pid = uses_mappings.then(|| neighbor.cma()).flatten();
+            pid.map_or(Way::Near(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
+        };
+        let own = &targets[team.rank()];
+        let host = Host {
+            team: team.clone(),
+            own: own.neighbor.expect("a process is near itself"),
+            header: own.header,
+            neighbors: targets.iter().enumerate().filter_map(|(rank, target)| Some((rank, target.neighbor?))).collect(),
+            checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
+            gate: Gate::new(own, self.flavor == Flavor::Allocate),
+            state: Mutex::default(),
+        };
+        Remote::new(host, targets.iter().enumerate().map(way).collect())
+    }
+
+    fn map(&self, records: &[Record], holdings: &Holdings) -> Result<Box<[Target]>> {
         let mut end = 0;
         let members = self.parent.group().peers().zip(records).enumerate();
         let targets = members.map(|(rank, (peer, record))| {
-            let (neighbor, Placement { address, size, disp_unit, offset }) = (peer.neighbor()?, record.memory);
-            let mapped = match offset {
+            let neighbor = (record.host == self.host).then(|| peer.neighbor()).transpose()?;
+            let Placement { address, size, disp_unit, offset } = record.memory;
+            let mapped = match neighbor.zip(offset) {
                 _ if self.is_contiguous && rank > 0 => end,
                 _ if rank == self.parent.rank() => address,
-                Some(offset) => neighbor.address(offset)? as usize,
+                Some((neighbor, offset)) => neighbor.address(offset)? as usize,
                 None => 0,
             };
             end = mapped.wrapping_add(size);
-            // SAFETY: the member made its header there, and keeps it until all have freed the window.
-            let header = unsafe { Header::at(neighbor.address(record.header)?) };
+            let header = neighbor.map_or(Ok(holdings.header.as_ptr()), |neighbor| neighbor.address(record.header))?;
+            // SAFETY: a member made its header there, and keeps it until all have freed the window.
+            let header = unsafe { Header::at(header) };
             Ok(Target {
                 mapped,
                 direct: 0,
@@ -260,10 +300,11 @@ impl<'a> Plan<'a> {
     /// before everybody listens.
     fn engage_helpers(&self, window: &Window) -> Result {
         let Some(remote) = &window.remote else { return Ok(()) };
-        let mut is_needed: Vec<u8> = (0..window.ranks()).map(|rank| remote.needs_help_of(rank).into()).collect();
+        let needs = |rank| remote.needs_help_of(rank) && (self.has_locks || window.targets[rank].size > 0);
+        let mut is_needed: Vec<u8> = (0..window.ranks()).map(|rank| needs(rank).into()).collect();
         plain::allreduce(self.parent, &mut is_needed, Builtin::Bor)?;
         if is_needed.contains(&1) {
-            let lease = (is_needed[window.team.rank()] == 1).then(Lease::take).transpose();
+            let lease = (is_needed[window.team.rank()] == 1).then(|| Lease::take(window.spans_nodes)).transpose();
             window.holdings.lock().unwrap().helper = self.share(lease, |_| ())?.1;
         }
         Ok(())

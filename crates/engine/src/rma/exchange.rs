@@ -1,152 +1,295 @@
-//! The message path: the origin sends orders, and the target carries each out and answers it.
+//! The origin's side of the message path: its channels in one window, and when they send and wait.
 //!
-//! Answers come in the order of the orders, so counting them tells what is complete. Any thread of the target that is
-//! inside MPI serves orders. If none answers promptly, the origin wakes the target's helper thread.
+//! A channel exists from the first use of its target, and a flush of all looks only at those with work. For a far
+//! target short operations are held back until the origin waits or polls, and long puts and gets are ordinary messages
+//! between the two buffers. A near target gets each order at once, and its helper is rung if no answer comes.
 
-use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::mem;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{mem, slice};
 
-use super::operation::{self, Operation, Scratch, Site};
-use super::order::{Order, Writer};
-use super::remote::{Courier, tag};
-use crate::base::error::Result;
-use crate::datatype::HeldBuffer;
-use crate::progress::{self, Lane, Owner, Request, Status, Step};
+use rustc_hash::FxHashMap;
+
+use super::access::Pending;
+use super::batch::Step;
+use super::channel::{Channel, Depth, Goal};
+use super::operation::{Action, Operation, PIECE};
+use super::order::{self, Writer};
+use super::remote::{Courier, Flow};
+use crate::base::error::{Error, Result};
+use crate::object::Team;
+use crate::progress::{self, Lane, Request};
 use crate::runtime;
 use crate::transport::Doorbell;
 
-/// An origin waits while this many bytes are unanswered, which bounds what both sides buffer.
-const MOST_IN_FLIGHT: usize = 512 << 10;
-
-/// What an order counts for besides its data, so that short ones fill at most half of a ring.
-const ORDER_CHARGE: usize = 4 << 10;
-
-/// A target that is inside MPI answers sooner than this, and waking its helper would cost more.
+/// A near target that is inside MPI answers sooner than this, and waking its helper would cost more.
 const GRACE: Duration = Duration::from_micros(10);
 
-/// One origin's orders to one target.
 pub struct Exchange {
-    helper: &'static Doorbell,
-    /// These three change only inside the lane.
-    issued: AtomicU64,
-    answered: AtomicU64,
-    in_flight: AtomicUsize,
-    /// Taken inside the lane.
-    awaited: Mutex<Awaited>,
+    team: Arc<Team>,
+    /// The lane is never entered while this is held.
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Awaited {
-    answers: VecDeque<Answer>,
+struct State {
+    contacts: FxHashMap<usize, Contact>,
+    /// The ranks whose channels may be unsettled.
+    busy: Vec<usize>,
+    /// Whether a task will send what is held.
+    will_send: bool,
+    fences: u64,
+    /// In an epoch of `MPI_Win_lock_all`: the far ranks that have been asked for their lock.
+    locked_late: Option<Vec<usize>>,
+}
+
+#[derive(Default)]
+struct Contact {
+    channel: Channel,
+    is_near: bool,
+    is_busy: bool,
+    is_locked_late: bool,
     /// Whether a task is watching for a silent target.
     is_watched: bool,
 }
 
-struct Answer {
-    /// Where its data goes, and the offset in that stream.
-    fetched: Option<(HeldBuffer, usize)>,
-    charge: usize,
-    requests: Vec<Request>,
+impl State {
+    fn busy_contact(&mut self, rank: usize) -> &mut Contact {
+        let contact = self.contacts.entry(rank).or_default();
+        if !mem::replace(&mut contact.is_busy, true) {
+            self.busy.push(rank);
+        }
+        contact
+    }
+
+    /// The channel for an operation on a far rank, on which any lock that is owed has been asked for.
+    fn far_channel(&mut self, rank: usize) -> &mut Channel {
+        let (fences, locks_late) = (self.fences, self.locked_late.is_some());
+        if locks_late && !mem::replace(&mut self.busy_contact(rank).is_locked_late, true) {
+            self.busy_contact(rank).channel.push(fences, Step::LockLate, |_| ());
+            self.locked_late.get_or_insert_default().push(rank);
+        }
+        &mut self.busy_contact(rank).channel
+    }
+
+    fn aim(&mut self, lane: &mut Lane, courier: Courier, depth: Depth) -> Option<Goal> {
+        let contact = self.contacts.get_mut(&courier.rank)?;
+        // A near target hears of the epoch's end through shared memory, which would overtake the orders.
+        let depth = if contact.is_near { Depth::Target } else { depth };
+        Some(contact.channel.aim(lane, courier, self.fences, depth))
+    }
+
+    /// Aims on every busy channel, and strikes the settled ones off the list.
+    fn aim_all(&mut self, lane: &mut Lane, team: &Team, depth: Depth) -> Vec<(usize, Goal)> {
+        let mut busy = mem::take(&mut self.busy);
+        busy.retain(|rank| {
+            let contact = self.contacts.get_mut(rank).expect("a busy rank has one");
+            contact.is_busy = !contact.channel.is_settled();
+            contact.is_busy
+        });
+        let goals = busy.iter().filter_map(|&rank| Some((rank, self.aim(lane, Courier { team, rank }, depth)?)));
+        let goals = goals.collect();
+        self.busy = busy;
+        goals
+    }
 }
 
 impl Exchange {
-    /// `helper` wakes the target's helper thread.
-    pub fn new(helper: &'static Doorbell) -> Self {
-        Self { helper, issued: 0.into(), answered: 0.into(), in_flight: 0.into(), awaited: Mutex::default() }
+    pub fn new(team: Arc<Team>) -> Self {
+        Self { team, state: Mutex::default() }
     }
 
-    /// Sends the orders of an operation.
-    pub fn start(self: &Arc<Self>, courier: Courier, operation: &Operation) -> Result {
-        let (writer, mut order) = (Writer::new(operation), Scratch::new());
+    fn courier(&self, rank: usize) -> Courier<'_> {
+        Courier { team: &self.team, rank }
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut Lane, &mut State) -> R) -> R {
+        progress::with(|lane| work(lane, &mut self.state.lock().unwrap()))
+    }
+
+    /// Makes progress until `attempt` gives something.
+    fn wait_for<R>(&self, mut attempt: impl FnMut(&mut Lane, &mut State) -> Option<R>) -> R {
+        let mut result = None;
+        progress::wait_until(|| {
+            result = self.with(&mut attempt);
+            result.is_some()
+        });
+        result.expect("the wait has ended")
+    }
+
+    /// Runs `work` once the channel to `rank` has room.
+    fn with_room<R>(&self, rank: usize, mut work: impl FnMut(&mut Lane, &mut State) -> R) -> R {
+        self.wait_for(|lane, state| state.busy_contact(rank).channel.has_room(lane).then(|| work(lane, state)))
+    }
+
+    /// Starts an operation on a rank of this node, whose helper thread is woken by `helper`.
+    pub fn start_near(self: &Arc<Self>, rank: usize, helper: &'static Doorbell, operation: &Operation) -> Pending {
+        let writer = Writer::new(operation);
         for piece in writer.pieces() {
-            order.clear();
-            writer.write(&piece, &mut order);
-            let fetched = operation.fetched.map(|fetched| (fetched.hold(), piece.start));
-            let answer = Answer { fetched, charge: ORDER_CHARGE + piece.len(), requests: Vec::new() };
-            progress::wait_until(|| self.in_flight.load(Relaxed) < MOST_IN_FLIGHT);
-            let was_watched = progress::with(|lane| {
-                courier.send(lane, tag::ORDER, &order)?;
-                self.issued.fetch_add(1, Relaxed);
-                self.in_flight.fetch_add(answer.charge, Relaxed);
-                let mut awaited = self.awaited.lock().unwrap();
-                awaited.answers.push_back(answer);
-                Result::Ok(mem::replace(&mut awaited.is_watched, true))
-            })?;
+            let was_watched = self.with_room(rank, |lane, state| {
+                let (fences, contact) = (state.fences, state.busy_contact(rank));
+                contact.is_near = true;
+                contact.channel.push_order(fences, operation, &writer, piece.clone());
+                contact.channel.send(lane, self.courier(rank), fences, true);
+                mem::replace(&mut contact.is_watched, true)
+            });
             if !was_watched {
-                self.clone().watch();
+                self.clone().watch(rank, helper);
             }
         }
-        Ok(())
+        Pending::of_orders(rank, operation)
     }
 
-    /// Keeps the target's helper awake for as long as answers are due and do not come.
-    fn watch(self: Arc<Self>) {
-        let (mut answered, mut since) = (self.answered.load(Relaxed), Instant::now());
+    /// Keeps a near target's helper awake for as long as answers are due and do not come.
+    fn watch(self: Arc<Self>, rank: usize, helper: &'static Doorbell) {
+        let (mut answered, mut since) = (0, Instant::now());
         progress::spawn(move || {
-            let now_answered = self.answered.load(Relaxed);
-            if now_answered == self.issued.load(Relaxed) {
-                let mut awaited = self.awaited.lock().unwrap();
-                awaited.is_watched = !awaited.answers.is_empty();
-                return if awaited.is_watched { Step::Progressed } else { Step::Done };
+            let mut state = self.state.lock().unwrap();
+            let Contact { channel, is_watched, .. } = state.contacts.get_mut(&rank).expect("it has been sent orders");
+            *is_watched = channel.awaits_answer();
+            if !*is_watched {
+                return progress::Step::Done;
             }
-            if mem::replace(&mut answered, now_answered) != now_answered {
+            if mem::replace(&mut answered, channel.answered()) != answered {
                 since = Instant::now();
             }
+            drop(state);
             if !runtime::is_crowded() && since.elapsed() < GRACE {
-                return Step::Progressed;
+                return progress::Step::Progressed;
             }
             // Pairs with the fence of arming: the helper sees the orders, or this sees that it sleeps.
             fence(SeqCst);
-            self.helper.ring();
-            Step::Idle
+            helper.ring();
+            progress::Step::Idle
         });
     }
 
-    /// Waits until the orders that have been sent are answered.
-    pub fn flush(&self) {
-        let issued = self.issued.load(Relaxed);
-        // Acquire: pairs with the Release in `accept`.
-        progress::wait_until(|| self.answered.load(Acquire) >= issued);
+    /// Starts an operation on a rank of another node.
+    pub fn start_far(self: &Arc<Self>, rank: usize, operation: &Operation) -> Pending {
+        if matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
+            return self.start_transfer(rank, operation);
+        }
+        let writer = Writer::new(operation);
+        for piece in writer.pieces() {
+            self.with_room(rank, |lane, state| {
+                let (fences, channel) = (state.fences, state.far_channel(rank));
+                channel.push_order(fences, operation, &writer, piece.clone());
+                if channel.is_full() {
+                    channel.send(lane, self.courier(rank), fences, false);
+                } else if !mem::replace(&mut state.will_send, true) {
+                    let this = self.clone();
+                    lane.spawn(move || this.send_held());
+                }
+            });
+        }
+        Pending::of_orders(rank, operation)
     }
 
-    /// A request that completes with the answer to the last order.
-    pub fn request(&self) -> Result<Request> {
-        progress::with(|lane| {
-            let mut awaited = self.awaited.lock().unwrap();
-            let Some(last) = awaited.answers.back_mut() else { return Ok(Request::COMPLETE) };
-            lane.create_request(Owner::Nobody, None).inspect(|&request| last.requests.push(request))
+    fn send_held(&self) -> progress::Step {
+        self.with(|lane, state| {
+            state.will_send = false;
+            state.aim_all(lane, &self.team, Depth::Origin);
+        });
+        progress::Step::Done
+    }
+
+    /// The step and the message start in one stay in the lane, so the target matches them by their order alone.
+    fn start_transfer(&self, rank: usize, operation: &Operation) -> Pending {
+        let courier = self.courier(rank);
+        self.with_room(rank, |lane, state| {
+            let (fences, channel) = (state.fences, state.far_channel(rank));
+            let step = if operation.fetched.is_some() { Step::Send } else { Step::Receive };
+            channel.push(fences, step, |held| order::write_area(operation, held));
+            channel.send(lane, courier, fences, false);
+            let transfer = match operation.fetched {
+                Some(fetched) => courier.receive_data(lane, Flow::Get, fetched),
+                None => courier.send_data(lane, Flow::Put, operation.given),
+            };
+            channel.add_transfer(transfer);
+            Pending::Transfer(transfer)
         })
     }
 
-    /// The target's side: carries an order out and answers it.
-    ///
-    /// # Safety
-    /// The order is meant for the window's memory `here`.
-    pub unsafe fn answer(lane: &mut Lane, origin: Courier, here: Site, order: &[u8]) -> Result {
-        let (order, mut scratch) = (Order::parse(order), Scratch::new());
-        let fetched = operation::room(&mut scratch, order.fetched_len());
-        // SAFETY: the caller's promise, and the order fills the room.
-        unsafe {
-            order.carry_out(here, fetched)?;
-            origin.send(lane, tag::ANSWER, slice::from_raw_parts(fetched, order.fetched_len()))
+    /// A request that completes when the last operation on `rank` has fetched its data.
+    pub fn request(&self, rank: usize) -> Result<Request> {
+        self.with(|lane, state| {
+            state.aim(lane, self.courier(rank), Depth::Origin);
+            state.busy_contact(rank).channel.request(lane)
+        })
+    }
+
+    /// Sends a step that begins or ends an epoch on a far rank, in one message with what completing needs.
+    pub fn send_step(&self, rank: usize, step: Step, depth: Depth) {
+        self.with(|lane, state| {
+            let fences = state.fences;
+            state.busy_contact(rank).channel.push(fences, step, |_| ());
+            state.aim(lane, self.courier(rank), depth);
+        });
+    }
+
+    /// From now on the first operation on each far rank asks for a shared lock.
+    pub fn lock_late(&self) {
+        self.state.lock().unwrap().locked_late = Some(Vec::new());
+    }
+
+    /// Lets the next flush give those locks back.
+    pub fn unlock_late(&self) {
+        let state = &mut *self.state.lock().unwrap();
+        for rank in state.locked_late.take().unwrap_or_default() {
+            let (fences, contact) = (state.fences, state.busy_contact(rank));
+            contact.is_locked_late = false;
+            contact.channel.push(fences, Step::UnlockShared, |_| ());
         }
     }
 
-    /// Takes in the next answer.
-    pub fn accept(&self, lane: &mut Lane, data: &[u8]) {
-        let answer = self.awaited.lock().unwrap().answers.pop_front().expect("each order is answered once");
-        if let Some((buffer, offset)) = answer.fetched {
-            // SAFETY: the data is that of the order's piece, and the user has given the buffer up until now.
-            unsafe { buffer.get().unpack(offset, data.as_ptr(), data.len()) };
+    fn reach(&self, rank: usize, goal: Goal) -> Result {
+        self.wait_for(|lane, state| state.contacts.get_mut(&rank).expect("it has a goal").channel.outcome(lane, goal))
+    }
+
+    pub fn complete(&self, rank: usize, depth: Depth) -> Result {
+        let goal = self.with(|lane, state| state.aim(lane, self.courier(rank), depth));
+        goal.map_or(Ok(()), |goal| self.reach(rank, goal))
+    }
+
+    pub fn complete_all(&self, depth: Depth) -> Result {
+        if self.state.lock().unwrap().busy.is_empty() {
+            return Ok(());
         }
-        for request in answer.requests {
-            lane.complete(request, Status::EMPTY, Ok(()));
+        let goals = self.with(|lane, state| state.aim_all(lane, &self.team, depth));
+        goals.into_iter().map(|(rank, goal)| self.reach(rank, goal)).fold(Ok(()), Result::and)
+    }
+
+    /// Sends what is held, and gives how many batches each rank has ever been sent. Later ones wait at their target
+    /// until it has got through this fence.
+    pub fn enter_fence(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.team.size()];
+        self.with(|lane, state| {
+            state.aim_all(lane, &self.team, Depth::Origin);
+            state.contacts.iter().for_each(|(&rank, contact)| counts[rank] = contact.channel.sent());
+            state.fences += 1;
+        });
+        counts
+    }
+
+    /// Waits until the targets have taken every step.
+    pub fn drain(&self) {
+        let mut state = self.state.lock().unwrap();
+        for rank in Vec::from_iter(state.contacts.keys().copied()) {
+            state.busy_contact(rank).channel.doubt_all();
         }
-        self.in_flight.fetch_sub(answer.charge, Relaxed);
-        self.answered.fetch_add(1, Release);
+        drop(state);
+        // Every epoch has ended, and so has reported its failures.
+        _ = self.complete_all(Depth::Target);
+    }
+
+    pub fn accept(&self, lane: &mut Lane, rank: usize, answer: &[u8]) {
+        self.state.lock().unwrap().busy_contact(rank).channel.accept(lane, answer);
+    }
+
+    /// Keeps an error for the next call that completes operations on `rank`.
+    pub fn fail(&self, rank: usize, error: Error) {
+        self.state.lock().unwrap().busy_contact(rank).channel.fail(error);
     }
 }

@@ -1,71 +1,15 @@
 //! The words by which the members of a window synchronise. Each member has a header in its arena, whatever the flavor.
 //!
-//! Others act on a header without its owner's help. Each method is one request to the owner, or one look at what
-//! has been sent to it, so a member without shared memory could answer the same calls by messages.
+//! Near members act on a header without its owner's help. For far ones the owner's [`Host`](super::host::Host) does
+//! the same, so the words mean the same to all.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::{hint, thread};
 
+use super::lock::FairLock;
 use crate::sys::cpu::Padded;
-
-/// The two types of lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LockType {
-    Shared,
-    Exclusive,
-}
-
-/// A lock that serves requests in the order of their arrival, so that nobody starves.
-///
-/// Both words count exclusive locks in the low half and shared ones in the high half. They wrap alike.
-#[derive(Default)]
-#[repr(C)]
-pub struct FairLock {
-    requested: AtomicU64,
-    released: AtomicU64,
-}
-
-/// A place in the queue of a [`FairLock`].
-#[derive(Clone, Copy)]
-pub struct Ticket {
-    earlier: u64,
-    lock_type: LockType,
-}
-
-impl LockType {
-    fn unit(self) -> u64 {
-        match self {
-            Self::Shared => 1 << u32::BITS,
-            Self::Exclusive => 1,
-        }
-    }
-
-    /// The bits that count the locks which exclude this one.
-    fn rivals(self) -> u64 {
-        match self {
-            Self::Shared => u32::MAX.into(),
-            Self::Exclusive => u64::MAX,
-        }
-    }
-}
-
-impl FairLock {
-    pub fn request(&self, lock_type: LockType) -> Ticket {
-        Ticket { earlier: self.requested.fetch_add(lock_type.unit(), SeqCst), lock_type }
-    }
-
-    pub fn is_granted(&self, ticket: Ticket) -> bool {
-        // Acquires what earlier holders wrote: pairs with the addition in `release`.
-        (self.released.load(SeqCst) ^ ticket.earlier) & ticket.lock_type.rivals() == 0
-    }
-
-    /// Says whether somebody may have been waiting for this.
-    pub fn release(&self, lock_type: LockType) -> bool {
-        let released = self.released.fetch_add(lock_type.unit(), SeqCst).wrapping_add(lock_type.unit());
-        (self.requested.load(SeqCst) ^ released) & lock_type.rivals() != 0
-    }
-}
+use crate::transport::Neighbor;
 
 /// A lock between processes whose holder never waits for anything.
 #[derive(Default)]
@@ -116,6 +60,10 @@ struct Words {
     listing: Listing,
     /// The origins that have completed in the owner's current exposure epoch.
     completions: AtomicUsize,
+    /// Whether far origins may be waiting for the lock.
+    is_stalled: AtomicBool,
+    /// In the header of a node's first member: how often members of the node have passed a fence that counts.
+    fences_passed: AtomicU64,
 }
 
 /// One member's header, as this process has it mapped.
@@ -148,6 +96,21 @@ impl Header {
     /// The lock of passive-target epochs.
     pub fn lock(&self) -> &FairLock {
         &self.words().lock
+    }
+
+    pub fn set_stalled(&self, is_stalled: bool) {
+        self.words().is_stalled.store(is_stalled, SeqCst);
+    }
+
+    /// Called after releasing the lock, as the program of its `owner` may be computing.
+    pub fn ring_if_stalled(&self, owner: &Neighbor) {
+        if self.words().is_stalled.load(SeqCst) {
+            owner.control().signals.helper_doorbell.ring();
+        }
+    }
+
+    pub fn fences_passed(&self) -> &AtomicU64 {
+        &self.words().fences_passed
     }
 
     /// Held around every read, combine and write of the owner's memory, by whichever process does it.
@@ -189,45 +152,5 @@ impl Header {
     pub fn take_completions(&self, origins: usize) -> bool {
         let completions = &self.words().completions;
         completions.load(Relaxed) == origins && completions.swap(0, AcqRel) == origins
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::VecDeque;
-
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(64))]
-
-        /// The model is a queue, of which the first is granted, and with it all shared ones that follow a shared first.
-        #[test]
-        fn locks_are_granted_in_order_also_when_the_counts_wrap(
-            start in prop_oneof![Just(0), Just(u64::from(u32::MAX - 3)), Just(u64::MAX - 3)],
-            steps in prop::collection::vec((0..4u8, any::<usize>()), 0..200),
-        ) {
-            let lock = FairLock { requested: start.into(), released: start.into() };
-            let mut queue = VecDeque::<Ticket>::new();
-            let holders = |queue: &VecDeque<Ticket>| {
-                queue.iter().take_while(|ticket| ticket.lock_type == LockType::Shared).count().max(1).min(queue.len())
-            };
-            for (step, choice) in steps {
-                match (step, holders(&queue)) {
-                    (0, _) => queue.push_back(lock.request(LockType::Shared)),
-                    (1, _) => queue.push_back(lock.request(LockType::Exclusive)),
-                    (_, 0) => {}
-                    (_, before) => {
-                        let wakes = lock.release(queue.remove(choice % before).unwrap().lock_type);
-                        prop_assert!(wakes || holders(&queue) < before);
-                    }
-                }
-                for (position, &ticket) in queue.iter().enumerate() {
-                    prop_assert_eq!(lock.is_granted(ticket), position < holders(&queue));
-                }
-            }
-        }
     }
 }

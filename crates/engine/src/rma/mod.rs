@@ -6,13 +6,16 @@
 //! |---|---|---|
 //! | Lies in an arena | Loads and stores | `access` |
 //! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `errand` |
-//! | Is out of reach | Messages, which a helper thread serves while the target computes | `exchange` |
+//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `exchange`, `host` |
 //!
-//! All three end in `operation`, where one lock for each target makes accumulates atomic. Synchronisation does not
-//! depend on the path: `epoch` has its rules, and `header` is the only module that knows how it reaches another rank.
+//! All three end in `operation`, where one lock for each target makes accumulates atomic. `epoch` has the rules of
+//! synchronisation, which acts on a member's `header`: through shared memory if it is near, and by messages if not.
 
 mod access;
+mod active;
 mod attached;
+mod batch;
+mod channel;
 mod create;
 mod epoch;
 mod errand;
@@ -21,13 +24,17 @@ mod head_start;
 mod header;
 mod helper;
 mod hints;
+mod host;
+mod lock;
 pub mod memory;
 mod operation;
 mod order;
+mod passive;
 mod remote;
 mod window;
 
 pub use access::{Pending, Place};
+pub use channel::Depth;
 pub use epoch::Assertions;
-pub use header::LockType;
+pub use lock::LockType;
 pub use window::{Flavor, Part, Window};

@@ -1,7 +1,7 @@
 //! A piece of an operation as bytes, for the target to carry out.
 //!
 //! An order is a head, the given data, and for a scattered target buffer its count, the piece's offset and the datatype.
-//! It needs no other order, so the target keeps no state. The origin has checked the range already.
+//! It needs no other order, so the target keeps no state. The origin has checked the range, if it can see it.
 
 use std::ops::Range;
 use std::ptr;
@@ -9,7 +9,7 @@ use std::ptr;
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 
 use super::operation::{Action, Operation, PIECE, Piece, Scratch, Site};
-use crate::base::error::Result;
+use crate::base::error::{Class, Result};
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::op::Builtin;
 
@@ -128,6 +128,21 @@ impl<'a> Order<'a> {
     /// The order is meant for the window's memory at `site`, and `fetched` has room for what it sends back.
     #[inline]
     pub unsafe fn carry_out(&self, site: Site, fetched: *mut u8) -> Result {
+        // SAFETY: passed on.
+        unsafe { self.carry_out_if(site, fetched, |_| Ok(true)) }.map(drop)
+    }
+
+    /// The same, if `admit` accepts the target buffer. Says whether it did.
+    ///
+    /// # Safety
+    /// As for [`Order::carry_out`], if the buffer is accepted.
+    #[inline]
+    pub unsafe fn carry_out_if(
+        &self,
+        site: Site,
+        fetched: *mut u8,
+        admit: impl FnOnce(Buffer) -> Result<bool>,
+    ) -> Result<bool> {
         let (address, len) = (self.head.address as *mut u8, self.head.len as usize);
         let (given, scatter) = self.rest.split_at(self.head.given_len as usize);
         let fetched = if self.head.fetches != 0 { fetched } else { ptr::null_mut() };
@@ -135,11 +150,41 @@ impl<'a> Order<'a> {
         let action = Action::decode(self.head.action);
         // SAFETY: the caller's promise.
         unsafe {
+            let apply = |target: Buffer, start| match admit(target)? {
+                true => site.apply(action, target, piece(start)).and(Ok(true)),
+                false => Ok(false),
+            };
             let Some((position, layout)) = scatter.split_at_checked(size_of::<Position>()) else {
-                return site.apply(action, Buffer::bytes_at(address, len), piece(0));
+                return apply(Buffer::bytes_at(address, len), 0);
             };
             let [count, start]: Position = pod_read_unaligned(position);
-            site.apply(action, Buffer::new(address, count, &Datatype::deserialize(layout)?), piece(start))
+            apply(Buffer::new(address, count, &Datatype::deserialize(layout)?), start)
         }
     }
+}
+
+/// Appends an *area*: the target buffer of an operation whose data travels apart. That is its address and count, and
+/// its datatype unless it is so many bytes.
+pub fn write_area(operation: &Operation, out: &mut Scratch) {
+    let Operation { target, len, .. } = *operation;
+    let (address, count) = target.contiguous().map_or((target.address, target.count), |start| (start, len));
+    out.extend_from_slice(bytes_of(&[address as usize, count]));
+    out.extend_from_slice(&Writer::new(operation).layout);
+}
+
+/// # Safety
+/// The area is meant for this process, and `work` uses the buffer only if it lies in the window.
+pub unsafe fn with_area<R>(area: &[u8], work: impl FnOnce(Buffer) -> Result<R>) -> Result<R> {
+    let (words, layout) = area.split_at(size_of::<[usize; 2]>());
+    let [address, count]: [usize; 2] = pod_read_unaligned(words);
+    let datatype = (!layout.is_empty()).then(|| Datatype::deserialize(layout)).transpose()?;
+    // SAFETY: the caller's promise.
+    work(unsafe {
+        Buffer::new(address as *mut u8, count, datatype.as_ref().unwrap_or(Datatype::predefined(Predefined::Byte)))
+    })
+}
+
+/// The outcome of moving an area's data. The origin has compared the lengths, and an area that was refused is empty.
+pub fn forgive_lengths(outcome: Result) -> Result {
+    outcome.or_else(|error| if matches!(error.class(), Class::Truncate | Class::Type) { Ok(()) } else { Err(error) })
 }

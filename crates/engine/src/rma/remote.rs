@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
+use bytemuck::pod_read_unaligned;
 use libc::pid_t;
 
+use super::access::Pending;
+use super::channel::Depth;
 use super::errand::{self, Errands};
 use super::exchange::Exchange;
 use super::header::Header;
+use super::helper;
+use super::host::Host;
 use super::operation::{Operation, Site};
 use crate::base::error::Result;
+use crate::datatype::Buffer;
 use crate::object::{Space, Team};
-use crate::progress::{Lane, Request, Service};
-use crate::runtime;
+use crate::progress::{self, Lane, Pattern, Request, Service};
 use crate::transport::Neighbor;
+use crate::{error, runtime};
 
 /// The tags of a window's service messages.
 pub mod tag {
@@ -20,36 +26,46 @@ pub mod tag {
     pub const ERRAND: i32 = 0;
     /// The same with the order in the origin's arena.
     pub const PARCEL: i32 = 1;
-    /// An order that must be answered.
-    pub const ORDER: i32 = 2;
-    pub const ANSWER: i32 = 3;
+    pub const BATCH: i32 = 2;
+    /// A batch that must be answered.
+    pub const QUESTION: i32 = 3;
+    pub const ANSWER: i32 = 4;
+    /// An address that an operation would have accessed, and that is not attached.
+    pub const FAULT: i32 = 5;
+    /// `MPI_Win_post`
+    pub const POST: i32 = 6;
+}
+
+/// The tags of the ordinary messages that carry long puts and gets.
+pub enum Flow {
+    Put,
+    Get,
 }
 
 pub struct Remote {
-    team: Arc<Team>,
+    pub exchange: Arc<Exchange>,
+    pub host: Arc<Host>,
     /// By rank.
-    links: Box<[Link]>,
+    ways: Box<[Way]>,
+    /// The ranks that are reached by CMA.
+    by_cma: Box<[usize]>,
 }
 
-pub struct Link {
-    pub neighbor: &'static Neighbor,
-    pub header: Header,
-    pub way: Way,
-}
-
-/// How this process reaches the private memory of a member.
+/// How this process reaches the memory of a member, where that is not mapped here.
 pub enum Way {
     /// It is this process, or the member has no private memory in the window.
-    Unneeded,
-    Cma(pid_t, Box<Errands>),
-    Messages(Arc<Exchange>),
+    Unneeded(Header),
+    Cma(Header, pid_t, Box<Errands>),
+    /// By messages within the node.
+    Near(&'static Neighbor),
+    Far,
 }
 
-/// Sends service messages to one member.
+/// Sends to one member.
 #[derive(Clone, Copy)]
 pub struct Courier<'a> {
-    team: &'a Team,
-    rank: usize,
+    pub team: &'a Team,
+    pub rank: usize,
 }
 
 impl Courier<'_> {
@@ -57,88 +73,126 @@ impl Courier<'_> {
     pub fn send(self, lane: &mut Lane, tag: i32, data: &[u8]) -> Result {
         lane.send_to_service(self.team.route(Space::Service, self.rank), tag, data)
     }
+
+    /// Sends a message that the member would wait for for ever, and sees that it leaves while the program computes.
+    pub fn dispatch(self, lane: &mut Lane, tag: i32, data: &[u8]) {
+        self.send(lane, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
+        if lane.has_chores() {
+            helper::wake_for_network();
+        }
+    }
+
+    pub fn send_data(self, lane: &mut Lane, flow: Flow, buffer: Buffer) -> Request {
+        let route = self.team.route(Space::Internal, self.rank);
+        lane.start_send(route, flow as i32, buffer).unwrap_or_else(|error| runtime::fatal(&error))
+    }
+
+    pub fn receive_data(self, lane: &mut Lane, flow: Flow, buffer: Buffer) -> Request {
+        let pattern = Pattern::new(self.team, Space::Internal, Some(self.rank), Some(flow as i32));
+        lane.start_receive(pattern, buffer).unwrap_or_else(|error| runtime::fatal(&error))
+    }
 }
 
 impl Remote {
-    pub fn new(team: Arc<Team>, links: Box<[Link]>) -> Self {
-        Self { team, links }
+    pub fn new(host: Host, ways: Box<[Way]>) -> Self {
+        let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
+        Self { exchange: Arc::new(Exchange::new(host.team.clone())), host: Arc::new(host), ways, by_cma }
     }
 
     fn courier(&self, rank: usize) -> Courier<'_> {
-        Courier { team: &self.team, rank }
+        Courier { team: &self.host.team, rank }
     }
 
     /// Whether operations on `rank` depend on a thread of that rank.
     pub fn needs_help_of(&self, rank: usize) -> bool {
-        matches!(self.links[rank].way, Way::Messages(_))
+        matches!(self.ways[rank], Way::Near(_) | Way::Far)
     }
 
-    /// Starts an operation whose target buffer is at its address in `rank`. The given data is free afterwards.
+    /// Starts an operation whose target buffer is at its address in `rank`.
     ///
     /// # Safety
-    /// The target buffer lies in the window's memory.
-    pub unsafe fn start(&self, rank: usize, operation: &Operation) -> Result {
-        let Link { header, ref way, .. } = self.links[rank];
+    /// The target buffer lies in the window's memory, unless a far rank is to check that.
+    pub unsafe fn start(&self, rank: usize, operation: &Operation) -> Result<Pending> {
         // SAFETY: the caller's promise.
-        unsafe {
-            match way {
-                Way::Unneeded => operation.perform(Site { header, process: None }),
-                Way::Cma(pid, errands) => {
-                    errands.start(self.courier(rank), Site { header, process: Some(*pid) }, operation)
+        let done = unsafe {
+            match self.ways[rank] {
+                Way::Unneeded(header) => operation.perform(Site { header, process: None }),
+                Way::Cma(header, pid, ref errands) => {
+                    errands.start(self.courier(rank), Site { header, process: Some(pid) }, operation)
                 }
-                Way::Messages(exchange) => exchange.start(self.courier(rank), operation),
+                Way::Near(neighbor) => {
+                    return Ok(self.exchange.start_near(rank, &neighbor.control().signals.helper_doorbell, operation));
+                }
+                Way::Far => return Ok(self.exchange.start_far(rank, operation)),
             }
+        };
+        done.and(Ok(Pending::None))
+    }
+
+    /// Completes every operation on `rank` that has been started. Within the node that is always at the target.
+    #[inline(never)]
+    pub fn complete(&self, rank: usize, depth: Depth) -> Result {
+        match self.ways[rank] {
+            Way::Unneeded(_) => Ok(()),
+            Way::Cma(header, pid, ref errands) => errands.flush(Site { header, process: Some(pid) }),
+            Way::Near(_) | Way::Far => self.exchange.complete(rank, depth),
         }
     }
 
-    /// Completes every operation on `rank` that has been started.
     #[inline(never)]
-    pub fn flush(&self, rank: usize) -> Result {
-        let Link { header, ref way, .. } = self.links[rank];
-        match way {
-            Way::Unneeded => {}
-            Way::Cma(pid, errands) => errands.flush(Site { header, process: Some(*pid) })?,
-            Way::Messages(exchange) => exchange.flush(),
-        }
-        Ok(())
+    pub fn complete_all(&self, depth: Depth) -> Result {
+        let by_messages = self.exchange.complete_all(depth);
+        self.by_cma.iter().map(|&rank| self.complete(rank, depth)).fold(by_messages, Result::and)
     }
 
-    #[inline(never)]
-    pub fn flush_all(&self) -> Result {
-        (0..self.links.len()).map(|rank| self.flush(rank)).fold(Ok(()), Result::and)
+    /// How far an origin completes its operations when the target waits for them by itself. It still has to hear of
+    /// the mistakes that only the target can find.
+    pub fn active_depth(&self) -> Depth {
+        if self.host.checks_ranges { Depth::Target } else { Depth::Origin }
     }
 
-    /// A request that completes when the last operation on `rank` has fetched its data.
-    #[inline(never)]
-    pub fn fetching(&self, rank: usize) -> Result<Request> {
-        match &self.links[rank].way {
-            Way::Messages(exchange) => exchange.request(),
-            _ => Ok(Request::COMPLETE),
-        }
+    /// Tells a far origin that this process has posted.
+    pub fn post(&self, origin: usize) {
+        progress::with(|lane| self.courier(origin).dispatch(lane, tag::POST, &[]));
     }
 
     /// Waits until no message of this process is on its way. All members must be making progress.
     pub fn drain(&self) {
-        for link in &self.links {
-            if let Way::Cma(_, errands) = &link.way {
+        for &rank in &self.by_cma {
+            if let Way::Cma(.., errands) = &self.ways[rank] {
                 errands.await_dismissal();
             }
         }
+        self.exchange.drain();
+    }
+
+    fn run_errand(&self, origin: usize, tag: i32, message: &[u8]) -> Result {
+        let here = Site { header: self.host.header, process: None };
+        let origin = self.host.neighbor(origin);
+        // SAFETY: the origin made the errand for this process's part of this window.
+        unsafe { errand::run(origin, here, tag, message) }
     }
 }
 
 impl Service for Remote {
     fn serve(&self, lane: &mut Lane, source: usize, tag: i32, data: &[u8]) {
-        let (link, here) = (&self.links[source], Site { header: self.links[self.team.rank()].header, process: None });
-        // SAFETY: the sender made the order for this process's part of this window.
-        let served = unsafe {
-            match (tag, &link.way) {
-                (tag::ERRAND | tag::PARCEL, _) => errand::run(link.neighbor, here, tag, data),
-                (tag::ORDER, _) => Exchange::answer(lane, self.courier(source), here, data),
-                (_, Way::Messages(exchange)) => return exchange.accept(lane, data),
-                _ => unreachable!("only an order is answered"),
+        match tag {
+            tag::ERRAND | tag::PARCEL => {
+                self.run_errand(source, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
             }
-        };
-        served.unwrap_or_else(|error| runtime::fatal(&error));
+            // SAFETY: the sender made the batch for this process's part of this window.
+            tag::BATCH | tag::QUESTION => unsafe { self.host.serve(lane, source, tag, data) },
+            tag::ANSWER => self.exchange.accept(lane, source, data),
+            tag::FAULT => {
+                let gap: usize = pod_read_unaligned(data);
+                let error = error!(
+                    RmaRange,
+                    "an earlier operation would have accessed {gap:#x}, which rank {source} has not attached to the window"
+                );
+                self.exchange.fail(source, error);
+            }
+            tag::POST => self.host.header.post(source),
+            _ => unreachable!("a window has no other messages"),
+        }
     }
 }

@@ -49,13 +49,15 @@ pub(super) struct Target {
     /// The bytes at `mapped` that operations access directly: all or none.
     pub direct: usize,
     pub disp_unit: usize,
+    /// For a far member this process's own stands in, so that the direct path needs no branch for it.
     pub header: Header,
     /// An [`Access`](super::epoch::Access).
     pub access: AtomicU8,
     /// Where its memory is in its own process.
     pub address: usize,
     pub size: usize,
-    pub neighbor: &'static Neighbor,
+    /// A member on another node has none.
+    pub neighbor: Option<&'static Neighbor>,
     /// The window's number in its process.
     pub serial: u64,
 }
@@ -80,6 +82,7 @@ pub struct Window {
     pub(super) flavor: Flavor,
     /// Whether operations on other ranks may use memory that is mapped here.
     pub(super) uses_mappings: bool,
+    pub(super) spans_nodes: bool,
     pub(super) holdings: Mutex<Holdings>,
     pub(super) given_hints: Mutex<Info>,
     pub team: Arc<Team>,
@@ -126,6 +129,11 @@ impl Window {
 
     pub(super) fn own(&self) -> &Target {
         &self.targets[self.team.rank()]
+    }
+
+    /// The remote part of a window that spans nodes.
+    pub(super) fn far(&self) -> &Remote {
+        self.remote.as_ref().expect("far members are reached by messages")
     }
 
     /// This process's memory.
@@ -177,7 +185,8 @@ impl Window {
 
     /// Ends this process's part in the window's messages.
     pub(super) fn withdraw(&self) {
-        if self.remote.is_some() {
+        if let Some(remote) = &self.remote {
+            remote.host.close();
             progress::with(|lane| lane.stop_listening(&self.team));
         }
         let helper = self.holdings.lock().unwrap().helper.take();

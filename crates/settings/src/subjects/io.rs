@@ -14,11 +14,25 @@ choice! {
     }
 }
 
+choice! {
+    /// When every access to a file holds a lock on its range.
+    Locking {
+        /// When the file is on NFS and its ranks are on several nodes.
+        Auto = "auto",
+        /// Always.
+        On = "on",
+        /// Only in atomic mode.
+        Off = "off",
+    }
+}
+
 settings! {
     /// Files.
     Io {
         /// When collective reads and writes exchange data so that each rank accesses a whole stretch of the file, unless a file's hints say.
         io_aggregation: Aggregation = "auto";
+        /// When every file access holds a lock, which makes a node's cache agree with the file server. `auto` does so for a file on NFS whose ranks are on several nodes.
+        io_locks: Locking = "auto", shared;
         /// Whether `MPI_File_close` waits until written data is on the device, as the standard says. MPICH does not wait.
         io_sync_on_close: bool = "on";
     }

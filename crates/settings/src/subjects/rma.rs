@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::declare::{choice, settings};
+use crate::kind::Integer;
 
 choice! {
     /// How operations reach the memory of other ranks.
@@ -21,5 +22,7 @@ settings! {
         rma_path: RmaPath = "auto", shared;
         /// How long after a window is allocated a lock may wait for its target's next MPI call, so that the target can fill the window first.
         rma_head_start: Duration = "20ms";
+        /// The most ranks of a window across nodes whose fence adds up counts of messages. A larger one waits for its targets' answers and then runs a barrier.
+        rma_counted_fence: Integer = "256", shared;
     }
 }
