@@ -4,8 +4,8 @@
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::ffi::c_int;
+use std::panic;
 use std::sync::LazyLock;
-use std::{mem, panic, ptr};
 
 use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
 use skein_engine::base::error::{Class, Error, Result};
@@ -15,7 +15,6 @@ pub use skein_engine::runtime::call::enter;
 use skein_engine::{error, runtime};
 
 use crate::args::handle::{self, Names};
-use crate::args::text;
 use crate::codes;
 use crate::flavor::*;
 
@@ -169,27 +168,11 @@ fn fail(message: &str, class: c_int) -> ! {
 pub fn end_job_on_panic() {
     runtime::call::publish(crate::shells::CALL_NAMES);
     panic::set_hook(Box::new(|panic| {
-        let call = current_call().map(|call| format!("{call}: ")).unwrap_or_default();
+        let call = runtime::call::latest().map(|call| format!("{}: ", call.name)).unwrap_or_default();
         let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
         let why = panic.payload_as_str().unwrap_or_default();
         let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
         let trace = trace.map(|trace| format!("\n{trace}")).unwrap_or_default();
         fail(&format!("{call}a bug in Skein MPI{place}: {why} (MPI_ERR_INTERN){trace}"), MPI_ERR_INTERN)
     }));
-}
-
-/// The innermost MPI call of this thread. It is read from the stack, so that calls need not record themselves.
-fn current_call() -> Option<String> {
-    let mut frames = [ptr::null_mut(); 256];
-    // SAFETY: the length is the array's.
-    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
-    frames[..depth as usize].iter().find_map(|frame| {
-        // SAFETY: `dladdr` takes any address, and leaves the name null or a string.
-        let name = unsafe {
-            let mut symbol: libc::Dl_info = mem::zeroed();
-            libc::dladdr(frame.wrapping_byte_sub(1), &mut symbol);
-            text::text("", symbol.dli_sname).ok()?
-        };
-        name.starts_with("PMPI").then(|| name[1..].into())
-    })
 }

@@ -7,6 +7,7 @@
 //! | `args` | A check and conversion for each kind of parameter |
 //! | `manual` | What a line calls when one engine function will not do |
 //! | `entry` | Routing an error to its handler, and ending the job |
+//! | `watched` | What checking, profiling and tracing learn of a call |
 //! | `codes` | Error codes and their strings |
 //! | `callback` | Users' functions, wrapped for the engine |
 //! | `rivals` | Refusing to start beside another MPI library |
@@ -21,23 +22,37 @@ mod entry;
 mod flavor;
 mod manual;
 mod rivals;
+mod watched;
 
-#[allow(unused, clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
+#[allow(unused, non_snake_case, non_upper_case_globals, reason = "the code is generated")]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
 mod shells {
     /// What the calls in the table see.
     mod prelude {
         pub use std::arch::naked_asm;
         pub use std::ffi::{c_char, c_double, c_int, c_void};
+        pub use std::sync::atomic::AtomicPtr;
+        pub use std::sync::atomic::Ordering::Relaxed;
 
         pub use crate::entry::NoFile;
         pub use crate::flavor::*;
-        pub(crate) use crate::{args, entry};
+        pub(crate) use crate::{args, entry, watched};
     }
 
     /// The body of each `MPI_` name, which a profiler can replace while the `PMPI_` name stays.
     macro_rules! jump {
         () => {
             cfg_select! { target_arch = "x86_64" => "jmp {}", target_arch = "aarch64" => "b {}" }
+        };
+    }
+
+    /// The same through a slot, which leads to the function's body, or to its wrapper while a tool is on.
+    macro_rules! jump_through {
+        () => {
+            cfg_select! {
+                target_arch = "x86_64" => "jmp qword ptr [rip + {0}]",
+                target_arch = "aarch64" => "adrp x16, {0}\nldr x16, [x16, :lo12:{0}]\nbr x16",
+            }
         };
     }
 

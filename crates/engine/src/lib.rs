@@ -4,7 +4,7 @@
 //!
 //! | Layer | Job |
 //! |---|---|
-//! | `tool` | The MPI_T variables |
+//! | `tool` | Checking, profiling, tracing and the MPI_T variables |
 //! | `io` | Files |
 //! | `rma` | Windows and one-sided operations |
 //! | `construct` | Start and end; making communicators, topologies, sessions and processes |

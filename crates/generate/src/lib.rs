@@ -7,6 +7,7 @@
 mod page;
 mod parse;
 mod shell;
+mod watch;
 
 use std::collections::HashMap;
 use std::fs;
@@ -18,6 +19,8 @@ pub struct Table {
     subjects: Vec<Subject>,
     kinds: HashMap<String, Kind>,
     forms: HashMap<String, Form>,
+    /// By function, `+form` or `:kind`: what its wrapper tells the tools.
+    watchers: HashMap<String, String>,
 }
 
 /// One file of the table.
@@ -77,6 +80,8 @@ struct Line {
     returns: Option<String>,
     /// `None` if the function is unsupported.
     call: Option<String>,
+    /// The watcher of the function or of its form, once the line has been expanded.
+    watcher: Option<String>,
 }
 
 /// One C function.
@@ -111,9 +116,12 @@ impl Table {
             let mut lines = if line.forms.is_empty() { vec![line.clone()] } else { Vec::new() };
             for name in &line.forms {
                 let unknown = || format!("{}.api: {}: there is no form `{name}`", subject.name, line.name);
-                lines.push(self.forms.get(name).ok_or_else(unknown)?.apply(line));
+                let watcher = self.watchers.get(&format!("+{name}")).zip(line.call.as_ref());
+                let watcher = watcher.map(|(watcher, call)| watcher.replace('$', call));
+                lines.push(Line { watcher, ..self.forms.get(name).ok_or_else(unknown)?.apply(line) });
             }
-            for line in lines {
+            for mut line in lines {
+                line.watcher = self.watchers.get(&line.name).cloned().or(line.watcher);
                 let large = line.large.then(|| Line { name: format!("{}_c", line.name), ..line.clone() });
                 functions.push(Function { line, large: false });
                 functions.extend(large.map(|line| Function { line, large: true }));

@@ -30,6 +30,13 @@ impl Table {
             "out" => declare(Role::Out)?,
             "use" => subject.imports.push(entry.into()),
             "flavors" => subject.flavors = rest.split_whitespace().map(Into::into).collect(),
+            "watch" => {
+                for target in rest.split_whitespace() {
+                    if self.watchers.insert(target.into(), tail.ok_or("a watcher needs `=> call`")?.into()).is_some() {
+                        return Err(format!("`{target}` is watched twice"));
+                    }
+                }
+            }
             "form" => {
                 let (pattern, parameters) = first_word(declaration);
                 let parameters = parameters.split_whitespace().map(parameter).collect();

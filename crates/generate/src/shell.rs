@@ -2,28 +2,37 @@
 
 use crate::{Function, Kind, Parameter, Role, Table};
 
+const FN: &str = "unsafe extern \"C-unwind\" fn";
+
 impl Table {
     /// The source of one ABI's entry points, a module for each subject, and the list of their names.
     pub fn shells(&self, flavor: &str) -> Result<String, String> {
-        let mut source = String::new();
+        self.check_watchers()?;
+        let (mut source, mut switches) = (String::new(), String::new());
         let mut names = Vec::new();
         for subject in self.subjects_of(flavor) {
             source += &format!("mod {} {{\nuse super::prelude::*;\n{}\n", subject.name, subject.imports.join("\n"));
+            let mut stores = String::new();
             for function in self.functions(subject)? {
                 let locate = |problem| format!("{}.api: {}: {problem}", subject.name, function.line.name);
                 names.push(function.line.name.clone());
                 source += &self.shell(&function, names.len()).map_err(locate)?;
+                if function.is_watched() {
+                    stores += &format!("slot_{0}.store(watched_{0} as _, Relaxed);\n", function.line.name);
+                }
             }
-            source += "}\n\n";
+            source += &format!("\npub fn use_wrappers() {{\n{stores}}}\n}}\n\n");
+            switches += &format!("{}::use_wrappers();\n", subject.name);
         }
+        source += &format!("#[cold]\npub fn use_wrappers() {{\n{switches}}}\n");
         Ok(format!("{source}pub const CALL_NAMES: &str = {:?};\n", names.join("\n") + "\n"))
     }
 
-    fn kind(&self, parameter: &Parameter) -> Result<&Kind, String> {
+    pub(crate) fn kind(&self, parameter: &Parameter) -> Result<&Kind, String> {
         self.kinds.get(&parameter.kind).ok_or_else(|| format!("there is no kind `{}`", parameter.kind))
     }
 
-    /// The function under its `PMPI_` name, and its `MPI_` name as a jump to that. `number` is its line in
+    /// The function's body and wrapper, and its two names as jumps through a slot. `number` is its line in
     /// `CALL_NAMES`. Functions that return a value, such as `MPI_Wtime`, neither wait nor fail, and leave no record.
     fn shell(&self, function: &Function, number: usize) -> Result<String, String> {
         let Function { line, large } = function;
@@ -51,10 +60,19 @@ impl Table {
         };
         let returns = rust_type(line.returns.as_deref().unwrap_or("int"));
         let signature = format!("{name}({}) -> {returns}", parameters.join(", "));
+        let jump = |prefix: &str, how: String| {
+            format!("\n#[unsafe(no_mangle)]\n#[unsafe(naked)]\npub {FN} {prefix}{signature} {{ naked_asm!({how}) }}\n")
+        };
+        if !function.is_watched() {
+            let jump = jump("", format!("jump!(), sym P{name}"));
+            return Ok(format!("{jump}#[unsafe(no_mangle)]\npub {FN} P{signature} {{\n{body}\n}}\n"));
+        }
+        let jumps = ["", "P"].map(|prefix| jump(prefix, format!("jump_through!(), sym slot_{name}"))).concat();
         Ok(format!(
-            "\n#[unsafe(no_mangle)]\n#[unsafe(naked)]\n\
-             pub unsafe extern \"C-unwind\" fn {signature} {{ naked_asm!(jump!(), sym P{name}) }}\n\
-             #[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn P{signature} {{\n{body}\n}}\n"
+            "{jumps}static slot_{name}: AtomicPtr<()> = AtomicPtr::new(body_{name} as _);\n\
+             #[inline(never)]\n{FN} body_{signature} {{\n{body}\n}}\n\
+             #[cold]\n{FN} watched_{signature} {{\n{}\n}}\n",
+            self.wrapper(function, number)?
         ))
     }
 
@@ -63,16 +81,7 @@ impl Table {
         let parameters = &function.line.parameters;
         let mut waiting: Vec<_> = parameters.iter().collect();
         waiting.sort_by_key(|parameter| owner.is_none_or(|owner| owner.name != parameter.name));
-        let mut steps = String::new();
-        while !waiting.is_empty() {
-            let ready = |parameter: &&Parameter| waiting.iter().all(|other| !parameter.needs.contains(&other.name));
-            let parameter = waiting.remove(waiting.iter().position(ready).ok_or("parameters need each other")?);
-            if let Some(conversion) = &self.kind(parameter)?.conversion {
-                let name = &parameter.name;
-                let needs: String = parameter.needs.iter().map(|need| format!(", {need}")).collect();
-                steps += &format!("let {name} = args::{conversion}(\"{name}\", {name}{needs})?;\n");
-            }
-        }
+        let steps = self.conversions(waiting)?;
         let mut results = Vec::new();
         let mut stores = String::new();
         for parameter in parameters {
@@ -83,10 +92,31 @@ impl Table {
         }
         Ok(format!("{steps}let ({}) = {call};\n{stores}", results.join(", ")))
     }
+
+    /// Converts the parameters in order, but each after those that it needs.
+    pub(crate) fn conversions(&self, mut waiting: Vec<&Parameter>) -> Result<String, String> {
+        let mut steps = String::new();
+        while !waiting.is_empty() {
+            let ready = |parameter: &&Parameter| waiting.iter().all(|other| !parameter.needs.contains(&other.name));
+            let parameter = waiting.remove(waiting.iter().position(ready).ok_or("parameters need each other")?);
+            if let Some(conversion) = &self.kind(parameter)?.conversion {
+                let name = &parameter.name;
+                let needs: String = parameter.needs.iter().map(|need| format!(", {need}")).collect();
+                steps += &format!("let {name} = args::{conversion}(\"{name}\", {name}{needs})?;\n");
+            }
+        }
+        Ok(steps)
+    }
+}
+
+impl Function {
+    fn is_watched(&self) -> bool {
+        self.line.call.is_some() && self.line.returns.is_none()
+    }
 }
 
 /// Whether a call uses a variable, as opposed to a field, function or module of that name.
-fn mentions(call: &str, variable: &str) -> bool {
+pub(crate) fn mentions(call: &str, variable: &str) -> bool {
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     call.match_indices(variable).any(|(start, _)| {
         !call[..start].ends_with(|c| in_name(c) || c == '.' || c == ':')
@@ -127,7 +157,7 @@ mod tests {
         let source =
             shells("MPI_Cast +large +later buf(count) count comm # why\r\n\t=> Cast(buf, x.done)\r\n").unwrap();
         let expected =
-            "fn PMPI_Icast_now_c(buf: *const c_void, count: MPI_Count, comm: MPI_Comm, done: *mut c_int) -> c_int {
+            "fn body_MPI_Icast_now_c(buf: *const c_void, count: MPI_Count, comm: MPI_Comm, done: *mut c_int) -> c_int {
 entry::enter(2);
 let outcome = (|| unsafe {
 let comm = args::comm(\"comm\", comm)?;
@@ -144,11 +174,29 @@ entry::leave(2, entry::finish(\"MPI_Icast_now_c\", outcome, comm))";
     }
 
     #[test]
+    fn a_wrapper_converts_what_its_watchers_use() {
+        let lines =
+            "MPI_Cast +later buf(count) count comm => Cast(buf)\nwatch +later => see($)\nwatch :flag => got($)\n";
+        let expected = "let _: watched::Result = (|| unsafe {
+let count = args::count(\"count\", count)?;
+let buf = args::buf(\"buf\", buf, count)?;
+see(Cast(buf));
+Ok(())
+})();
+let code = unsafe { body_MPI_Icast_now(buf, count, comm, done) };
+if code == MPI_SUCCESS { unsafe {
+got(done);";
+        let source = shells(lines).unwrap();
+        assert!(source.contains(expected), "{source}");
+    }
+
+    #[test]
     fn mistakes_are_located() {
         let problem = |line| shells(line).unwrap_err();
         assert_eq!(problem("MPI_X rank => x()"), "test.api: MPI_X: there is no kind `rank`");
         assert_eq!(problem("MPI_X +soon => x()"), "test.api: MPI_X: there is no form `soon`");
         assert_eq!(problem("MPI_X buf(count) count(buf) => x()"), "test.api: MPI_X: parameters need each other");
+        assert_eq!(problem("watch MPI_X => x()"), "`MPI_X` is watched, but does not exist");
         assert_eq!(problem("in buf int"), "test.api:6: the kind `buf` is declared twice");
     }
 }

@@ -13,6 +13,7 @@ mod call;
 mod execution;
 mod layout;
 mod operation;
+mod outline;
 pub mod plain;
 mod request;
 mod schedule;
@@ -32,6 +33,7 @@ pub use algorithm::{Neighbors, Root, Sizes};
 pub use call::{Blocks, Call};
 pub use execution::Form;
 pub use operation::Operation;
+pub use outline::Outline;
 pub use request::{init, start};
 pub use select::Collective;
 

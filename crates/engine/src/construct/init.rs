@@ -12,9 +12,10 @@ use super::dynamic::spawn;
 use super::parting::finish_sends;
 use super::startup;
 use crate::base::error::Result;
+use crate::base::handle::Ref;
 use crate::coll;
 use crate::error;
-use crate::object::{Context, Group, Members, Team, comm};
+use crate::object::{Comm, Context, Group, Members, Team, comm};
 use crate::progress;
 use crate::pt2pt::buffered::Pool;
 use crate::runtime::{self, Job};
@@ -125,11 +126,17 @@ pub fn init(thread_level: ThreadLevel) -> Result {
 
 /// `MPI_Finalize`
 pub fn finalize() -> Result {
+    finalize_with(|_| ())
+}
+
+/// The same with a step that follows the program's callbacks, and may still communicate on the world.
+pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     let (Some(state), Some(world), Some(own)) = (world(), comm::WORLD.get(), comm::SELF.get()) else {
         return Err(error!(Other, "MPI is not initialised, or has been finalised already"));
     };
     // Libraries clean up in these callbacks, and may still communicate.
     let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
+    last(world);
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
     finish_sends(|peer| !peer.is_of_our_job());
     quiesce(&world.team)?;

@@ -11,7 +11,7 @@ type BasicVisitor<'a> = dyn FnMut(Predefined, usize) -> ControlFlow<()> + 'a;
 
 impl Datatype {
     /// The types that one element consists of, with their counts. A basic type has none.
-    fn members(&self) -> impl Iterator<Item = (usize, &Datatype)> {
+    pub(super) fn members(&self) -> impl Iterator<Item = (usize, &Datatype)> {
         let pair = match self.named().map(Predefined::form) {
             Some(Form::Pair(value, index)) => Some([value, index].map(|half| (1, &**Self::predefined(half)))),
             _ => None,
@@ -20,7 +20,7 @@ impl Datatype {
     }
 
     /// The basic type of all the data, if there is one.
-    fn basic(&self) -> Option<Predefined> {
+    pub(super) fn basic(&self) -> Option<Predefined> {
         self.element.filter(|element| !matches!(element.form(), Form::Pair(..) | Form::Marker))
     }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
+use super::audit::Audit;
 use super::claim::Claims;
 use super::counters::Counters;
 use super::entry::Entries;
@@ -55,6 +56,7 @@ pub struct Lane {
     /// By context.
     pub(super) services: FxHashMap<u32, Arc<dyn Service>>,
     pub(super) tasks: Vec<Box<dyn Task>>,
+    pub(super) audit: Audit,
 }
 
 /// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
@@ -78,8 +80,10 @@ pub fn open() -> Result {
         direct_receives: 0,
         services: FxHashMap::default(),
         tasks: Vec::new(),
+        audit: Audit::new(),
     };
-    if !settings.biased_lock {
+    // Without the bias, small sends take no short cut, and so can be made to wait.
+    if !settings.biased_lock || skein_settings::get().tools.makes_sends_synchronous() {
         LANE.revoke();
     }
     LANE.with(|place| *place = Some(lane));

@@ -4,6 +4,7 @@
 //! runs inside the lane, and nothing that is dropped there enters it again. The layers above mostly use the functions
 //! of this module, each of which enters the lane briefly, and they get their turn as [`Task`]s and [`Service`]s.
 
+pub mod audit;
 mod claim;
 mod counters;
 mod entry;

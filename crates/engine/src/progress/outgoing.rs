@@ -140,7 +140,9 @@ impl Lane {
         detached: bool,
         request: impl FnOnce(&mut Self) -> Result<Request>,
     ) -> Result<Request> {
-        let may_buffer = mode == Mode::Standard && buffer.bytes() <= self.settings.eager_limit;
+        let may_buffer = mode == Mode::Standard
+            && buffer.bytes() <= self.settings.eager_limit
+            && !self.audit.forbids_buffering(route.context);
         if route.peer == Peer::me() {
             return self.send_to_self(envelope(route, tag), buffer, may_buffer, request);
         }

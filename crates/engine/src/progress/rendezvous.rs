@@ -123,6 +123,7 @@ impl Lane {
         may_carry_data: bool,
     ) {
         let claim = if detached && !self.endpoint.is_far(peer) { self.claims.take(buffer.bytes()) } else { None };
+        self.audit.label(index, envelope, buffer);
         let offered = Offered { peer, envelope, claim, may_carry_data, is_recalled: false };
         let entry = &mut self.entries[index];
         (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
@@ -145,11 +146,15 @@ impl Lane {
         let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
         let mut record =
             Record(Offer { len: len as u64, send: index, is_readable, place, claim }, MaybeUninit::uninit());
-        let carried = if offered.may_carry_data && len <= size_of_val(&record.1) { len } else { 0 };
-        // SAFETY: the carried bytes fit in the record, and nothing after them is sent.
+        let trailer = self.audit.trailer(index, offered.envelope);
+        let carried = if offered.may_carry_data && len + trailer.len() <= size_of_val(&record.1) { len } else { 0 };
+        // SAFETY: the carried bytes and the trailer fit in the record, and nothing after them is sent.
         unsafe {
             buffer.pack(0, record.1.as_mut_ptr().cast(), carried);
-            let (data, len) = ((&raw const record).cast(), size_of::<Offer>() + carried);
+            if !trailer.is_empty() {
+                record.1.as_mut_ptr().cast::<u8>().add(carried).copy_from(trailer.as_ptr(), trailer.len());
+            }
+            let (data, len) = ((&raw const record).cast(), size_of::<Offer>() + carried + trailer.len());
             self.endpoint.push_raw(offered.peer, Kind::Offer, offered.envelope, data, len)
         }
     }
@@ -268,6 +273,7 @@ impl Lane {
 impl Lane {
     pub(super) fn on_offer(&mut self, peer: Peer, packet: Packet) {
         let offer: Offer = packet.record();
+        let packet = self.audit.unwrap(peer, offer.send as u32, packet);
         let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
         let len = offer.len as usize;
         if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
@@ -304,6 +310,7 @@ impl Lane {
 
     /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
     pub(super) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
+        self.audit_match(index, peer, offer.send as u32);
         let wanted = self.entries[index].status.bytes;
         let missing = wanted.saturating_sub(carried);
         let (send, address) = (offer.send.into(), offer.place.address);

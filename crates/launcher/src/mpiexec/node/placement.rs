@@ -85,7 +85,7 @@ fn lock_byte(file: &File, offset: usize) -> bool {
 /// Whether some job came second to a CPU. Layer 0 may be free by now, and yet the CPU is in use.
 fn has_higher_layers(file: &File) -> bool {
     let mut conflict = lock(CpuSet::count(), 0);
-    fcntl(file, FcntlArg::F_OFD_GETLK(&mut conflict)).is_ok() && conflict.l_type != libc::F_UNLCK as _
+    fcntl(file, FcntlArg::F_OFD_GETLK(&mut conflict)).is_ok() && i32::from(conflict.l_type) != libc::F_UNLCK
 }
 
 /// `claim(layer, cpus)` takes CPUs unless another job has them. A CPU's first user has layer 0, its second layer 1.

@@ -1,0 +1,7 @@
+//! Finding the program's mistakes, for `SKEIN_CHECK`. `docs/checking.md` lists them.
+//!
+//! Messages are checked where they are matched, in [`crate::progress::audit`].
+
+pub(super) mod collective;
+pub(super) mod leaks;
+pub(super) mod seal;
