@@ -57,9 +57,11 @@ impl Triggered {
         let leader = self.leader.clone().expect("only a leader's schedule has this step");
         leader.arm(number);
         let request = Request::new(Owner::Nobody, None)?;
+        let mut offload = Some(progress::Offload::begin());
         progress::spawn(move || match leader.gate.has_passed(number * leader.arrivals()) {
             Ok(false) => Step::Idle,
             outcome => {
+                drop(offload.take());
                 request.complete(Status::EMPTY, outcome.map(drop)).expect("only its task completes a barrier");
                 Step::Done
             }

@@ -33,6 +33,11 @@ pub enum Space {
 }
 
 impl Space {
+    /// The id of this space in the context that `id` is a space of.
+    pub fn of(self, id: u32) -> u32 {
+        id >> SPACE_BITS << SPACE_BITS | self as u32
+    }
+
     /// Whether `id` lies in this space.
     #[inline]
     pub fn contains(self, id: u32) -> bool {

@@ -62,7 +62,7 @@ pub struct Lane {
 /// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
 pub fn open() -> Result {
     let settings = &skein_settings::get().transport;
-    let lane = Lane {
+    let mut lane = Lane {
         endpoint: Endpoint::open()?,
         matching: Matching::default(),
         entries: Entries::new(),
@@ -82,6 +82,7 @@ pub fn open() -> Result {
         tasks: Vec::new(),
         audit: Audit::new(),
     };
+    super::watch::open(&mut lane);
     // Without the bias, small sends take no short cut, and so can be made to wait.
     if !settings.biased_lock || skein_settings::get().tools.makes_sends_synchronous() {
         LANE.revoke();

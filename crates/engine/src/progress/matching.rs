@@ -20,7 +20,7 @@ pub struct Pattern {
     pub(super) context: u32,
     /// The source, and which process that is. `None` is any.
     pub(super) source: Option<(u32, Peer)>,
-    tag: i32,
+    pub(super) tag: i32,
 }
 
 impl Pattern {
@@ -173,6 +173,11 @@ impl Matching {
         let queue = queues(&mut self.contexts, context)?.posted(source);
         self.posted += 1;
         Some(Posting { context, source, node: queue.push(&mut self.receives, pattern.tag, receive) })
+    }
+
+    /// The context, source and tag of a posted receive.
+    pub fn sought_by(&self, posting: Posting) -> (u32, Option<u32>, i32) {
+        (posting.context, posting.source, self.receives[posting.node].tag)
     }
 
     pub fn unpost(&mut self, posting: Posting) {

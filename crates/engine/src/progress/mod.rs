@@ -21,6 +21,7 @@ mod service;
 mod status;
 mod task;
 mod wait;
+mod watch;
 
 pub use counters::{Counters, counters};
 pub use entry::{Extension, Failure, Outcome, Owner, Phase};
@@ -33,4 +34,5 @@ pub use request::Request;
 pub use service::Service;
 pub use status::{Source, Status};
 pub use task::{Step, Task, spawn};
-pub use wait::{poll, poll_once, wait_until, wake_threads};
+pub use wait::{poll, poll_once, wait_for, wait_until, wake_threads};
+pub use watch::{Awaited, Offload, note_open_port};

@@ -32,7 +32,7 @@ const SAME_TAG: usize = 1;
 #[derive(Clone, Copy)]
 pub struct Node {
     links: [Links; 2],
-    tag: i32,
+    pub tag: i32,
     /// What the entry stands for.
     pub item: u32,
     /// Tells the older of two entries, also in different queues.

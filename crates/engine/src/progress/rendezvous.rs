@@ -55,7 +55,7 @@ pub(super) struct Offer {
 #[derive(Clone, Copy)]
 pub(super) struct Offered {
     pub peer: Peer,
-    envelope: Envelope,
+    pub envelope: Envelope,
     claim: Option<Claim>,
     may_carry_data: bool,
     /// The receiver is on another node, and has been asked to drop the offer.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::entry::{Extension, Failure, Outcome, Owner, Phase, Stage};
 use super::lane::{self, Lane};
 use super::status::Status;
-use super::wait::{wait_until, wake_threads};
+use super::wait::{wait_for, wait_until, wake_threads};
+use super::watch::Awaited;
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Id, Kind};
 use crate::error;
@@ -138,7 +139,7 @@ impl Request {
     /// Waits for one of the library's own requests, and ends it.
     #[inline]
     pub fn wait(self) -> (Status, Result) {
-        wait_until(|| self.is_complete());
+        wait_for(|| Awaited::Request(self), || self.is_complete());
         self.finish()
     }
 

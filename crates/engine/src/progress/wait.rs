@@ -7,6 +7,7 @@ use std::{hint, mem, thread};
 
 use super::lane::{self, LANE};
 use super::task;
+use super::watch::{self, Awaited, Sleeper};
 use crate::runtime;
 use crate::transport::shm::doorbell::Armed;
 
@@ -31,6 +32,9 @@ const ARMED_POLLS: u32 = 30;
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
 const LAST_SLEEP: Duration = Duration::from_millis(128);
 
+/// A thread that has slept this long without a break keeps watch between its sleeps.
+const LONG_SLEEP: Duration = Duration::from_millis(100);
+
 static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// One round of all progress. Says whether anything moved.
@@ -42,7 +46,7 @@ pub fn poll() -> bool {
 #[inline(never)]
 fn poll_fully() -> bool {
     let (moved, tasks) = lane::with(|lane| (lane.poll(), (!lane.tasks.is_empty()).then(|| mem::take(&mut lane.tasks))));
-    tasks.is_some_and(task::run) || moved
+    tasks.is_some_and(task::run).then(watch::note_moved_task).is_some() || moved
 }
 
 /// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
@@ -66,10 +70,16 @@ pub fn wake_threads() {
 /// Makes progress until `done`, which runs outside the lane. Another process that makes it true must ring this
 /// one's doorbell, and another thread must call [`wake_threads`].
 #[inline]
-pub fn wait_until(mut done: impl FnMut() -> bool) {
-    let mut idle = Idle::Spinning(0);
+pub fn wait_until(done: impl FnMut() -> bool) {
+    wait_for(|| Awaited::Something, done);
+}
+
+/// Like [`wait_until`]. `awaited` explains the wait if it gets long.
+#[inline]
+pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) {
+    let (mut idle, mut sleeper) = (Idle::Spinning(0), None);
     while !done() {
-        if poll() { idle = Idle::Spinning(0) } else { idle.pause() }
+        if poll() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper) }
     }
 }
 
@@ -77,24 +87,24 @@ pub fn wait_until(mut done: impl FnMut() -> bool) {
 enum Idle {
     Spinning(u32),
     Yielding { since: Instant, last: Instant },
-    Armed { armed: Armed, polls: u32, sleep: Duration },
+    Armed { armed: Armed, polls: u32, slept: Duration },
 }
 
 impl Idle {
     #[inline]
-    fn pause(&mut self) {
+    fn pause(&mut self, awaited: impl Fn() -> Awaited, sleeper: &mut Option<Sleeper>) {
         let spins = if LANE.is_shared() { SHARED_SPINS } else { SPINS };
         match self {
             Self::Spinning(polls) if *polls < spins && !runtime::is_crowded() => {
                 *polls += 1;
                 hint::spin_loop();
             }
-            _ => self.rest(),
+            _ => self.rest(awaited(), sleeper),
         }
     }
 
     #[inline(never)]
-    fn rest(&mut self) {
+    fn rest(&mut self, awaited: Awaited, sleeper: &mut Option<Sleeper>) {
         *self = match *self {
             Self::Spinning(_) => match SKIP_YIELDS.load(Relaxed).checked_sub(1) {
                 Some(fewer) => {
@@ -105,19 +115,23 @@ impl Idle {
             },
             Self::Yielding { since, last } if last - since < YIELDING => Self::give_way(since),
             Self::Yielding { .. } => Self::arm(),
-            Self::Armed { armed, polls: polls @ ..ARMED_POLLS, sleep } => {
-                Self::Armed { armed, polls: polls + 1, sleep }
+            Self::Armed { armed, polls: polls @ ..ARMED_POLLS, slept } => {
+                Self::Armed { armed, polls: polls + 1, slept }
             }
-            Self::Armed { armed, polls, sleep } => {
+            Self::Armed { armed, polls, slept } => {
+                if slept >= LONG_SLEEP || sleeper.is_some() {
+                    sleeper.get_or_insert_with(|| Sleeper::new(awaited)).keep_watch();
+                }
                 let (signals, may_sleep, has_chores) = lane::with(|lane| {
                     (lane.signals, lane.watch_network(), lane.has_chores() || lane.must_poll_network())
                 });
+                let sleep = if has_chores { FIRST_SLEEP } else { LAST_SLEEP.min(slept + FIRST_SLEEP) };
                 if !may_sleep {
                     *self
-                } else if signals.doorbell.sleep(armed, if has_chores { FIRST_SLEEP } else { sleep }) {
+                } else if signals.doorbell.sleep(armed, sleep) {
                     Self::Spinning(0)
                 } else {
-                    Self::Armed { armed, polls, sleep: LAST_SLEEP.min(2 * sleep) }
+                    Self::Armed { armed, polls, slept: slept + sleep }
                 }
             }
         }
@@ -134,6 +148,6 @@ impl Idle {
     }
 
     fn arm() -> Self {
-        Self::Armed { armed: lane::with(|lane| lane.signals).doorbell.arm(), polls: 0, sleep: FIRST_SLEEP }
+        Self::Armed { armed: lane::with(|lane| lane.signals).doorbell.arm(), polls: 0, slept: Duration::ZERO }
     }
 }

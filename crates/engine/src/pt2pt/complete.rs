@@ -5,7 +5,7 @@
 //! `MPI_Request_get_status` form, which leaves the requests as they are.
 
 use crate::base::error::Result;
-use crate::progress::{self, Lane, Outcome, Phase, Request};
+use crate::progress::{self, Awaited, Lane, Outcome, Phase, Request};
 
 /// The user's array of requests, and where their outcomes go. The methods may be called inside the lane.
 pub trait Requests {
@@ -32,7 +32,7 @@ pub enum Found {
 pub fn wait(request: Request) -> Result<Outcome> {
     #[inline(never)]
     fn slowly(request: Request) -> Result<Outcome> {
-        progress::wait_until(|| request.is_complete());
+        progress::wait_for(|| Awaited::Request(request), || request.is_complete());
         request.outcome(true)?.ok_or_else(|| request.invalid())
     }
     if request == Request::COMPLETE { Ok(Outcome { released: true, ..Outcome::EMPTY }) } else { slowly(request) }

@@ -6,7 +6,7 @@ use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::Comm;
-use crate::progress::{self, Owner, Probed, Request, Source, Status};
+use crate::progress::{self, Awaited, Owner, Probed, Request, Source, Status};
 
 /// What an `MPI_Message` names.
 pub struct Message {
@@ -42,9 +42,10 @@ fn look<T>(mut find: impl FnMut() -> Option<T>) -> Option<T> {
 }
 
 #[inline]
-fn wait_for<T>(mut find: impl FnMut() -> Option<T>) -> T {
+fn wait_for<T>(source: Source, tag: Option<i32>, comm: &Comm, mut find: impl FnMut() -> Option<T>) -> T {
     let mut found = None;
-    progress::wait_until(|| {
+    let awaited = || pattern(source, tag, comm).map_or(Awaited::Something, Awaited::Message);
+    progress::wait_for(awaited, || {
         found = find();
         found.is_some()
     });
@@ -73,7 +74,7 @@ pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Stat
 /// `MPI_Probe`
 pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Status {
     let comm = comm.clone();
-    wait_for(|| peek(source, tag, &comm))
+    wait_for(source, tag, &comm, || peek(source, tag, &comm))
 }
 
 /// `MPI_Improbe`
@@ -84,7 +85,7 @@ pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Mat
 /// `MPI_Mprobe`
 pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Matched {
     let comm = comm.clone();
-    wait_for(|| take(source, tag, &comm))
+    wait_for(source, tag, &comm, || take(source, tag, &comm))
 }
 
 /// `MPI_Imrecv`, and `MPI_Mrecv` when followed by [`Request::wait`]. The caller releases the message's handle.

@@ -1,16 +1,19 @@
 //! The record of which MPI call this process is in. The launcher can read it, even after SIGKILL.
 //!
+//! Beside it lies a note in which the process describes itself, for `skein status`.
+//!
 //! The record is a static, so that a call writes it with one store of a constant. Start-up lays a part of the
 //! launcher's [`Records`] over that static. With several threads, or calls from callbacks, it tells of the latest event.
 
 use std::cell::UnsafeCell;
 use std::fs::File;
-use std::os::fd::RawFd;
+use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::{env, fmt, io, ptr};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -20,9 +23,15 @@ use crate::sys::memfd::Memfd;
 /// Tells a rank the descriptor and inode of its launcher's records, and which of them is its own.
 const VARIABLE: &str = "SKEIN__CALL_RECORD";
 
+/// What `/proc` calls a file of records.
+const FILE_NAME: &str = "skein-calls";
+
 /// A multiple of every page size.
 const RECORD_BYTES: usize = 1 << 16;
 const EVENT_BYTES: usize = size_of::<AtomicU32>();
+const NAMES_BYTES: usize = RECORD_BYTES - EVENT_BYTES - (LONGEST_NOTE + 1);
+
+pub const LONGEST_NOTE: usize = 16 << 10;
 
 #[repr(C)]
 #[cfg_attr(target_arch = "x86_64", repr(align(4096)))]
@@ -30,14 +39,17 @@ const EVENT_BYTES: usize = size_of::<AtomicU32>();
 struct Record {
     /// Twice the number of the latest call, plus one while it lasts. Calls are numbered from 1.
     event: AtomicU32,
+    /// Text that ends in a zero.
+    note: [AtomicU8; LONGEST_NOTE + 1],
     /// The calls' names in order, a line each, so that the reader need not be of the same build.
-    names: UnsafeCell<[u8; RECORD_BYTES - EVENT_BYTES]>,
+    names: UnsafeCell<[u8; NAMES_BYTES]>,
 }
 
 // SAFETY: this process writes `names` once and never reads it.
 unsafe impl Sync for Record {}
 
-static RECORD: Record = Record { event: AtomicU32::new(0), names: UnsafeCell::new([0; _]) };
+static RECORD: Record =
+    Record { event: AtomicU32::new(0), note: [const { AtomicU8::new(0) }; _], names: UnsafeCell::new([0; _]) };
 static NAMES: OnceLock<&str> = OnceLock::new();
 
 #[inline(always)]
@@ -77,17 +89,31 @@ pub fn latest() -> Option<Call> {
     Call::decode(RECORD.event.load(Relaxed), NAMES.get()?)
 }
 
-/// Gives the calls their names, and shares the record with the launcher if that offers a place for it.
+/// Replaces the note. One thread at a time may call this. A reader may get a mixture of two notes, but seldom.
+pub fn set_note(text: &[u8]) {
+    let Some(room) = RECORD.note.get(..=text.len()) else { return };
+    room[0].store(0, Relaxed);
+    // Release: from the end backwards, so that the note reads as empty until it is whole.
+    room.iter().rev().zip([0].iter().chain(text.iter().rev())).for_each(|(place, &byte)| place.store(byte, Release));
+}
+
+/// Gives the calls their names, and moves the record to the place that the launcher offers, or to a file of its own.
 pub fn publish(names: &'static str) {
-    assert!(names.len() <= RECORD_BYTES - EVENT_BYTES);
-    let Some((descriptor, index)) = NAMES.set(names).ok().and_then(|()| offered()) else { return };
+    assert!(names.len() <= NAMES_BYTES);
+    if NAMES.set(names).is_err() {
+        return;
+    }
+    let offer = offered();
+    let Some((descriptor, index)) = offer.or_else(own_place) else { return };
     let (event, place) = (RECORD.event.load(Relaxed), ptr::from_ref(&RECORD).cast_mut().cast());
     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
-    // SAFETY: the record fills its pages, all of it is in cells, and `NAMES` lets only one thread come here. The
-    // descriptor is the launcher's gift; closing it keeps programs that this one starts away from the record.
+    // SAFETY: the record fills its pages, all of it is in cells, and `NAMES` lets only one thread come here. An
+    // offered descriptor is ours; closing it keeps programs that this one starts away from the record.
     unsafe {
         libc::mmap(place, RECORD_BYTES, access, kind, descriptor, (index * RECORD_BYTES) as libc::off_t);
-        libc::close(descriptor);
+        if offer.is_some() {
+            libc::close(descriptor);
+        }
         ptr::copy_nonoverlapping(names.as_ptr(), RECORD.names.get().cast(), names.len());
     }
     RECORD.event.store(event, Relaxed);
@@ -103,12 +129,38 @@ fn offered() -> Option<(RawFd, usize)> {
     is_ours.then_some((descriptor as RawFd, index as usize))
 }
 
+/// The file stays open, since that is how it is found.
+fn own_place() -> Option<(RawFd, usize)> {
+    let memory = Memfd::named(FILE_NAME).ok()?;
+    memory.grow(RECORD_BYTES as u64).ok()?;
+    Some((memory.file().try_clone().ok()?.into_raw_fd(), 0))
+}
+
+/// Whether a link in `/proc/PID/fd` that reads `target` leads to a file of records.
+pub fn are_records(target: &Path) -> bool {
+    target.as_os_str() == format!("/memfd:{FILE_NAME} (deleted)").as_str()
+}
+
+/// The call and the note of each record in a file.
+pub fn read_all(records: &File) -> impl Iterator<Item = (Option<Call>, Vec<u8>)> {
+    (0..).map_while(|index| read(records, index))
+}
+
+fn read(records: &File, index: usize) -> Option<(Option<Call>, Vec<u8>)> {
+    let mut record = vec![0; RECORD_BYTES];
+    records.read_exact_at(&mut record, (index * RECORD_BYTES) as u64).ok()?;
+    let (event, rest) = record.split_first_chunk()?;
+    let (note, names) = rest.split_at(LONGEST_NOTE + 1);
+    let call = Call::decode(u32::from_ne_bytes(*event), &String::from_utf8_lossy(names));
+    Some((call, note.split(|&byte| byte == 0).next()?.into()))
+}
+
 /// A launcher's end: the records of all the processes that it starts, in one file that they inherit.
 pub struct Records(Memfd);
 
 impl Records {
     pub fn new() -> io::Result<Self> {
-        let memory = Memfd::create()?;
+        let memory = Memfd::named(FILE_NAME)?;
         fcntl(memory.file(), FcntlArg::F_SETFD(FdFlag::empty()))?;
         Ok(Self(memory))
     }
@@ -124,13 +176,10 @@ impl Records {
 
     /// The latest call of a process, living or dead. `None` if it never began to initialise MPI.
     pub fn read(&self, index: usize) -> Option<Call> {
-        let mut record = vec![0; RECORD_BYTES];
-        self.file().read_exact_at(&mut record, (index * RECORD_BYTES) as u64).ok()?;
-        let (event, names) = record.split_first_chunk()?;
-        Call::decode(u32::from_ne_bytes(*event), &String::from_utf8_lossy(names))
+        read(self.file(), index)?.0
     }
 
-    fn file(&self) -> &File {
+    pub fn file(&self) -> &File {
         self.0.file()
     }
 }
@@ -148,6 +197,8 @@ mod tests {
             leave(1);
             assert_eq!(latest().unwrap().to_string(), "after MPI_Init");
             enter(2);
+            set_note(b"a long note");
+            set_note(b"short");
             nix::sys::signal::raise(nix::sys::signal::SIGKILL).unwrap();
         }
         let records = Records::new().unwrap();
@@ -156,5 +207,6 @@ mod tests {
         assert_eq!(victim.output().unwrap().status.code(), None);
         assert_eq!(records.read(2).unwrap().to_string(), "in MPI_Recv");
         assert_eq!([0, 3].map(|index| records.read(index)), [None, None]);
+        assert_eq!(Vec::from_iter(read_all(records.file()).map(|(_, note)| note)), [&b""[..], b"", b"short"]);
     }
 }

@@ -16,7 +16,12 @@ pub struct Memfd(File);
 
 impl Memfd {
     pub fn create() -> io::Result<Self> {
-        Ok(Self(memfd_create(c"skein", MFdFlags::MFD_CLOEXEC)?.into()))
+        Self::named("skein")
+    }
+
+    /// The name shows only in `/proc`.
+    pub fn named(name: &str) -> io::Result<Self> {
+        Ok(Self(memfd_create(name, MFdFlags::MFD_CLOEXEC)?.into()))
     }
 
     pub fn file(&self) -> &File {

@@ -9,3 +9,4 @@ pub mod futex;
 pub mod memfd;
 pub mod memory;
 pub mod socket;
+pub mod threads;

@@ -196,6 +196,11 @@ impl Endpoint {
         self.pushes
     }
 
+    /// Grows with every packet that is sent to a near peer. This looks at all links.
+    pub fn written(&self) -> u64 {
+        self.links.iter().flatten().map(|link| link.written()).fold(0, u64::wrapping_add)
+    }
+
     /// Whether `peer` asks senders to keep their data until it is wanted.
     #[inline]
     pub fn is_congested(&mut self, peer: Peer) -> bool {

@@ -1,21 +1,47 @@
 //! The endpoint's side of the network: which peers are reached through it, and what has arrived.
 
+use std::cell::Cell;
+
 use super::endpoint::Label;
 use super::fabric::{Arrivals, Network, Remote};
 use super::packet::Packet;
 use super::peer::Peer;
 use crate::base::error::Result;
 
+/// The context in which ranks look for a deadlock. Its packets are not [`Traffic`].
+pub const WATCH_CONTEXT: u32 = 20;
+
+/// What this process has done on the network so far.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Traffic {
+    /// Packets.
+    pub sent: u64,
+    pub received: u64,
+    /// The reads that have begun and are not over.
+    pub reads: u64,
+}
+
 pub struct Far {
     pub network: &'static Network,
     /// By peer.
     connections: Vec<Option<u32>>,
     arrivals: Arrivals,
+    traffic: Cell<Traffic>,
 }
 
 impl Far {
     pub fn new(network: &'static Network) -> Self {
-        Self { network, connections: Vec::new(), arrivals: Arrivals::default() }
+        Self { network, connections: Vec::new(), arrivals: Arrivals::default(), traffic: Cell::default() }
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.traffic.get()
+    }
+
+    fn count(&self, change: impl FnOnce(&mut Traffic)) {
+        let mut traffic = self.traffic.get();
+        change(&mut traffic);
+        self.traffic.set(traffic);
     }
 
     pub fn is_connected(&self, peer: Peer) -> bool {
@@ -44,6 +70,7 @@ impl Far {
     /// # Safety
     /// As there.
     pub unsafe fn push(&self, peer: Peer, label: Label, len: usize, fill: impl FnOnce(*mut u8)) {
+        self.count(|traffic| traffic.sent += u64::from(label.envelope.context != WATCH_CONTEXT));
         // SAFETY: the caller's promise.
         unsafe { self.network.push(self.connection(peer), label, len, fill) }
     }
@@ -54,7 +81,9 @@ impl Far {
     /// As there.
     pub unsafe fn read(&self, peer: Peer, remote: Remote, into: *mut u8, len: usize, token: u32) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.network.read(self.connection(peer), remote, into, len, token) }
+        let has_begun = unsafe { self.network.read(self.connection(peer), remote, into, len, token) };
+        self.count(|traffic| traffic.reads += u64::from(has_begun));
+        has_begun
     }
 
     /// Asks the network for more, once all that it gave before has been consumed.
@@ -69,7 +98,7 @@ impl Far {
 
     /// The token of a read that is over, and its error number or zero.
     pub fn take_read(&mut self) -> Option<(u32, i32)> {
-        self.arrivals.reads.pop()
+        self.arrivals.reads.pop().inspect(|_| self.count(|traffic| traffic.reads -= 1))
     }
 
     pub fn peek(&self) -> Option<(Peer, Packet)> {
@@ -77,7 +106,9 @@ impl Far {
     }
 
     pub fn consume(&mut self) {
-        self.arrivals.packets.pop_front();
+        let is_traffic =
+            self.arrivals.packets.pop_front().is_some_and(|it| it.packet().envelope.context != WATCH_CONTEXT);
+        self.count(|traffic| traffic.received += u64::from(is_traffic));
     }
 
     /// See [`Network::watch`].

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod info;
+mod status;
 mod tune;
 mod which;
 
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Command {
     /// Print the version, the settings in force and the algorithms that collectives would use
     Info(info::Arguments),
+    /// Show what the ranks of your jobs on this host are doing, and what they wait for
+    Status(status::Arguments),
     /// Time the algorithms of the collectives on this machine, and write a table that later jobs load
     Tune(tune::Arguments),
     /// Say which MPI ABI a program needs, and which library it would get under mpiexec
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
     let out = &mut io::stdout().lock();
     let outcome = match Command::parse() {
         Command::Info(arguments) => info::run(&arguments, out),
+        Command::Status(arguments) => status::run(&arguments, out),
         Command::Tune(arguments) => tune::run(&arguments, out),
         Command::Which(arguments) => which::run(&arguments, out),
         Command::Measure(arguments) => tune::measure(&arguments, out),

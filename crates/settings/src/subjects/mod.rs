@@ -1,6 +1,7 @@
 //! The declarations, a file for each subject. A subject's doc comment is its heading in the manual.
 
 mod coll;
+mod debugging;
 mod dynamic;
 mod io;
 mod launcher;
@@ -14,6 +15,7 @@ mod wrappers;
 
 crate::declare::subjects! {
     coll: Coll,
+    debugging: Debugging,
     io: Io,
     launcher: Launcher,
     dynamic: Dynamic,

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use super::board::Board;
 use super::movement::follow;
 use crate::base::error::Result;
-use crate::progress;
 
 /// Each member writes one line and reads everybody else's, so the last to arrive is seen after one hand-over.
 #[inline]
@@ -37,7 +36,7 @@ pub fn sense_reversing(board: &Board) -> Result {
         page.sense.store(sense ^ 1, Release);
         board.ring();
     } else {
-        progress::wait_until(|| page.sense.load(Acquire) != sense);
+        board.wait(None, || page.sense.load(Acquire) != sense);
     }
     Ok(())
 }

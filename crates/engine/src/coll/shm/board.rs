@@ -20,7 +20,7 @@ use crate::coll::call::size_mismatch;
 use crate::coll::select::Collective;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::object::Team;
+use crate::object::{Space, Team};
 use crate::progress;
 use crate::sys::copy::{self, LINE};
 use crate::sys::cpu::{self, Padded};
@@ -160,6 +160,8 @@ unsafe fn fill_around_cache(into: *mut u8, buffer: Buffer, offset: usize, len: u
 /// stores.
 pub struct Board {
     pub rank: usize,
+    /// The team's, by which a long wait is explained.
+    context: u32,
     pages: Claim,
     /// Those of the other members.
     doorbells: Box<[&'static Doorbell]>,
@@ -183,7 +185,17 @@ impl Board {
         let others = members.filter(|&peer| peer != Peer::me());
         let doorbells = others.map(|peer| peer.neighbor().expect("its page is mapped").doorbell()).collect();
         let (turn, collective, all_finished, cells, distance) = Default::default();
-        Self { rank, pages, doorbells, turn, collective, all_finished, cells, distance }
+        Self {
+            rank,
+            context: team.context(Space::User),
+            pages,
+            doorbells,
+            turn,
+            collective,
+            all_finished,
+            cells,
+            distance,
+        }
     }
 
     #[inline]
@@ -202,6 +214,12 @@ impl Board {
     pub fn page(&self, rank: usize) -> &Page {
         // SAFETY: the claim keeps a zeroed block of `BYTES` for each rank, and a page has only atomics and cells.
         unsafe { &*self.pages.bases[rank].cast() }
+    }
+
+    /// Makes progress until `done`, which one `member`, or all, will bring about.
+    #[inline]
+    pub fn wait(&self, member: Option<usize>, done: impl FnMut() -> bool) {
+        progress::wait_for(|| progress::Awaited::Collective { context: self.context, member }, done);
     }
 
     /// Says which collective the next turns belong to.
@@ -278,7 +296,7 @@ impl Board {
     #[inline(never)]
     fn await_room(&self, number: u64) {
         let slowest = || self.others().map(|rank| self.page(rank).finished.load(Acquire)).min().unwrap_or(number);
-        progress::wait_until(|| {
+        self.wait(None, || {
             self.all_finished.store(slowest(), Relaxed);
             number <= self.all_finished.load(Relaxed) + SLOTS
         });
@@ -362,7 +380,7 @@ impl Turn<'_> {
     #[inline(never)]
     fn wait_for(self, rank: usize) -> Notice {
         let mut notice = None;
-        progress::wait_until(|| {
+        self.board.wait(Some(rank), || {
             notice = self.posted(rank);
             notice.is_some()
         });

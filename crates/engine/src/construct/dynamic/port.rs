@@ -27,6 +27,7 @@ pub(super) fn listen(reach: Ports) -> Result<Listener> {
 
 /// `MPI_Open_port`
 pub fn open() -> Result<String> {
+    crate::progress::note_open_port();
     let listener = listen(skein_settings::get().dynamic.ports)?;
     let name = listener.name.to_string();
     OPEN.lock().unwrap().insert(name.clone(), Arc::new(listener));

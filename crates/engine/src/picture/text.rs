@@ -1,0 +1,182 @@
+//! Puts portraits into words.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display, Formatter};
+use std::time::SystemTime;
+
+use super::source::Lines;
+use super::{Portrait, Provider, Wait, cycle};
+
+/// Up to this many ranks are all shown in full.
+const FEW_RANKS: usize = 8;
+
+/// In a larger job, so many of those that are at the same place.
+const EXAMPLES: usize = 2;
+
+/// The longest cycle, and the most runs of ranks, that are written out.
+const LONGEST_LIST: usize = 12;
+
+/// The ranks of one job, in order. Some may be missing. It displays as indented lines.
+pub struct Picture<'a> {
+    ranks: &'a [Portrait],
+    is_brief: bool,
+}
+
+impl<'a> Picture<'a> {
+    /// Sums up the ranks of a large job that are at the same place.
+    pub fn of(ranks: &'a [Portrait]) -> Self {
+        Self { ranks, is_brief: ranks.len() > FEW_RANKS }
+    }
+
+    pub fn in_full(ranks: &'a [Portrait]) -> Self {
+        Self { ranks, is_brief: false }
+    }
+
+    /// Names the job of some ranks that run on one host.
+    pub fn heading(ranks: &[Portrait]) -> String {
+        let Portrait { program, size, host, .. } = &ranks[0];
+        let share = if ranks.len() == *size as usize { String::new() } else { format!("{} of ", ranks.len()) };
+        printable(&format!("{program}: {share}{size} rank{} on {host}", if *size == 1 { "" } else { "s" }))
+    }
+
+    /// For each call in which ranks wait, the others.
+    fn latecomers(&self) -> HashMap<&str, Vec<usize>> {
+        let mut latecomers = HashMap::new();
+        for call in self.ranks.iter().filter_map(Portrait::call) {
+            let elsewhere = (0..self.ranks.len()).filter(|&other| self.ranks[other].call() != Some(call));
+            latecomers.entry(call).or_insert_with(|| elsewhere.collect());
+        }
+        latecomers
+    }
+
+    fn cycle(&self, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<usize> {
+        let awaited = |portrait: &Portrait| {
+            let needs = portrait.waits.iter().flat_map(|wait| &wait.needs);
+            let places = needs.flat_map(|need| match need.from {
+                Provider::Rank(rank) => Vec::from_iter(self.ranks.binary_search_by_key(&rank, |it| it.rank).ok()),
+                Provider::Latecomers => {
+                    portrait.call().iter().flat_map(|call| &latecomers[call]).take(LONGEST_LIST).copied().collect()
+                }
+                Provider::Unknown => Vec::new(),
+            });
+            places.collect()
+        };
+        cycle::find(&Vec::from_iter(self.ranks.iter().map(awaited)))
+    }
+
+    /// As "rank 3" or "ranks 0-2, 5".
+    fn list(&self, places: &[usize]) -> String {
+        let ranks = Vec::from_iter(places.iter().map(|&place| self.ranks[place].rank));
+        let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        let mut runs = Vec::from_iter(runs);
+        if runs.len() > LONGEST_LIST {
+            runs.splice(LONGEST_LIST.., [format!("... ({} in all)", ranks.len())]);
+        }
+        format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
+    }
+
+    fn describe(&self, portrait: &Portrait, lines: &Lines, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<String> {
+        let Portrait { rank, pid, host, .. } = portrait;
+        let name = format!("rank {rank} (pid {pid} on {host})");
+        let state = portrait.state.as_deref();
+        let mut text = Vec::new();
+        if portrait.waits.is_empty() {
+            text.push(format!("{name}: {}", state.unwrap_or("running")));
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        for wait in &portrait.waits {
+            let state = state.map(|state| format!(", {state}")).unwrap_or_default();
+            text.push(format!("{name}: {} for {} s{state}", place(wait, lines), now.saturating_sub(wait.since)));
+            for need in &wait.needs {
+                let late = latecomers.get(&*wait.call).filter(|it| need.from == Provider::Latecomers && !it.is_empty());
+                let late = late.map(|late| format!(", without {}", self.list(late))).unwrap_or_default();
+                text.push(format!("    waits {}{late}", need.text));
+            }
+        }
+        text.extend(portrait.near_misses.iter().map(|near_miss| format!("    near miss: {near_miss}")));
+        text.extend(portrait.remarks.iter().map(|remark| format!("    {remark}")));
+        text
+    }
+
+    fn describe_cycle(&self, cycle: &[usize]) -> String {
+        let mut ranks = Vec::from_iter(cycle.iter().chain(cycle.first()).map(|&it| self.ranks[it].rank.to_string()));
+        if ranks.len() > LONGEST_LIST {
+            ranks.splice(LONGEST_LIST / 2..ranks.len() - 2, [format!("... ({} ranks in all)", cycle.len())]);
+        }
+        format!("cycle: rank {}", ranks.join(" -> "))
+    }
+}
+
+fn place(wait: &Wait, lines: &Lines) -> String {
+    let source = lines.place(&wait.frames).map(|source| format!(" at {source}")).unwrap_or_default();
+    format!("in {}{source}", wait.call)
+}
+
+/// Names come from the program, and must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() }).collect()
+}
+
+impl Display for Picture<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let lines = Lines::find(self.ranks.iter().flat_map(|it| &it.waits).flat_map(|wait| &wait.frames));
+        let latecomers = self.latecomers();
+        let cycle = self.cycle(&latecomers);
+        let mut text = Vec::new();
+        let mut shown = HashMap::<_, usize>::new();
+        let mut summed_up = HashMap::<_, Vec<usize>>::new();
+        for (index, portrait) in self.ranks.iter().enumerate() {
+            let places = portrait.waits.iter().map(|wait| place(wait, &lines)).chain(portrait.state.clone());
+            let place = Vec::from_iter(places).join(", ");
+            // A rank with a clue is not hidden behind those that have none.
+            let clues = (portrait.near_misses.is_empty(), portrait.remarks.is_empty(), cycle.contains(&index));
+            let alike = shown.entry((place.clone(), clues)).or_default();
+            *alike += 1;
+            if self.is_brief && *alike > EXAMPLES {
+                summed_up.entry(place).or_default().push(index);
+            } else {
+                text.extend(self.describe(portrait, &lines, &latecomers));
+            }
+        }
+        let mut summed_up = Vec::from_iter(summed_up);
+        summed_up.sort_by_key(|(_, ranks)| ranks[0]);
+        text.extend(summed_up.iter().map(|(place, ranks)| format!("{}: also {place}", self.list(ranks))));
+        text.extend((!cycle.is_empty()).then(|| self.describe_cycle(&cycle)));
+        text.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Need;
+    use super::*;
+
+    fn waiting(rank: u32, call: &str, from: Provider) -> Portrait {
+        let needs = vec![Need { text: "for it".into(), from }];
+        let waits = vec![Wait { call: call.into(), since: u64::MAX, needs, ..Wait::default() }];
+        Portrait { rank, pid: 100 + rank, host: "h".into(), waits, ..Portrait::default() }
+    }
+
+    #[test]
+    fn thousands_of_ranks_take_a_few_lines_and_the_clue_is_among_them() {
+        let in_ring = |rank| waiting(rank, "MPI_Recv", Provider::Rank((rank + 1) % 4000));
+        let mut ranks = Vec::from_iter((0..4000).map(in_ring));
+        ranks.extend((4000..8000).map(|rank| waiting(rank, "MPI_Finalize", Provider::Latecomers)));
+        ranks[77].near_misses.push("a \x1b[2J\nname".into());
+        let text = Picture::of(&ranks).to_string();
+        assert_eq!(text.lines().count(), 14, "{text}");
+        for expected in [
+            "rank 77 (pid 177 on h): in MPI_Recv for 0 s\n      waits for it\n      near miss: a \\u{1b}[2J\\nname\n",
+            "waits for it, without ranks 0-3999\n",
+            "ranks 2-76, 78-3999: also in MPI_Recv\n",
+            "ranks 4002-7999: also in MPI_Finalize\n",
+            "cycle: rank 0 -> 1 -> 2 -> 3 -> 4 -> 5 -> ... (4000 ranks in all) -> 3999 -> 0\n",
+        ] {
+            assert!(text.contains(expected), "{expected} is not in {text}");
+        }
+        assert_eq!(Picture::in_full(&ranks).to_string().lines().count(), 16_002);
+    }
+}

@@ -1,0 +1,323 @@
+//! Watching over long waits: saying what they are for, and finding deadlocks. `docs/debugging.md` is the manual.
+//!
+//! All of it is done by threads that have slept in a wait for a while, between two of their sleeps. A process is
+//! *dormant* when nothing in it has moved for a time and no other thread works. Only then does it take part in a
+//! [`wave`].
+
+mod describe;
+mod doubts;
+mod verdict;
+mod wave;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::NonZeroU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, mem};
+
+pub use doubts::{Offload, note_open_port};
+use skein_settings::OnDeadlock;
+
+use self::doubts::Doubts;
+use self::verdict::Judge;
+use self::wave::{Answer, Signal, Wave};
+use super::lane::{self, Lane};
+use super::matching::Pattern;
+use super::request::Request;
+use super::service::Service;
+use crate::object::{Context, Route, Space, comm};
+use crate::picture::{Frame, Portrait, Wait};
+use crate::runtime::{self, Job, call};
+use crate::transport::Peer;
+use crate::transport::far::{Traffic, WATCH_CONTEXT};
+
+/// How long a thread is a [`Sleeper`], and nothing moves, before the portrait tells of its wait. No delay is
+/// shorter, so that the clocks of one-sided locks have run out.
+const SETTLING: Duration = Duration::from_millis(100);
+
+/// How many times the usual delay passes if a thread waits for input or a time.
+const PATIENCE_WITH_EVENTS: u32 = 30;
+
+/// The record of calls is the process's, so it cannot name those of several threads.
+const SOME_CALL: &str = "an MPI call";
+
+/// The tags of the messages between watches.
+const QUESTION: i32 = 0;
+const ANSWER: i32 = 1;
+const PORTRAIT: i32 = 2;
+
+/// What a thread waits for, as far as its caller knows.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// Another rank. The pending transfers may tell which.
+    Something,
+    Request(Request),
+    /// A message to probe.
+    Message(Pattern),
+    /// One member, or all, of the team that has this context. Only members on this node are numbered.
+    Collective {
+        context: u32,
+        member: Option<usize>,
+    },
+    /// Something that may come with no rank's help, such as a time or a connection.
+    Outside,
+}
+
+static WATCH: Mutex<Option<Watch>> = Mutex::new(None);
+
+/// Tags and data. It is filled inside the lane, where [`WATCH`] must not be locked.
+static MAIL: Mutex<Vec<(i32, Vec<u8>)>> = Mutex::new(Vec::new());
+
+static TASK_HAS_MOVED: AtomicBool = AtomicBool::new(false);
+
+/// A wait that has lasted. Dropping it says that the wait is over.
+pub(super) struct Sleeper(NonZeroU32);
+
+struct Sleep {
+    id: NonZeroU32,
+    thread: i32,
+    awaited: Awaited,
+    wait: Wait,
+}
+
+struct Watch {
+    /// Without any waits.
+    identity: Portrait,
+    sleeps: Vec<Sleep>,
+    /// What [`Lane::movement`] was last seen to be.
+    movement: u64,
+    /// When anything last moved, or a sleep began or ended.
+    still_since: Instant,
+    /// Since the last answer.
+    has_stirred: bool,
+    /// Since the last answer, a sleep has begun or ended, or the doubts have changed.
+    has_changed: bool,
+    is_portrayed: bool,
+    /// The outcome of the last survey, and when that was new.
+    doubts: Option<Doubts>,
+    doubts_since: Instant,
+    /// Looking at all threads takes time, so it is not repeated before this.
+    next_survey: Instant,
+    mail: Vec<(i32, Vec<u8>)>,
+    wave: Wave,
+    /// Rank 0 has one.
+    judge: Option<Judge>,
+}
+
+struct Mailbox;
+
+impl Service for Mailbox {
+    fn serve(&self, _: &mut Lane, _: usize, tag: i32, data: &[u8]) {
+        MAIL.lock().unwrap().push((tag, data.into()));
+    }
+}
+
+/// Part of opening the lane.
+pub(super) fn open(lane: &mut Lane) {
+    let Some(job) = Job::get() else { return };
+    debug_assert_eq!(WATCH_CONTEXT, Space::Service.of(Context::COMMON.id()));
+    lane.services.insert(WATCH_CONTEXT, Arc::new(Mailbox));
+    let program = env::current_exe().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into();
+    let identity = Portrait {
+        job: Peer::me().address().job,
+        rank: job.rank as u32,
+        size: job.size as u32,
+        pid: std::process::id(),
+        host: runtime::host_name(),
+        program,
+        ..Portrait::default()
+    };
+    call::set_note(&identity.to_bytes());
+    let now = Instant::now();
+    *WATCH.lock().unwrap() = Some(Watch {
+        identity,
+        sleeps: Vec::new(),
+        movement: 0,
+        still_since: now,
+        has_stirred: true,
+        is_portrayed: false,
+        has_changed: true,
+        doubts: None,
+        doubts_since: now,
+        mail: Vec::new(),
+        next_survey: now,
+        wave: Wave::new(job.rank, job.size),
+        judge: (job.rank == 0).then(Judge::new),
+    });
+}
+
+/// Tasks may move without a trace in the lane.
+#[inline]
+pub(super) fn note_moved_task() {
+    TASK_HAS_MOVED.store(true, Relaxed);
+}
+
+fn with_watch(work: impl FnOnce(&mut Watch)) {
+    WATCH.lock().unwrap().as_mut().map(work);
+}
+
+impl Sleeper {
+    pub fn new(awaited: Awaited) -> Self {
+        static SLEEPS: AtomicU32 = AtomicU32::new(0);
+        let id = NonZeroU32::MIN.saturating_add(SLEEPS.fetch_add(1, Relaxed));
+        let call = call::latest().filter(|call| !call.has_returned).map_or(SOME_CALL.into(), |call| call.name);
+        let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let wait = Wait { call, since, frames: Frame::of_program(), needs: Vec::new() };
+        with_watch(|watch| {
+            watch.sleeps.push(Sleep { id, thread: nix::unistd::gettid().as_raw(), awaited, wait });
+            watch.note_change();
+        });
+        Self(id)
+    }
+
+    /// Called before each sleep, when polls have found nothing and the wait is not over.
+    pub fn keep_watch(&self) {
+        with_watch(Watch::look);
+    }
+}
+
+impl Drop for Sleeper {
+    #[cold]
+    #[inline(never)]
+    fn drop(&mut self) {
+        with_watch(|watch| {
+            watch.sleeps.retain(|sleep| sleep.id != self.0);
+            watch.note_change();
+            call::set_note(&watch.identity.to_bytes());
+        });
+    }
+}
+
+impl Lane {
+    fn traffic(&mut self) -> Traffic {
+        self.endpoint.far().map(|far| far.traffic()).unwrap_or_default()
+    }
+
+    /// Changes with all that could matter to another rank, or to a wait.
+    fn movement(&mut self) -> u64 {
+        let (written, read) = (self.endpoint.written(), self.counters.cma_bytes);
+        let state = (written, read, self.traffic(), self.entries.completions, self.matching.unexpected());
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(state)
+    }
+}
+
+impl Watch {
+    fn stir(&mut self) {
+        (self.still_since, self.has_stirred, self.is_portrayed) = (Instant::now(), true, false);
+    }
+
+    fn note_change(&mut self) {
+        self.stir();
+        (self.has_changed, self.doubts) = (true, None);
+    }
+
+    fn notice(&mut self, movement: u64) {
+        if mem::replace(&mut self.movement, movement) != movement || TASK_HAS_MOVED.swap(false, Relaxed) {
+            self.stir();
+        }
+    }
+
+    fn look(&mut self) {
+        let (movement, traffic, has_chores) = lane::with(|lane| (lane.movement(), lane.traffic(), lane.has_chores()));
+        self.notice(movement);
+        if self.still_since.elapsed() >= SETTLING && !mem::replace(&mut self.is_portrayed, true) {
+            call::set_note(&self.portrait().to_bytes());
+        }
+        let settings = &skein_settings::get().debugging;
+        let may_end_alone = self.sleeps.iter().any(|sleep| matches!(sleep.awaited, Awaited::Outside));
+        let is_still =
+            self.still_since.elapsed() >= settings.deadlock_delay.max(SETTLING) && !has_chores && traffic.reads == 0;
+        self.read_mail();
+        // Passing portraits on may itself keep the lane moving.
+        if (is_still || self.wave.wants_portraits()) && !may_end_alone && settings.deadlock != OnDeadlock::Off {
+            self.take_part(traffic.sent.wrapping_sub(traffic.received));
+        }
+    }
+
+    /// Mail rests for one look, so that an answer always follows a poll and a test that came after the question.
+    fn read_mail(&mut self) {
+        let fresh = mem::take(&mut *MAIL.lock().unwrap());
+        for (tag, data) in mem::replace(&mut self.mail, fresh) {
+            match tag {
+                QUESTION => self.wave.hear(Signal::Question { portraits: data == [1] }),
+                ANSWER => self.wave.hear(Signal::Answer(bytemuck::pod_read_unaligned(&data))),
+                _ => self.pass_up(&data),
+            }
+        }
+    }
+
+    fn take_part(&mut self, in_network: u64) {
+        if let Some(question) = self.judge.as_ref().filter(|_| !self.wave.is_asked()).and_then(Judge::question) {
+            self.wave.hear(question);
+        }
+        if let Some(Signal::Question { portraits }) = self.wave.take_question() {
+            self.wave.children().for_each(|child| self.send(child, QUESTION, &[portraits.into()]));
+        }
+        let Some(doubts) = self.wave.is_due().then(|| self.doubts_if_dormant()).flatten() else { return };
+        let has_changed = mem::take(&mut self.has_changed);
+        let own = if self.wave.wants_portraits() {
+            self.pass_up(&Portrait { doubts, ..self.portrait() }.to_bytes());
+            self.has_stirred = true;
+            Answer { stirred: has_changed.into(), in_network: 0 }
+        } else {
+            Answer { stirred: (mem::take(&mut self.has_stirred) || has_changed).into(), in_network }
+        };
+        let answer = self.wave.conclude(own);
+        if let Some(parent) = self.wave.parent() {
+            self.send(parent, ANSWER, bytemuck::bytes_of(&answer));
+        } else if let Some(judge) = &mut self.judge {
+            judge.consider(answer);
+        }
+    }
+
+    fn doubts_if_dormant(&mut self) -> Option<Vec<String>> {
+        let (now, delay) = (Instant::now(), skein_settings::get().debugging.deadlock_delay);
+        if now < self.next_survey {
+            return None;
+        }
+        let doubts = Doubts::survey(&Vec::from_iter(self.sleeps.iter().map(|sleep| sleep.thread)));
+        if doubts != self.doubts {
+            (self.doubts, self.doubts_since, self.has_changed) = (doubts, now, true);
+        }
+        let calm = now - self.doubts_since;
+        let doubts = self.doubts.as_ref().filter(|it| !it.expects_event || calm / PATIENCE_WITH_EVENTS >= delay);
+        if doubts.is_none() {
+            self.next_survey = now + delay.min(Duration::from_secs(1));
+        }
+        Some(doubts?.reasons.clone())
+    }
+
+    fn portrait(&self) -> Portrait {
+        let (waits, awaited): (_, Vec<_>) = self.sleeps.iter().map(|sleep| (sleep.wait.clone(), sleep.awaited)).unzip();
+        let mut portrait = Portrait { waits, ..self.identity.clone() };
+        if portrait.waits.len() > 1 {
+            portrait.waits.iter_mut().for_each(|wait| wait.call = SOME_CALL.into());
+        }
+        describe::describe(&mut portrait, &awaited);
+        // Very many threads, or very long paths, must not make it outgrow its place.
+        while portrait.to_bytes().len() > call::LONGEST_NOTE && portrait.waits.pop().is_some() {}
+        portrait
+    }
+
+    fn pass_up(&mut self, portrait: &[u8]) {
+        if let Some(parent) = self.wave.parent() {
+            self.send(parent, PORTRAIT, portrait);
+        } else if let Some(judge) = &mut self.judge {
+            judge.portraits.extend(Portrait::parse(portrait));
+        }
+    }
+
+    /// If the rank is out of reach the wave stalls for good, as it should: that rank does not wait.
+    fn send(&mut self, rank: usize, tag: i32, data: &[u8]) {
+        let route = Route { peer: Peer(rank as u32), context: WATCH_CONTEXT, source: self.identity.rank };
+        // Only MPI_Finalize keeps all ranks alive, and the network may not take kindly to a peer that has left.
+        if comm::WORLD.get().is_some() || route.peer.is_near() {
+            let (before, _, after) =
+                lane::with(|lane| (lane.movement(), lane.send_to_service(route, tag, data), lane.movement()));
+            self.notice(before);
+            self.movement = after;
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Rank 0's part: when to start a wave, and what to make of its answer.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use skein_settings::OnDeadlock;
+
+use super::wave::{Answer, Signal};
+use crate::picture::{Picture, Portrait};
+use crate::runtime;
+
+/// The exit status of a job that is ended.
+const DEADLOCKED: i32 = 1;
+
+/// The time between waves after a report that left the job running. The doubt may go, as when a debugger detaches.
+const AFTER_REPORT: Duration = Duration::from_secs(10);
+
+const UNDER_CHECK: &str = "  SKEIN_CHECK makes standard sends and collectives wait for their receivers. If the job runs \
+                           without it, the program relies on buffering, which MPI does not promise.\n";
+
+pub(super) struct Judge {
+    /// Those that have come in the current wave.
+    pub portraits: Vec<Portrait>,
+    /// `None` if there is no more to find out.
+    next_wave: Option<Instant>,
+    /// The last wave showed a deadlock, so the next gathers portraits.
+    suspects: bool,
+    has_reported: bool,
+}
+
+impl Judge {
+    pub fn new() -> Self {
+        Self { portraits: Vec::new(), next_wave: Some(Instant::now()), suspects: false, has_reported: false }
+    }
+
+    /// That of the next wave, if it is time for one.
+    pub fn question(&self) -> Option<Signal> {
+        (self.next_wave? <= Instant::now()).then_some(Signal::Question { portraits: self.suspects })
+    }
+
+    pub fn consider(&mut self, answer: Answer) {
+        let mut portraits = mem::take(&mut self.portraits);
+        let is_confirmed = self.suspects && answer.shows_deadlock();
+        self.suspects = !self.suspects && answer.shows_deadlock();
+        if is_confirmed {
+            portraits.sort_by_key(|portrait| portrait.rank);
+            self.pronounce(&portraits);
+        }
+        let pause = if is_confirmed { AFTER_REPORT } else { skein_settings::get().debugging.deadlock_delay / 8 };
+        self.next_wave = self.next_wave.and_then(|_| Instant::now().checked_add(pause));
+    }
+
+    fn pronounce(&mut self, ranks: &[Portrait]) {
+        let settings = skein_settings::get();
+        let doubt = ranks.iter().find(|portrait| !portrait.doubts.is_empty());
+        let only_reports = settings.debugging.deadlock == OnDeadlock::Report;
+        let ends_job = doubt.is_none() && !only_reports;
+        if only_reports {
+            self.next_wave = None;
+        }
+        if mem::replace(&mut self.has_reported, true) && !ends_job {
+            return;
+        }
+        let (finding, outcome) = match doubt {
+            Some(Portrait { rank, doubts, .. }) => (
+                "probable deadlock: every rank waits, and none can wake another",
+                format!("The job goes on, because rank {rank} {}. This is said only once.", doubts.join(" and ")),
+            ),
+            None => (
+                "deadlock: every rank waits, and nothing can wake any of them",
+                match only_reports {
+                    true => "The job goes on, because SKEIN_DEADLOCK is report.".into(),
+                    false => "Ending the job. SKEIN_DEADLOCK=report would leave it for a debugger.".into(),
+                },
+            ),
+        };
+        let hint = if settings.tools.makes_sends_synchronous() { UNDER_CHECK } else { "" };
+        runtime::report(format_args!("{finding}\n{}{hint}  {outcome}", Picture::of(ranks)));
+        if ends_job {
+            runtime::abort(DEADLOCKED);
+        }
+    }
+}
