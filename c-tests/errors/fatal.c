@@ -5,6 +5,7 @@ int main(int argc, char **argv)
 {
     int rank, data[2] = {0};
     MPI_Request request;
+    MPI_Comm copy;
 
     CHECK(argc == 2);
     if (!strcmp(argv[1], "early"))
@@ -22,7 +23,10 @@ int main(int argc, char **argv)
     }
     /* Rank 0 waits here for a rank that has failed. */
     MPI_Sendrecv_replace(data, 1, MPI_INT, 1 - rank, 1, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
     MPI_Finalize();
+    if (!strcmp(argv[1], "late_copy"))
+        MPI_Barrier(copy);
     if (!strcmp(argv[1], "late"))
         MPI_Comm_rank(MPI_COMM_SELF, &rank);
     return 0;

@@ -20,5 +20,6 @@ expect rank '^skein: rank 1 on [^:]+: MPI_Send: dest is 8, but MPI_COMM_WORLD ha
 expect truncate '^skein: rank 1 on [^:]+: MPI_Waitall: .*MPI_ERR_TRUNCATE'
 expect early '^skein: .*MPI_Comm_rank: .* before MPI_Init'
 expect late '^skein: .*MPI_Comm_rank: .* after MPI_Finalize'
+expect late_copy '^skein: .*MPI_Barrier: .* no communicator after MPI_Finalize'
 expect abort '^skein: rank 1 on [^:]+: .*MPI_Abort'
 [[ $status == 42 ]]

@@ -40,6 +40,9 @@ impl Names for MPI_Comm {
         match code {
             MPI_COMM_WORLD => error!(Other, "{name} is MPI_COMM_WORLD, which does not exist {when}"),
             MPI_COMM_SELF => error!(Other, "{name} is MPI_COMM_SELF, which does not exist {when}"),
+            _ if init::is_finalized() && code != MPI_COMM_NULL => {
+                error!(Comm, "{name} is {code:#x}, which names no communicator {when}")
+            }
             _ => handle::invalid::<Self>(name, code),
         }
     }

@@ -146,6 +146,9 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     comm::SELF.close();
     FINALIZED.store(true, Release);
     let client = state.client.lock().unwrap().take();
+    if client.as_ref().is_some_and(Client::is_last) {
+        comm::close_all();
+    }
     client.map_or(Ok(()), Client::release).and(cleared)
 }
 

@@ -34,6 +34,18 @@ pub static WORLD: Builtin = Builtin(AtomicPtr::new(ptr::null_mut()));
 /// `MPI_COMM_SELF`
 pub static SELF: Builtin = Builtin(AtomicPtr::new(ptr::null_mut()));
 
+/// Communicators that can no longer be named. They are kept whole, and within the sight of leak checkers.
+static CLOSED: Mutex<Vec<&'static Ref<Comm>>> = Mutex::new(Vec::new());
+
+/// Takes back every handle that the user still holds, so that using one is an error.
+pub(crate) fn close_all() {
+    for comm in Ref::<Comm>::published() {
+        let id = comm.id().expect("it is published");
+        (0..comm.handles()).for_each(|_| Ref::<Comm>::release(id));
+        CLOSED.lock().unwrap().push(Box::leak(Box::new(comm)));
+    }
+}
+
 impl Builtin {
     #[inline]
     pub fn get(&self) -> Option<&'static Ref<Comm>> {
@@ -48,6 +60,7 @@ impl Builtin {
     }
 
     pub(crate) fn close(&self) {
+        CLOSED.lock().unwrap().extend(self.get());
         self.0.store(ptr::null_mut(), Release);
     }
 }

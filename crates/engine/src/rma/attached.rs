@@ -57,6 +57,7 @@ impl Attached {
     pub fn attach(&mut self, listing: &Listing, start: usize, size: usize) -> Result {
         let too_long = || error!(Size, "size is {size}, which from base {start:#x} passes the end of memory");
         let end = start.checked_add(size).ok_or_else(too_long)?;
+        crate::sys::valgrind::note_exposed(start, size);
         let region = Region { start, end, offset: memory::arena_offset(start, size).unwrap_or(0) };
         let len = listing.len.load(Relaxed);
         if len == self.capacity() {

@@ -100,6 +100,7 @@ impl Window {
         disp_unit: usize,
         info: &Info,
     ) -> Result<Ref<Self>> {
+        crate::sys::valgrind::note_exposed(base as usize, size);
         Plan::new(parent, Flavor::Create, info).build(Ok((Placement::new(base as usize, size, disp_unit), None)))
     }
 

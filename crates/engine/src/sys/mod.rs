@@ -10,3 +10,4 @@ pub mod memfd;
 pub mod memory;
 pub mod socket;
 pub mod threads;
+pub mod valgrind;
