@@ -5,11 +5,11 @@
 //! rank that computes, and it brings news of congestion back in time.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 
 use rustc_hash::FxHashMap;
 
-use super::frame::{Frame, Header, Subject};
-use super::port::Parcel;
+use super::frame::{Bytes, Frame, Header, Subject};
 use crate::transport::peer::Peer;
 
 /// The charges that may be unconsumed. It covers the product of bandwidth and delay of 400 Gbit/s and 40 µs.
@@ -25,7 +25,7 @@ pub struct Connection {
     /// The peer, and the provider's number for it. An incoming connection lacks them until its first frame is here.
     pub known: Option<(Peer, u64)>,
     /// Frames that the provider has not taken yet.
-    pub waiting: VecDeque<Parcel>,
+    pub waiting: VecDeque<Bytes<MaybeUninit<u8>>>,
 
     next_out: u32,
     next_in: u32,
@@ -139,7 +139,7 @@ mod tests {
     const PACKET: Subject = Subject::Packet(Kind::Small);
 
     fn frame(sender: &mut Connection, subject: Subject, word: u64, len: usize) -> Frame {
-        Frame { header: Header { word, ..sender.stamp(subject, len, 0, false) }, data: Box::default() }
+        Frame { header: Header { word, ..sender.stamp(subject, len, 0, false) }, data: Bytes::new() }
     }
 
     proptest! {

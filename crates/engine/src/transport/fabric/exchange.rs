@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 use std::fmt::Display;
-use std::mem::{self, MaybeUninit};
+use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
 use super::connection::Connection;
-use super::frame::{Arrival, Frame, HEADER, Header, Subject};
+use super::frame::{Arrival, Frame, HEADER, Header, Subject, bytes_for};
 use super::library::describe;
 use super::network::Arrivals;
 use super::port::{Event, Port};
@@ -56,7 +56,7 @@ impl Exchange {
             signals: None,
             connections: Vec::new(),
             by_cookie: FxHashMap::default(),
-            stuck: Vec::new(),
+            stuck: Vec::with_capacity(256),
             has_warned: false,
             arrivals: Arrivals::default(),
             reordered: 0,
@@ -111,24 +111,26 @@ impl Exchange {
                 frame.cast::<Header>().write_unaligned(header);
                 fill(frame.add(HEADER));
             };
-            let parcel = match self.port.next_frame().filter(|_| connection.waiting.is_empty()) {
+            match self.port.next_frame().filter(|_| connection.waiting.is_empty()) {
                 Some(frame) => {
                     write(frame);
-                    if self.post(index, HEADER + len) {
-                        return;
+                    if !self.post(index, HEADER + len) {
+                        self.park(index, HEADER + len).copy_from_nonoverlapping(frame, HEADER + len);
                     }
-                    std::slice::from_raw_parts(frame.cast::<MaybeUninit<u8>>(), HEADER + len).into()
                 }
-                None => {
-                    let mut parcel = Box::new_uninit_slice(HEADER + len);
-                    write(parcel.as_mut_ptr().cast());
-                    parcel
-                }
-            };
-            let waiting = &mut self.connections[index].waiting;
-            self.stuck.extend(waiting.is_empty().then_some(index));
-            waiting.push_back(parcel);
+                None => write(self.park(index, HEADER + len)),
+            }
         }
+    }
+
+    /// Adds a frame of `len` bytes to those that wait, and gives the place to write it.
+    fn park(&mut self, index: usize, len: usize) -> *mut u8 {
+        let waiting = &mut self.connections[index].waiting;
+        self.stuck.extend(waiting.is_empty().then_some(index));
+        let parcel = waiting.push_back_mut(bytes_for(len));
+        // SAFETY: there is room, and its elements need no initialising.
+        unsafe { parcel.set_len(len) };
+        parcel.as_mut_ptr().cast()
     }
 
     fn signal(&mut self, index: usize, subject: Subject) {
@@ -146,7 +148,8 @@ impl Exchange {
     }
 
     fn post_waiting(&mut self) {
-        for index in mem::take(&mut self.stuck) {
+        let mut stuck = mem::take(&mut self.stuck);
+        stuck.retain(|&index| {
             while let (Some(parcel), Some(frame)) = (self.connections[index].waiting.front(), self.port.next_frame()) {
                 let len = parcel.len();
                 // SAFETY: the parcel is no longer than a frame.
@@ -156,8 +159,9 @@ impl Exchange {
                 }
                 self.connections[index].waiting.pop_front();
             }
-            self.stuck.extend((!self.connections[index].waiting.is_empty()).then_some(index));
-        }
+            !self.connections[index].waiting.is_empty()
+        });
+        self.stuck = stuck;
     }
 
     /// Whether something waits for the provider to have room, which no event need announce.

@@ -1,6 +1,7 @@
 //! What travels over the network: a header, and the data of one packet.
 
 use bytemuck::{Pod, Zeroable};
+use smallvec::SmallVec;
 
 use crate::transport::packet::{Envelope, Kind, Packet};
 use crate::transport::peer::Peer;
@@ -64,10 +65,23 @@ impl Subject {
     }
 }
 
+/// Bytes that one thread may allocate and another free. glibc would give the program a short block from the network
+/// thread's far-off heap next, and some programs keep the distances between their blocks in an `int`. So these are
+/// either inline or too long for that.
+pub type Bytes<T> = SmallVec<[T; 128]>;
+
+/// Longer than the blocks that glibc caches per thread.
+const LEAST_BLOCK: usize = 1088;
+
+pub fn bytes_for<T>(len: usize) -> Bytes<T> {
+    let inline = Bytes::new();
+    if len <= inline.capacity() { inline } else { Bytes::with_capacity(len.max(LEAST_BLOCK)) }
+}
+
 /// A frame that has left the provider's buffer.
 pub struct Frame {
     pub header: Header,
-    pub data: Box<[u8]>,
+    pub data: Bytes<u8>,
 }
 
 impl Frame {
@@ -75,7 +89,9 @@ impl Frame {
     pub fn parse(bytes: &[u8], cookie: u64) -> Option<Self> {
         let (header, data) = bytes.split_at_checked(HEADER)?;
         let header: Header = bytemuck::pod_read_unaligned(header);
-        (header.to == cookie).then(|| Self { header, data: data.into() })
+        let mut frame = (header.to == cookie).then(|| Self { header, data: bytes_for(data.len()) })?;
+        frame.data.extend_from_slice(data);
+        Some(frame)
     }
 }
 

@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 
 use slab::Slab;
 
@@ -75,9 +74,6 @@ pub enum Event<'a> {
         error: c_int,
     },
 }
-
-/// A frame that is in no buffer of the port's.
-pub type Parcel = Box<[MaybeUninit<u8>]>;
 
 impl Port {
     /// `capacity` is the longest frame that is worth sending.
