@@ -7,6 +7,7 @@ use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::socket::{SockType, getsockopt, sockopt};
 
@@ -17,7 +18,7 @@ use crate::spawn::{Part, Program};
 use crate::wire::{Message, escape, unescape};
 use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
 
-/// How much of a value's escaped text goes under one key. Slurm takes lines of 1024 bytes.
+/// How much of a value's text goes under one key. Slurm takes lines of 1024 bytes.
 const PIECE: usize = 660;
 
 /// The key under which a spawned job finds its parent's note.
@@ -139,7 +140,7 @@ impl Client {
                 break;
             }
         }
-        Ok(Some(unescape(&whole)))
+        Ok(BASE64.decode(whole).ok())
     }
 
     fn get_text(&self, key: &str) -> io::Result<Option<String>> {
@@ -311,7 +312,7 @@ fn piece_key(key: &str, index: usize) -> String {
 
 /// The keys and texts under which a value is stored.
 fn pieces(key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
-    let text = escape(value);
+    let text = BASE64.encode(value);
     let count = text.len().div_ceil(PIECE).max(1);
     (0..count).map(move |index| {
         let piece = &text[index * PIECE..text.len().min((index + 1) * PIECE)];
