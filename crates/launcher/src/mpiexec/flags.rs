@@ -149,9 +149,21 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(&["-usize"], &["N|system|infinite"], "The value of MPI_UNIVERSE_SIZE", |options, values| {
         set(&mut options.universe, universe_size(&values[0])?)
     }),
-    flag(&["--timeout"], &["TIME"], "End the job after TIME, such as 90 or 5min", |options, values| {
-        set(&mut options.timeout, Some(value::<Duration>(&values[0])?))
-    }),
+    flag(
+        &["-initial-errhandler"],
+        &["HANDLER"],
+        "The first error handler, such as mpi_errors_return",
+        |options, values| {
+            options.set("SKEIN_INITIAL_ERRHANDLER", &values[0]);
+            Ok(())
+        },
+    ),
+    flag(
+        &["--timeout"],
+        &["TIME"],
+        "After TIME, such as 90 or 5min, show what each rank does and end the job",
+        |options, values| set(&mut options.timeout, Some(value::<Duration>(&values[0])?)),
+    ),
     flag(&["--check"], &[], "Look for misuse of MPI while the job runs", |options, values| {
         tool(options, "CHECK", values)
     }),

@@ -222,9 +222,16 @@ impl Output {
 
     /// Prints a message of the launcher on a line of its own.
     pub fn say(&mut self, message: &str) {
+        self.show(&format!("skein: {message}\n"));
+    }
+
+    /// Prints whole lines of the launcher's as they are.
+    pub fn show(&mut self, lines: &str) {
         let sink = &mut self.sinks[self.standard[1]];
-        let start = if sink.open_line.take().is_some() { "\n" } else { "" };
-        sink.queue.extend(format!("{start}skein: {message}\n").bytes());
+        if !lines.is_empty() && sink.open_line.take().is_some() {
+            sink.queue.push_back(b'\n');
+        }
+        sink.queue.extend(lines.bytes());
     }
 
     /// Ends every stream. For when no node has more to say.

@@ -41,6 +41,8 @@ pub enum Order {
     },
     /// Standard input; empty at its end. The next comes after [`Report::InputTaken`].
     Input(Vec<u8>),
+    /// Asks for a [`Report::Picture`].
+    Describe,
     /// The launcher is about to be stopped, so its silence means nothing.
     Pause,
     /// No rank is left anywhere. The answer is [`Report::Done`], once what the ranks left running has ended too.
@@ -83,6 +85,8 @@ pub enum Report {
     },
     /// A message for the user.
     Say(String),
+    /// What the host's ranks are doing, in whole lines.
+    Picture(String),
     /// An agent got a signal that asks a job to end.
     Interrupted(i32),
     Done,

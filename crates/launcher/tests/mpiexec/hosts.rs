@@ -140,6 +140,12 @@ fn a_host_that_cannot_be_reached_starts_no_rank_and_gets_advice() {
 }
 
 #[test]
+fn the_time_limit_ends_ranks_on_other_hosts_and_the_wait_for_one() {
+    run(&mut spread("-hosts a,b --timeout 0.5", "sleep 600")).ended(124, &["time limit"]);
+    run(&mut spread("-hosts mute --timeout 0.1", "")).ended(124, &["time limit"]);
+}
+
+#[test]
 fn an_interrupt_ends_the_wait_for_a_host() {
     let mut running = Running::start(&mut spread("-hosts mute", ""));
     running.child.stderr.as_mut().unwrap().read_exact(&mut [0; "waiting\n".len()]).unwrap();

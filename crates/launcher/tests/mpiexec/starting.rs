@@ -21,6 +21,13 @@ fn each_program_has_its_own_arguments_variables_and_folder() {
 }
 
 #[test]
+fn the_initial_error_handler_is_passed_as_a_setting() {
+    let outcome = run(&mut job("-initial-errhandler mpi_errors_return", "echo $SKEIN_INITIAL_ERRHANDLER"));
+    assert_eq!(outcome.lines(), ["mpi_errors_return"]);
+    run(&mut job("-initial-errhandler none", "")).ended(2, &["\"none\"", "mpi_errors_abort"]);
+}
+
+#[test]
 fn the_inherited_environment_can_be_limited() {
     assert_eq!(
         run(job("-genvlist A -x C", "echo $A/$B/$C").envs([("A", "1"), ("B", "2"), ("C", "3")])).lines(),

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use skein_pmi::Mapping;
+
 use super::{Entry, HERE, is_this_machine, own_name};
 use crate::options::{App, MAX_RANKS, MAX_RANKS_PER_HOST, Options};
 
@@ -146,23 +148,16 @@ fn in_blocks(list: &List) -> Places {
     list.iter().flat_map(|(host, slots)| std::iter::repeat_n(*host, *slots)).take(MAX_RANKS + 1).collect()
 }
 
-/// The value of `PMI_process_mapping` for ranks on these hosts: runs of (first node, nodes, ranks on each).
+/// The value of `PMI_process_mapping` for ranks on these hosts, which it numbers in their order.
 pub fn process_mapping(places: &[usize]) -> String {
     // Clients repeat a list that is too short, and a value must fit in 1024 bytes.
     let repeats = |period: &usize| places[*period..].iter().zip(places).all(|(later, earlier)| later == earlier);
     let is_one_host = repeats(&1);
     let period = (1..places.len()).find(|period| !is_one_host && repeats(period)).unwrap_or(places.len());
-    let (mut nodes, mut runs) = (HashMap::new(), Vec::<(usize, usize, usize)>::new());
-    for block in places[..period].chunk_by(|a, b| a == b) {
-        let next = nodes.len();
-        let node = *nodes.entry(block[0]).or_insert(next);
-        match runs.last_mut() {
-            Some((first, count, ranks)) if *first + *count == node && *ranks == block.len() => *count += 1,
-            _ => runs.push((node, 1, block.len())),
-        }
-    }
-    format!(
-        "(vector{})",
-        String::from_iter(runs.iter().map(|(node, count, ranks)| format!(",({node},{count},{ranks})")))
-    )
+    let mut nodes = HashMap::new();
+    let node = |host| {
+        let next = nodes.len() as u32;
+        *nodes.entry(host).or_insert(next)
+    };
+    Mapping::from_iter(places[..period].iter().map(node)).to_string()
 }

@@ -19,6 +19,7 @@ use std::process::{Command, ExitStatus};
 use nix::poll::PollFd;
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
+use skein_engine::picture;
 use skein_engine::runtime::call::Records;
 
 use crate::protocol::{Exit, Order, Report};
@@ -119,6 +120,7 @@ impl Node {
             Order::Receipt { stream, length } => self.pipes.on_receipt(stream, length),
             Order::Abandon { stream } => self.pipes.close(stream),
             Order::Input(bytes) => self.pipes.feed_input(bytes, &mut self.reports),
+            Order::Describe => self.reports.push(Report::Picture(self.records.iter().map(picture::of_ranks).collect())),
             Order::Pause => {}
             Order::Finish => {
                 self.is_finishing = true;

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
+use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, ROUTE_VARIABLE, SECRET_VARIABLE};
 use skein_settings::Binding;
 use skein_settings::kind::Kind;
 
@@ -21,8 +21,6 @@ const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"];
 /// The same, counting only the job's ranks on this host.
 const LOCAL_RANK_VARIABLES: [&str; 3] = ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"];
 const LOCAL_SIZE_VARIABLES: [&str; 2] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"];
-
-const HOST_ADDRESS_VARIABLE: &str = "SKEIN__ADDRESS";
 
 impl Node {
     pub(super) fn start(&mut self, share: &Share) -> Result<(), Failure> {
@@ -47,7 +45,7 @@ impl Node {
             command.envs(LOCAL_SIZE_VARIABLES.map(|name| (name, share.seats.len().to_string())));
             command.env(ADDRESS_VARIABLE, self.name()).env(PROCESS_VARIABLE, seat.process.to_string());
             command.env(SECRET_VARIABLE, &share.secret);
-            command.envs(share.address.map(|address| (HOST_ADDRESS_VARIABLE, address.to_string())));
+            command.envs(share.address.map(|address| (ROUTE_VARIABLE, address.to_string())));
             command.envs((share.job > 0).then_some(("PMI_SPAWNED", "1")));
             self.start_rank(command, seat, &program.file, cpus.get(index).map_or(&[], Vec::as_slice))?;
         }

@@ -30,6 +30,9 @@ const REPEAT: Duration = Duration::from_millis(50);
 /// How long after SIGKILL an interrupted launcher still waits for its output to be read.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
+/// How long a job that has reached its time limit waits for other hosts to describe their ranks.
+const PICTURE_WAIT: Duration = Duration::from_secs(5);
+
 /// Two interrupts closer than this are one that came by two routes, as `timeout` sends it.
 const DOUBLE: Duration = Duration::from_millis(100);
 
@@ -43,6 +46,8 @@ pub struct End {
     /// Set when the end begins.
     kill_at: Option<Instant>,
     has_killed: bool,
+    /// The hosts whose picture has been asked for and has not come.
+    undescribed: Vec<usize>,
     /// Whether this host's node, which is the last, has been asked to finish, and whether it has.
     is_finishing: bool,
     pub is_gone: bool,
@@ -179,6 +184,31 @@ impl Supervisor {
         (self.end.kill_at, self.end.leave_at) = (Some(kill_at), Some(kill_at + LAST_WAIT));
     }
 
+    /// No rank is signalled until every host has said what its ranks are doing.
+    fn on_timeout(&mut self, limit: Duration) {
+        self.output.say(&format!("the job has reached its time limit of {limit:?}"));
+        self.end.status.get_or_insert(TIMED_OUT);
+        let is_first_cause = !self.end.has_begun();
+        self.end.begin(PICTURE_WAIT, self.grace);
+        self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
+        if is_first_cause {
+            self.end.undescribed = [vec![HERE], self.remotes.linked()].concat();
+            self.order_all(Order::Describe);
+            self.listen();
+            self.advance_launches();
+        }
+    }
+
+    pub(super) fn on_picture(&mut self, host: usize, text: &str) {
+        self.output.show(text);
+        self.end.undescribed.retain(|other| *other != host);
+        if self.end.undescribed.is_empty() && self.end.terminate_at.is_some() && self.end.interrupt.is_none() {
+            self.end.kill_at = None;
+            self.end.begin(Duration::ZERO, self.grace);
+            self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
+        }
+    }
+
     /// Does what has become due. Returns whether the launcher may exit.
     pub(super) fn advance_end(&mut self) -> bool {
         let now = Instant::now();
@@ -186,10 +216,7 @@ impl Supervisor {
             self.fail(process, 1, "has exited, but other ranks wait for it in MPI_Init", Duration::ZERO);
         }
         if let Some((limit, _)) = self.timeout.take_if(|(_, deadline)| *deadline <= now) {
-            self.output.say(&format!("the job has reached its time limit of {limit:?}"));
-            self.end.status.get_or_insert(TIMED_OUT);
-            self.end.begin(Duration::ZERO, self.grace);
-            self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
+            self.on_timeout(limit);
         }
         let has_ranks = self.server.living() > 0;
         if !has_ranks {
