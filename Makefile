@@ -7,6 +7,13 @@ PREFIX ?= /usr/local
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
+# The Fortran bindings need gfortran, and a quick build leaves them out. FORTRAN=yes or FORTRAN=no decides instead.
+ifeq ($(origin FC),default)
+FC = gfortran
+endif
+FORTRAN ?= $(if $(filter dev,$(PROFILE)),no,$(if $(shell command -v $(firstword $(FC))),yes,missing))
+export FC FORTRAN
+
 # Paths reach the shell through the environment, so that they may hold any character.
 export PREFIX DESTDIR CARGO_TARGET_DIR FLAVORS
 BUILT = "$$CARGO_TARGET_DIR/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))"
@@ -40,20 +47,23 @@ BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions progr
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
-.PHONY: stage compile run install test test-full test-strict-network lint bench clean help
+.PHONY: stage compile fortran run install test test-full test-strict-network lint bench clean help
 
-stage: compile ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
+stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
 	@wrappers/install $(BUILT) $(STAGE)
 
 compile:
 	$(CARGO) build --profile $(PROFILE) --workspace $(strip $(FLAVOR_OPTIONS))
 	@$(CC) $(SWAP_FLAGS) crates/swap/audit/audit.c -o $(BUILT)/libskein-swap.so
 
+fortran: compile
+	@GENERATOR=$(BUILT)/skein-fortran crates/fortran/build mpich $(filter openmpi,$(FLAVORS))
+
 run: stage ## Run the example, a halo-exchange solver, on 4 ranks
 	$(STAGE)/bin/mpicc -O2 examples/halo.c -lm -o build/halo
 	$(STAGE)/bin/mpiexec -n 4 build/halo
 
-install: compile ## Install a movable tree into PREFIX, under DESTDIR if that is set
+install: compile fortran ## Install a movable tree into PREFIX, under DESTDIR if that is set
 	wrappers/install $(BUILT) "$$DESTDIR$$PREFIX"
 
 test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
@@ -95,6 +105,9 @@ lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	$(CC) $(SWAP_FLAGS) -Werror -fsyntax-only crates/swap/audit/audit.c
 	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c cluster-tests/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
+	for abi in U D; do $(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -$${abi}SKEIN_OPENMPI_ABI \
+		$$($(TRACKED) 'crates/fortran/*.c' | grep -vE '/(section|copy)\.c') || exit; done
+	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude crates/fortran/library/section.c crates/fortran/library/copy.c
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check

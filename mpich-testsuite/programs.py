@@ -22,7 +22,7 @@ class Builder:
 
     def __init__(self, sources: Path, mpicc: Path, headers: list[Path]) -> None:
         self._sources = sources
-        self._mpicc = mpicc
+        self.mpicc = mpicc
         inputs = [*headers, HERE / "mpitestconf.h", Path(__file__)]
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
         self._entry = f"{sources.parent.name}/{mpicc.name}-{digest[:12]}"
@@ -34,7 +34,7 @@ class Builder:
 
     def _compile(self, arguments: Command, folder: Path) -> None:
         includes = [f"-I{path}" for path in (HERE, self._sources / "include", self._sources / "dtpools/include")]
-        run([self._mpicc, "-w", *includes, *arguments], folder, _COMPILE_SECONDS).succeeded()
+        run([self.mpicc, "-w", *includes, *arguments], folder, _COMPILE_SECONDS).succeeded()
 
     def _build_support(self, folder: Path) -> None:
         # dtpools includes "../dtpoolsconf.h" and uses nothing from it.

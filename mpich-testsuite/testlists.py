@@ -16,10 +16,12 @@ LINES_PER_FOLDER = {
     "attr": 24, "coll": 200, "comm": 45, "datatype": 67, "errhan": 8, "errors": 72, "group": 5, "info": 12,
     "init": 13, "io": 29, "mpi_t": 8, "part": 59, "pt2pt": 130, "rma": 379, "spawn": 30, "threads": 72, "topo": 18,
 }  # fmt: skip
+FORTRAN_LINES_PER_FOLDER = {"f77": 104, "f90": 120, "f08": 135}
 
 # What the suite's `configure` writes into `testlist.in` by default. Any other name becomes a comment.
 _SUBSTITUTIONS = {
     "iodir": "io", "partdir": "part", "rmadir": "rma", "spawndir": "spawn", "comm_overlap": "", "namepub_tests": "",
+    "ALLOCMEMF": "allocmemf 1", "ALLOCMEMFC": "allocmemf90 1", "F77SPAWNARGTEST": "", "F03SPAWNARGTEST": "",
 }  # fmt: skip
 _DTPOOLS_TYPES = "MPI_INT,MPI_INT:4+MPI_DOUBLE:8"
 _DEFAULT_LIMIT = 180
@@ -57,12 +59,12 @@ def sources() -> Path:
     return cached("suite-4.0.2/source", obtain)
 
 
-def read(root: Path) -> list[Line]:
-    """All lines of the suite."""
-    lines = [line for folder in LINES_PER_FOLDER for line in _read_folder(root, folder)]
+def read(root: Path, pinned: dict[str, int] = LINES_PER_FOLDER) -> list[Line]:
+    """All lines of these folders."""
+    lines = [line for folder in pinned for line in _read_folder(root, folder)]
     found = dict(Counter(line.program.split("/")[0] for line in lines))
-    if found != LINES_PER_FOLDER:
-        raise SystemExit(f"the suite in {root} has {found} lines, not {LINES_PER_FOLDER}")
+    if found != pinned:
+        raise SystemExit(f"the suite in {root} has {found} lines, not {pinned}")
     return lines
 
 

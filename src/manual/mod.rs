@@ -10,11 +10,15 @@ pub mod env;
 pub mod errors;
 #[cfg(flavor = "mpich")]
 pub mod extensions;
+#[cfg(not(flavor = "standard"))]
+mod fortran;
 pub mod generalized;
 #[cfg(flavor = "mpich")]
 mod hooks;
 pub mod info;
 pub mod io;
+#[cfg(not(flavor = "standard"))]
+mod language;
 pub mod op;
 #[cfg(flavor = "openmpi")]
 pub mod openmpi_cxx;

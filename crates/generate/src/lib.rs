@@ -7,11 +7,14 @@
 mod page;
 mod parse;
 mod shell;
+mod signature;
 mod watch;
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+
+pub use signature::{Argument, Signature};
 
 /// All files of the table.
 #[derive(Default)]

@@ -34,7 +34,7 @@ pub struct Generalized {
 
 impl Generalized {
     /// Says that the functions are Fortran subroutines.
-    #[cfg(flavor = "mpich")]
+    #[cfg(not(flavor = "standard"))]
     pub fn set_fortran(&self) {
         self.fortran.store(true, Relaxed);
     }

@@ -10,5 +10,7 @@ settings! {
         cc: Optional<String> = "";
         /// The C++ compiler that `mpicxx` runs.
         cxx: Optional<String> = "";
+        /// The Fortran compiler that `mpifort` runs.
+        fc: Optional<String> = "";
     }
 }
