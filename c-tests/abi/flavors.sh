@@ -21,7 +21,7 @@ check_exports() {
     readelf --dynamic "$library" | grep -F "Library soname: [$2]"
     nm --dynamic --defined-only --format=just-symbols "$library" | sort >exported
     "$SKEIN_PREFIX/bin/$1" -E -P -include mpi.h -x c /dev/null | sed -nE 's/^\w+ (P?MPIX?_\w+)\(.*/\1/p' | sort >declared
-    (($(wc -l <declared) > 1300))
+    (($(wc -l <declared) > 1000))
     comm -23 declared exported | diff /dev/null -
     if grep -E "$3" exported || readelf --relocs --wide "$library" | grep -E ' P?MPIX?_[A-Z][a-z]'; then
         echo "$2 exports these, or calls them through the dynamic loader"

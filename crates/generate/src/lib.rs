@@ -24,6 +24,8 @@ pub struct Table {
     forms: HashMap<String, Form>,
     /// By function, `+form` or `:kind`: what its wrapper tells the tools.
     watchers: HashMap<String, String>,
+    /// The ABIs that have no `_c` functions.
+    narrow: Vec<String>,
 }
 
 /// One file of the table.
@@ -110,6 +112,12 @@ impl Table {
     fn subjects_of(&self, flavor: &str) -> impl Iterator<Item = &Subject> {
         let has = move |subject: &&Subject| subject.flavors.is_empty() || subject.flavors.iter().any(|f| f == flavor);
         self.subjects.iter().filter(has)
+    }
+
+    /// Those of a subject's functions that an ABI has.
+    fn functions_of(&self, subject: &Subject, flavor: &str) -> Result<Vec<Function>, String> {
+        let has_large = !self.narrow.iter().any(|narrow| narrow == flavor);
+        Ok(self.functions(subject)?.into_iter().filter(|function| has_large || !function.large).collect())
     }
 
     /// Expands the lines of a subject into C functions.

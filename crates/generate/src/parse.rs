@@ -37,6 +37,7 @@ impl Table {
                     }
                 }
             }
+            "narrow" => self.narrow.push(name.into()),
             "form" => {
                 let (pattern, parameters) = first_word(declaration);
                 let parameters = parameters.split_whitespace().map(parameter).collect();

@@ -13,7 +13,7 @@ impl Table {
         for subject in self.subjects_of(flavor) {
             source += &format!("mod {} {{\nuse super::prelude::*;\n{}\n", subject.name, subject.imports.join("\n"));
             let mut stores = String::new();
-            for function in self.functions(subject)? {
+            for function in self.functions_of(subject, flavor)? {
                 let locate = |problem| format!("{}.api: {}: {problem}", subject.name, function.line.name);
                 names.push(function.line.name.clone());
                 source += &self.shell(&function, names.len()).map_err(locate)?;

@@ -28,7 +28,7 @@ impl Table {
     pub fn signatures(&self, flavor: &str) -> Result<Vec<Signature>, String> {
         let mut signatures = Vec::new();
         for subject in self.subjects_of(flavor) {
-            for function in self.functions(subject)? {
+            for function in self.functions_of(subject, flavor)? {
                 let line = function.line;
                 let arguments = line.parameters.into_iter().map(|parameter| {
                     let unknown = || format!("{}: there is no kind `{}`", line.name, parameter.kind);
