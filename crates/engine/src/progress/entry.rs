@@ -247,7 +247,7 @@ impl Entries {
         let entry = &mut self[index];
         (entry.phase, entry.stage, entry.buffer) = (Phase::Complete, Stage::None, None);
         if !entry.held {
-            std::hint::cold_path();
+            crate::sys::cpu::cold_path();
             self.vacate(index);
         }
     }

@@ -5,7 +5,7 @@
 //! which checks all before it writes anything.
 
 use std::mem::MaybeUninit;
-use std::{hint, ptr};
+use std::ptr;
 
 use super::attached::{self, Found};
 use super::channel::Depth;
@@ -218,7 +218,7 @@ impl Window {
         fetched: Option<Buffer>,
         place: Place,
     ) -> Result<Pending> {
-        hint::cold_path();
+        crate::sys::cpu::cold_path();
         let [given, fetched] = [given, fetched]
             .map(|it| it.map(|Buffer { address, count, datatype }| Buffer { address, count, datatype }));
         self.issue(action, given, fetched, Place::new(place.rank, place.displacement, place.count, place.datatype))

@@ -6,9 +6,9 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
-use std::{hint, thread};
 
+use super::atomic::{self, AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+use super::membarrier::{can_fence_all_threads, fence_all_threads};
 use super::{cpu, futex};
 
 const UNCLAIMED: usize = 0;
@@ -17,9 +17,6 @@ const REVOKED: usize = 1;
 const FREE: u32 = 0;
 const HELD: u32 = 1;
 const AWAITED: u32 = 2;
-
-/// About 2 µs, which outlasts most stays in the lock.
-const SPINS: u32 = 100;
 
 pub struct BiasedLock<T> {
     /// A thread's id, `UNCLAIMED` or `REVOKED`. Changed only while `state` is held.
@@ -91,7 +88,7 @@ impl<T> BiasedLock<T> {
         // A newcomer's membarrier turns this into a full fence.
         compiler_fence(SeqCst);
         if self.owner.load(Relaxed) != me {
-            hint::cold_path();
+            cpu::cold_path();
             self.busy.store(false, Release);
             return false;
         }
@@ -112,19 +109,19 @@ impl<T> BiasedLock<T> {
                 fence_all_threads();
                 // Acquire: pairs with the Release in `Guard::drop`.
                 while self.busy.load(Acquire) {
-                    thread::yield_now();
+                    atomic::yield_now();
                 }
             }
         }
     }
 
     fn acquire(&self) {
-        for _ in 0..SPINS {
+        for _ in 0..futex::SPINS {
             // Acquire: pairs with the Release in `leave_slowly`, as does the swap below.
             if self.state.load(Relaxed) == FREE && self.state.compare_exchange(FREE, HELD, Acquire, Relaxed).is_ok() {
                 return;
             }
-            hint::spin_loop();
+            atomic::spin_loop();
         }
         while self.state.swap(AWAITED, Acquire) != FREE {
             futex::wait(&self.state, AWAITED, None);
@@ -147,24 +144,10 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
-fn membarrier(command: libc::c_int) -> libc::c_long {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
-}
-
-fn can_fence_all_threads() -> bool {
-    let commands = membarrier(libc::MEMBARRIER_CMD_QUERY);
-    commands > 0 && commands & libc::c_long::from(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0
-}
-
-/// Registers only now, as that takes many milliseconds once a process has two threads.
-fn fence_all_threads() {
-    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-    assert_eq!(membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), 0, "membarrier was offered and then denied");
-}
-
 #[cfg(test)]
 mod tests {
+    use std::{hint, thread};
+
     use super::*;
 
     #[test]

@@ -42,6 +42,11 @@ pub fn prefetch_for_write(address: *const u8) {
     }
 }
 
+/// Marks a branch as seldom taken. `std::hint::cold_path` would rule out Rust 1.94.
+#[cold]
+#[inline]
+pub fn cold_path() {}
+
 /// Keeps a value apart from its neighbours. Processors fetch lines in pairs, hence 128 bytes and not 64.
 #[derive(Default)]
 #[repr(C, align(128))]

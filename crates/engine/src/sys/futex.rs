@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use nix::sys::time::TimeSpec;
 
+/// How often to look at a word before sleeping on it: about 2 µs, which outlasts most stays in a lock.
+pub const SPINS: u32 = 100;
+
 /// Sleeps while `word` holds `expected`. A signal or the timeout ends the sleep early, so callers loop.
 pub fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
     let timeout = timeout.map(TimeSpec::from_duration);

@@ -1,11 +1,13 @@
 //! The kernel and the processor. Nothing here knows about MPI, and nothing elsewhere (reduction kernels aside)
 //! knows which processor it runs on.
 
+pub mod atomic;
 pub mod biased_lock;
 pub mod cma;
 pub mod copy;
 pub mod cpu;
 pub mod futex;
+pub mod membarrier;
 pub mod memfd;
 pub mod memory;
 pub mod socket;

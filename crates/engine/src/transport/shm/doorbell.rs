@@ -4,12 +4,13 @@
 //! The sleeper makes up for it: it polls a little longer after arming, and never sleeps without a timeout.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, compiler_fence, fence};
 use std::time::Duration;
 
+use crate::sys::atomic::{AtomicU32, compiler_fence, fence};
 use crate::sys::futex;
 
 /// Odd while armed. It only grows, so that a ring is not lost when another thread arms it again.
+#[derive(Default)]
 #[repr(transparent)]
 pub struct Doorbell(AtomicU32);
 

@@ -2,13 +2,14 @@
 //!
 //! A writer claims a position by compare-and-swap and then fills its slot. Packets are read in the order of claiming.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::slot::{Outbound, Slots};
+use crate::sys::atomic::AtomicU64;
 use crate::sys::cpu::Padded;
 use crate::transport::packet::Packet;
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Positions {
     claimed: Padded<AtomicU64>,

@@ -3,10 +3,10 @@
 //! Each end keeps its position to itself. The reader publishes its own every quarter lap, and the writer looks at it
 //! only when the ring seems full, so in the usual case the slot is the only line that moves between the cores.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::slot::{Outbound, Slots};
+use crate::sys::atomic::AtomicU64;
 use crate::sys::cpu;
 use crate::transport::packet::Packet;
 
@@ -38,7 +38,7 @@ impl Writer {
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
         if self.written == self.limit {
-            std::hint::cold_path();
+            cpu::cold_path();
             self.limit = self.consumed() + self.ring.slots.capacity();
         }
         self.written != self.limit

@@ -6,8 +6,8 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::sys::atomic::{AtomicU32, AtomicU64};
 use crate::sys::copy;
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
 
@@ -25,6 +25,14 @@ const _: () = assert!(size_of::<Slot>() == 128);
 
 // SAFETY: the stamp hands the rest of the slot from the writer to the reader, and the queue's position hands it back.
 unsafe impl Sync for Slot {}
+
+impl Default for Slot {
+    /// As in fresh shared memory.
+    fn default() -> Self {
+        let (stamp, envelope, sender) = Default::default();
+        Self { stamp, envelope, data: [0; INLINE].into(), sender }
+    }
+}
 
 /// A packet on its way into a slot.
 #[derive(Clone, Copy)]
@@ -115,9 +123,8 @@ pub mod testing {
     use super::*;
 
     /// Zeroed memory that stands in for an arena.
-    pub fn zeroed<T>(count: usize) -> &'static [T] {
-        // SAFETY: only used for structures in shared memory, which start as zeros.
-        unsafe { Box::leak(Box::<[T]>::new_zeroed_slice(count).assume_init()) }
+    pub fn zeroed<T: Default>(count: usize) -> &'static [T] {
+        Vec::from_iter((0..count).map(|_| T::default())).leak()
     }
 
     /// A packet whose length and bytes follow from its number.
