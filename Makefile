@@ -47,7 +47,10 @@ BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions progr
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
-.PHONY: stage compile fortran run install test test-full test-strict-network lint bench clean help
+VERSION = $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' Cargo.toml)
+DIST = skein-mpi-$(VERSION)-$(shell uname -m)-linux
+
+.PHONY: stage compile fortran run install dist dist-sources test test-full test-strict-network lint bench clean help
 
 stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
 	@wrappers/install $(BUILT) $(STAGE)
@@ -66,10 +69,20 @@ run: stage ## Run the example, a halo-exchange solver, on 4 ranks
 install: compile fortran ## Install a movable tree into PREFIX, under DESTDIR if that is set
 	wrappers/install $(BUILT) "$$DESTDIR$$PREFIX"
 
+dist: compile fortran ## Pack a movable tarball and a .deb into build/dist
+	rm -rf build/dist/$(DIST)
+	wrappers/install $(BUILT) build/dist/$(DIST)
+	tar -czf build/dist/$(DIST).tar.gz --owner=0 --group=0 -C build/dist $(DIST)
+	distribution/deb build/dist/$(DIST) $(VERSION) build/dist
+
+dist-sources: ## Pack the last commit and its crates into build/dist, for a build with no network
+	mkdir -p build/dist
+	distribution/sources skein-mpi-$(VERSION) build/dist
+
 test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 	@harness/require test
 	$(MAKE) stage
-	$(CARGO) test --workspace
+	$(CARGO) test --workspace --features skein-models/enabled
 	c-tests/run
 	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor $(FLAVOR_SLICE) || exit; done
 	mpich-testsuite/run $(SUITE_SLICE)
@@ -80,7 +93,7 @@ test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 test-full: ## Run every test: also the slow ones, all of MPICH's suite on every path, and real programs
 	@harness/require test test-full
 	$(MAKE) stage
-	$(CARGO) test --workspace
+	$(CARGO) test --workspace --features skein-models/enabled
 	c-tests/run --slow
 	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor --reference $(FLAVOR_SLICE) || exit; done
 	client-tests/run
@@ -102,6 +115,9 @@ lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	@harness/require lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --workspace --no-deps --document-private-items
+	$(CARGO) deny check licenses bans sources
+	actionlint
 	$(CC) $(SWAP_FLAGS) -Werror -fsyntax-only crates/swap/audit/audit.c
 	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c cluster-tests/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
@@ -111,7 +127,9 @@ lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check
-	for script in $(BENCH_SCRIPTS) */run; do MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
+	mypy --strict distribution/wheel_hook.py
+	for script in $(BENCH_SCRIPTS) harness/conformance */run; do \
+		MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
 
 bench: stage ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH, into docs/performance.md
 	@harness/require bench
@@ -127,4 +145,4 @@ clean: ## Remove what was built in this checkout
 	$(CARGO) clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

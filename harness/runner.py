@@ -1,6 +1,7 @@
 """The command line, scheduling and report that all test runners share."""
 
 import argparse
+import json
 import os
 import re
 import signal
@@ -16,6 +17,7 @@ from harness.flavors import FLAVORS
 from harness.jobs import Failure, Installation, interrupted
 
 ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "build/results.jsonl"
 
 # A failure shows this many lines from each end of its output.
 _EVIDENCE_LINES = 15
@@ -68,6 +70,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for every job")
     add("-j", "--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="tests at once (default: CPUs)")
     add("--limit", type=_positive, metavar="SECONDS", help="replace the time limit of every test")
+    add("--record", metavar="TITLE", help="note the results under this title, for harness/conformance")
     add("--list", action="store_true", help="only print the names")
     add("-v", "--verbose", action="store_true", help="print every test with its time, and failures in full")
     return parser
@@ -114,7 +117,16 @@ def run_tests(tests: Sequence[Test], options: argparse.Namespace) -> int:
     for name in failed:
         print(f"failed: {name}")
     print(f"{len(results) - len(failed)} passed, {len(failed)} failed, {len(skipped)} skipped")
+    if options.record:
+        _record(options.record, results, skipped)
     return 1 if failed else 0
+
+
+def _record(title: str, results: list[_Result], skipped: list[Test]) -> None:
+    rows: list[tuple[str, str, str | None]] = [(test.name, "skipped", test.skip_reason) for test in skipped]
+    rows += [(each.name, "failed" if each.failure else "passed", (each.failure or "").split("\n")[0]) for each in results]
+    with RESULTS.open("a") as file:
+        print(json.dumps([title, [dict(zip(("name", "outcome", "reason"), row, strict=True)) for row in rows]]), file=file)
 
 
 def _run_one(test: Test) -> _Result:
