@@ -41,6 +41,8 @@ NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
 STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
 # The C tests that `make test` also runs on the other two flavors.
 FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
+# The C tests that `make test-full` also runs under valgrind.
+VALGRIND_SLICE = '^(environment|topology)/'
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
 BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions programs)
@@ -94,18 +96,24 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	@harness/require test test-full
 	$(MAKE) stage
 	$(CARGO) test --workspace --features skein-models/enabled
-	c-tests/run --slow
-	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor --reference $(FLAVOR_SLICE) || exit; done
-	client-tests/run
-	cluster-tests/run
-	$(if $(filter openmpi,$(FLAVORS)),client-tests/run --flavor openmpi hpcc scalapack cxx)
-	mpich-testsuite/run
-	mpich-testsuite/run $(NETWORK) $(NETWORK_FOLDERS)
+	rm -f build/results.jsonl
+	c-tests/run --record "Our C and Fortran tests" --slow
+	c-tests/run --record "Some of them under valgrind" --valgrind $(VALGRIND_SLICE)
+	for flavor in $(OTHER_FLAVORS); do c-tests/run --record "Some of them with the reference header of the $$flavor ABI" \
+		--flavor $$flavor --reference $(FLAVOR_SLICE) || exit; done
+	cluster-tests/run --record "Jobs across hosts"
+	client-tests/run --record "Real programs"
+	for flavor in $(OTHER_FLAVORS); do client-tests/run --record "Real programs on the $$flavor ABI" \
+		--flavor $$flavor || exit; done
+	mpich-testsuite/run --record "MPICH's suite"
+	$(if $(filter yes,$(FORTRAN)),mpich-testsuite/run --record "MPICH's suite: Fortran" --fortran)
+	mpich-testsuite/run --record "MPICH's suite: on two nodes over TCP" $(NETWORK) $(NETWORK_FOLDERS)
 	$(MAKE) test-strict-network
-	mpich-testsuite/run --swapped $(SWAPPED_FOLDERS)
-	mpich-testsuite/run --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
-	mpich-testsuite/run --set SKEIN_CMA=off '^(errors/)?rma/'
-	mpich-testsuite/run --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
+	mpich-testsuite/run --record "MPICH's suite: built for MPICH and swapped" --swapped $(SWAPPED_FOLDERS)
+	mpich-testsuite/run --record "MPICH's suite: collectives with selection off" --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
+	mpich-testsuite/run --record "MPICH's suite: RMA without CMA" --set SKEIN_CMA=off '^(errors/)?rma/'
+	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
+	harness/conformance
 
 test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
