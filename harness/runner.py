@@ -124,9 +124,13 @@ def run_tests(tests: Sequence[Test], options: argparse.Namespace) -> int:
 
 def _record(title: str, results: list[_Result], skipped: list[Test]) -> None:
     rows: list[tuple[str, str, str | None]] = [(test.name, "skipped", test.skip_reason) for test in skipped]
-    rows += [(each.name, "failed" if each.failure else "passed", (each.failure or "").split("\n")[0]) for each in results]
+    rows += [
+        (each.name, "failed" if each.failure else "passed", (each.failure or "").split("\n")[0]) for each in results
+    ]
     with RESULTS.open("a") as file:
-        print(json.dumps([title, [dict(zip(("name", "outcome", "reason"), row, strict=True)) for row in rows]]), file=file)
+        print(
+            json.dumps([title, [dict(zip(("name", "outcome", "reason"), row, strict=True)) for row in rows]]), file=file
+        )
 
 
 def _run_one(test: Test) -> _Result:
