@@ -3,6 +3,7 @@
 //! One loop serves all: it is compiled for each function and type, and for common ones again for each vector width.
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use half::{bf16, f16};
 use skein_settings::Simd;
@@ -82,6 +83,8 @@ pub(super) unsafe fn elementwise<T: Copy, F: Function<T>>(
             for index in 0..width {
                 out.add(first + index).write_unaligned(block.add(index).read());
             }
+            // Without this the compiler also vectorises across blocks, with gathers that take twice as long.
+            compiler_fence(Ordering::SeqCst);
         }
         for index in blocked..count {
             out.add(index).write_unaligned(result(index));
