@@ -9,7 +9,7 @@ from pathlib import Path
 from clients import packages
 from harness.cache import cached
 from harness.flavors import MPICH, STANDARD
-from harness.jobs import Installation
+from harness.jobs import Command, Installation
 from harness.runner import Test
 
 _VERSION = "4.1.2"
@@ -38,7 +38,7 @@ def _build(skein: Installation, root: Path) -> Path:
 
     def build(folder: Path) -> None:
         (source,) = (root / "download").iterdir()
-        pip = [root / "venv/bin/pip", "install", "--no-cache-dir", "--no-deps", "--target", folder, source]
+        pip: Command = [root / "venv/bin/pip", "install", "--no-cache-dir", "--no-deps", "--target", folder, source]
         packages.obtain(["env", f"MPICC={skein.mpicc}", "CFLAGS=-O0 -g0", *pip], folder)
 
     headers = b"".join(path.read_bytes() for path in sorted(skein.prefix.glob("include/mpi_*.h")))

@@ -273,7 +273,7 @@ impl Lane {
 impl Lane {
     pub(super) fn on_offer(&mut self, peer: Peer, packet: Packet) {
         let offer: Offer = packet.record();
-        let packet = self.audit.unwrap(peer, offer.send as u32, packet);
+        let packet = self.audit.unwrap(peer, offer.send, packet);
         let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
         let len = offer.len as usize;
         if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
@@ -310,7 +310,7 @@ impl Lane {
 
     /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
     pub(super) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
-        self.audit_match(index, peer, offer.send as u32);
+        self.audit_match(index, peer, offer.send);
         let wanted = self.entries[index].status.bytes;
         let missing = wanted.saturating_sub(carried);
         let (send, address) = (offer.send.into(), offer.place.address);
@@ -318,8 +318,9 @@ impl Lane {
         if missing > 0 && offer.is_readable != 0 {
             match self.settings.rendezvous {
                 _ if self.endpoint.is_far(peer) => {
-                    if self.start_rdma(index, peer, offer.place) {
-                        return self.update_fetch(index, Fetch { owes_done: true, ..fetch });
+                    fetch.owes_done = self.start_rdma(index, peer, offer.place);
+                    if fetch.owes_done {
+                        return self.update_fetch(index, fetch);
                     }
                 }
                 Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),

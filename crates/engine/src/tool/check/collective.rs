@@ -227,8 +227,8 @@ impl Pairs {
     fn start(comm: &Comm, outline: &Outline) -> Result<Self> {
         let mut told = Amount::of_each((0..outline.destinations()).map(|partner| outline.outgoing(partner)));
         let mut heard = vec![None; outline.sources()];
-        // SAFETY: the lists have a block for each partner, and last as long as the operation.
         let [send, receive] = [&mut told, &mut heard].map(|list| {
+            // SAFETY: the lists have a block for each partner, and last as long as the operation.
             Blocks::Even(unsafe { Buffer::bytes_at(list.as_mut_ptr().cast(), size_of::<Option<Amount>>()) })
         });
         let call = match &outline.neighbors {
