@@ -4,6 +4,8 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::cpu;
+
 /// The size of a cache line.
 pub const LINE: usize = 64;
 
@@ -40,6 +42,24 @@ pub unsafe fn small(from: *const u8, into: *mut u8, len: usize) {
                 _ => ends::<64>(from, into, len),
             }
         }
+    }
+}
+
+/// Copies to lines that another core still holds, and asks for each well before writing it. That goes on past the
+/// end, where the next copy will start.
+///
+/// # Safety
+/// See the module.
+pub unsafe fn claiming_ahead(from: *const u8, into: *mut u8, len: usize) {
+    const AHEAD: usize = 1 << 10;
+    let whole = len / LINE * LINE;
+    // SAFETY: the whole lines and the rest make up `len`.
+    unsafe {
+        for offset in (0..whole).step_by(LINE) {
+            cpu::prefetch_for_write(into.wrapping_add(offset + AHEAD));
+            ptr::copy_nonoverlapping(from.add(offset), into.add(offset), LINE);
+        }
+        small(from.add(whole), into.add(whole), len - whole);
     }
 }
 
@@ -114,6 +134,7 @@ mod tests {
     #[test]
     fn every_length_is_copied_exactly() {
         copies_exactly(small, 128);
+        copies_exactly(claiming_ahead, 255);
         copies_exactly(around_cache, 255);
     }
 }

@@ -42,6 +42,14 @@ pub fn prefetch_for_write(address: *const u8) {
     }
 }
 
+/// Whether Intel made this processor.
+pub fn is_intel() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu";
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Marks a branch as seldom taken. `std::hint::cold_path` would rule out Rust 1.94.
 #[cold]
 #[inline]

@@ -4,7 +4,6 @@ use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
-use skein_settings::CacheBypass;
 
 use super::fabric;
 use super::far::Far;
@@ -16,6 +15,7 @@ use super::shm::neighbor::Neighbor;
 use super::shm::pool::{Pool, Span};
 use super::shm::ring::Reader;
 use super::shm::slot::Outbound;
+use super::writing::Writing;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::sys::copy;
@@ -84,14 +84,15 @@ pub struct Endpoint {
     pool: Pool,
     /// The peers that may hold pages of the pool.
     lessees: Vec<Peer>,
-    bypass: CacheBypass,
+    /// Absent if it depends on the peer.
+    writing: Option<Writing>,
     pushes: u64,
     /// Where scattered data is packed before it is streamed out.
     staging: Box<MaybeUninit<Padded<[u8; CHUNK]>>>,
 }
 
 impl Endpoint {
-    /// There is one endpoint in a process, made after [`super::peer::start`].
+    /// There is one endpoint in a process, made after [`super::peer::create`].
     pub fn open() -> Result<Self> {
         let settings = &skein_settings::get().transport;
         Ok(Self {
@@ -104,7 +105,7 @@ impl Endpoint {
             by_cookie: FxHashMap::default(),
             pool: Pool::new(settings.pool_size),
             lessees: Vec::new(),
-            bypass: settings.cache_bypass,
+            writing: Writing::fixed(),
             pushes: 0,
             staging: Box::new_uninit(),
         })
@@ -233,7 +234,7 @@ impl Endpoint {
             self.reclaim_all();
         }
         let link = link(&mut self.links, peer);
-        let consumed = link.consumed_and_distance();
+        let consumed = if self.writing.is_some() { link.consumed() } else { link.consumed_and_distance() };
         self.pool.reclaim(&mut link.lease, consumed);
         self.pool.extend(&mut link.lease);
         if link.lease.is_empty() {
@@ -281,16 +282,15 @@ impl Endpoint {
         let head =
             ChunkHead { word: label.word, offset: room.span.map_or(0, |span| span.offset), len: room.len as u64 };
         let mut slot = ChunkSlot { head, data: MaybeUninit::uninit() };
-        let bypass = room.len >= LEAST_BYPASS
-            && match self.bypass {
-                CacheBypass::Auto => link.is_far(),
-                CacheBypass::On => true,
-                CacheBypass::Off => false,
-            };
+        let writing = self.writing.unwrap_or_else(|| Writing::by_distance(link.is_far()));
+        let bypass = room.len >= LEAST_BYPASS && writing == Writing::AroundCache;
         // SAFETY: the range is within the buffer, and the span, the staging area and the slot each have room for it.
         let packet = unsafe {
             match (room.span, buffer.contiguous()) {
                 (None, _) => buffer.pack(offset, slot.data.as_mut_ptr().cast(), room.len),
+                (Some(span), Some(data)) if writing == Writing::ClaimingAhead => {
+                    copy::claiming_ahead(data.add(offset), span.address, room.len);
+                }
                 (Some(span), _) if !bypass => buffer.pack(offset, span.address, room.len),
                 (Some(span), Some(data)) => copy::around_cache(data.add(offset), span.address, room.len),
                 (Some(span), None) => {

@@ -12,6 +12,7 @@ mod link;
 pub mod packet;
 pub mod peer;
 pub mod shm;
+pub mod writing;
 
 pub use peer::{Address, Peer};
 pub use shm::arena;

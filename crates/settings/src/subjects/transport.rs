@@ -42,8 +42,10 @@ settings! {
         memory_by_socket: bool = "off";
         /// The shared memory through which a rank sends all data that does not fit in a packet.
         pool_size: Bytes<0, { 4 << 20 }> = "4 MiB";
-        /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender.
+        /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender, unless buffers are kept warm.
         cache_bypass: CacheBypass = "auto";
+        /// Whether to reuse the latest pages of the pool, and not the oldest. Unless set, it is on for Intel's processors.
+        warm_buffers: Optional<bool> = "";
         /// The packets that an inbox or a ring holds, rounded up to a power of two.
         queue_slots: Integer<2, 256> = "256";
         /// How many busy senders get a ring of their own to a rank. The others share its inbox.

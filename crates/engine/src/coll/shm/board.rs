@@ -12,8 +12,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use skein_settings::CacheBypass;
-
 use super::claim::{Claim, Lazy};
 use crate::base::error::{Error, Result};
 use crate::coll::call::size_mismatch;
@@ -25,6 +23,8 @@ use crate::progress;
 use crate::sys::copy::{self, LINE};
 use crate::sys::cpu::{self, Padded};
 use crate::transport::distance::Distance;
+use crate::transport::shm::neighbor::Neighbor;
+use crate::transport::writing::Writing;
 use crate::transport::{Doorbell, Peer};
 
 const SLOTS: u64 = 32;
@@ -115,8 +115,7 @@ pub struct Cells<'a> {
     bases: &'a [*mut u8],
     stride: usize,
     pub capacity: usize,
-    /// Whether the readers are so far away that they get data sooner from memory than from the writer's cache.
-    bypass_cache: bool,
+    pub writing: Writing,
 }
 
 impl Cells<'_> {
@@ -130,7 +129,10 @@ impl Cells<'_> {
         unsafe {
             match buffer.contiguous() {
                 Some(start) if len <= INLINE => copy::small(start.wrapping_add(offset), into, len),
-                _ if self.bypass_cache && into.addr().is_multiple_of(LINE) => {
+                Some(start) if self.writing == Writing::ClaimingAhead => {
+                    copy::claiming_ahead(start.wrapping_add(offset), into, len)
+                }
+                _ if self.writing == Writing::AroundCache && into.addr().is_multiple_of(LINE) => {
                     fill_around_cache(into, buffer, offset, len)
                 }
                 _ => buffer.pack(offset, into, len),
@@ -163,6 +165,8 @@ pub struct Board {
     /// The team's, by which a long wait is explained.
     context: u32,
     pages: Claim,
+    /// By rank.
+    pub members: Box<[&'static Neighbor]>,
     /// Those of the other members.
     doorbells: Box<[&'static Doorbell]>,
     turn: AtomicU64,
@@ -182,13 +186,15 @@ impl Board {
     pub fn new(team: &Team, pages: Claim) -> Self {
         let members = team.group().peers().filter(|peer| peer.is_near());
         let rank = members.clone().position(|peer| peer == Peer::me()).expect("a process is a member of its teams");
-        let others = members.filter(|&peer| peer != Peer::me());
-        let doorbells = others.map(|peer| peer.neighbor().expect("its page is mapped").doorbell()).collect();
+        let members: Box<[_]> = members.map(|peer| peer.neighbor().expect("its page is mapped")).collect();
+        let doorbells =
+            (0..members.len()).filter(|&other| other != rank).map(|other| members[other].doorbell()).collect();
         let (turn, collective, all_finished, cells, distance) = Default::default();
         Self {
             rank,
             context: team.context(Space::User),
             pages,
+            members,
             doorbells,
             turn,
             collective,
@@ -246,7 +252,7 @@ impl Board {
                 bases: &self.pages.bases,
                 stride: size_of::<Slot>(),
                 capacity: INLINE,
-                bypass_cache: false,
+                writing: Writing::Plain,
             });
         }
         let size = Self::size_for(bytes);
@@ -255,16 +261,16 @@ impl Board {
             bases,
             stride: capacity,
             capacity,
-            bypass_cache: size == CELL_SIZES.len() - 1 && self.readers_are_far(),
+            writing: if size == CELL_SIZES.len() - 1 { self.writing() } else { Writing::Plain },
         })
     }
 
     #[inline(never)]
+    fn writing(&self) -> Writing {
+        Writing::fixed().unwrap_or_else(|| Writing::by_distance(self.readers_are_far()))
+    }
+
     fn readers_are_far(&self) -> bool {
-        let bypass = skein_settings::get().transport.cache_bypass;
-        if bypass != CacheBypass::Auto {
-            return bypass == CacheBypass::On;
-        }
         let mut distance = self.distance.lock().expect("a panic ends the job");
         let above = self.page((self.rank + 1) % self.size());
         distance.observe(|| above.beacon.load(Relaxed));
@@ -326,10 +332,22 @@ impl Turn<'_> {
         cells.bases[rank].wrapping_add(self.index() * cells.stride)
     }
 
+    /// Puts two words in the caller's slot, before it posts.
+    pub fn write_words(self, words: [usize; 2]) {
+        // SAFETY: a slot is aligned and has room, and nobody reads it before it is posted.
+        unsafe { self.board.page(self.board.rank).slots[self.index()].data.get().cast::<[usize; 2]>().write(words) }
+    }
+
+    /// The words that `rank` has posted.
+    pub fn words(self, rank: usize) -> [usize; 2] {
+        // SAFETY: a slot is aligned and initialised, and stays as it was posted while the turn is open.
+        unsafe { self.board.page(rank).slots[self.index()].data.get().cast::<[usize; 2]>().read() }
+    }
+
     /// Like [`Turn::post`], after [`Cells::fill`].
     #[inline]
     pub fn publish(self, cells: Cells, length: usize) {
-        if cells.bypass_cache {
+        if cells.writing == Writing::AroundCache {
             copy::order_bypassing_stores();
         }
         self.post(length);

@@ -7,6 +7,7 @@
 mod barrier;
 mod board;
 mod claim;
+mod direct;
 mod movement;
 mod reduction;
 mod stream;
@@ -131,9 +132,13 @@ fn run_exchange(team: &Arc<Team>, collective: Collective, send: Option<Buffer>, 
     }
     let blocks = if collective == Collective::Alltoall { board.size() - 1 } else { 1 };
     let cells = cells(team, board, collective, length, length * blocks).transpose()?;
-    Some(cells.and_then(|cells| match collective {
-        Collective::Alltoall => movement::alltoall(board, cells, send, receive),
-        _ => movement::allgather(board, cells, send, receive),
+    Some(cells.and_then(|cells| {
+        let wanted = if collective == Collective::Alltoall { board.rank } else { 0 };
+        match collective {
+            _ if length >= direct::LEAST_BYTES && direct::exchange(board, cells, send, receive, wanted)? => Ok(()),
+            Collective::Alltoall => movement::alltoall(board, cells, send, receive),
+            _ => movement::allgather(board, cells, send, receive),
+        }
     }))
 }
 

@@ -47,7 +47,7 @@ pub fn follow(board: &Board, root: usize) -> Result<(Turn<'_>, usize)> {
 }
 
 #[inline]
-fn block(first: Buffer, rank: usize) -> Buffer {
+pub fn block(first: Buffer, rank: usize) -> Buffer {
     first.slice((rank * first.count) as isize, first.count)
 }
 

@@ -1,13 +1,14 @@
 //! Where a sender puts the data that does not fit in a slot.
 //!
 //! The pool is cut into pages. Each is leased to one peer and filled front to back, and it comes back when that peer
-//! has consumed the last packet that points into it. Pages are reused oldest first: walking through more memory than
-//! the L2 cache holds is three times as fast as reusing lines that the reader still has.
+//! has consumed the last packet that points into it. Pages are reused oldest or latest first, as
+//! [`writing`] finds best for the processor.
 
 use std::collections::VecDeque;
 
 use super::arena::{self, Block};
 use crate::sys::copy::LINE;
+use crate::transport::writing;
 
 pub const PAGE: usize = 64 << 10;
 
@@ -88,7 +89,11 @@ impl Pool {
     /// Takes back the pages that the peer is done with, having consumed up to `consumed`.
     pub fn reclaim(&mut self, lease: &mut Lease, consumed: u64) {
         while let Some(page) = lease.pages.pop_front_if(|page| page.until <= consumed) {
-            self.free.push_back(page.start);
+            if writing::keeps_buffers_warm() {
+                self.free.push_front(page.start);
+            } else {
+                self.free.push_back(page.start);
+            }
         }
     }
 }

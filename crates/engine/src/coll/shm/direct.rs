@@ -1,0 +1,52 @@
+//! Allgather and all-to-all of long blocks with one copy: each member reads the others' buffers by CMA.
+//!
+//! A message is quicker in two copies, because two cores share them. Here every core is busy anyway.
+
+use super::board::{Board, Cells};
+use super::movement::block;
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::sys::cma;
+use crate::transport::writing::Writing;
+
+/// From here on, CMA is as quick as the cells for data that has just been written, and a quarter quicker for other data.
+pub const LEAST_BYTES: usize = 128 << 10;
+
+/// Does the whole call, or gives `false` on all members if it has to go through the `cells`. `wanted` is which block of
+/// each `send` buffer is for the caller.
+#[inline(never)]
+pub fn exchange(board: &Board, cells: Cells, send: Option<Buffer>, receive: Buffer, wanted: usize) -> Result<bool> {
+    let length = receive.bytes();
+    let pid = |rank: usize| board.members[rank].cma();
+    let is_able = cells.writing != Writing::AroundCache
+        && receive.contiguous().is_some()
+        && board.others().all(|rank| pid(rank).is_some());
+    // The blocks need not be adjacent, so a member posts where its first is and how far apart they are.
+    let start = |buffer: Buffer, rank| block(buffer, rank).contiguous().map_or(0, |start| start as usize);
+    let mine =
+        send.filter(|_| is_able).map_or([0; 2], |send| [start(send, 0), start(send, 1).wrapping_sub(start(send, 0))]);
+
+    let places = board.next_turn();
+    places.write_words(mine);
+    places.meet(length)?;
+    let Some(send) = send.filter(|_| (0..board.size()).all(|rank| places.words(rank)[0] != 0)) else {
+        return Ok(false);
+    };
+    let has_read = board.others().all(|rank| {
+        let [first, stride] = places.words(rank);
+        let remote = cma::piece(first.wrapping_add(wanted.wrapping_mul(stride)), length);
+        // SAFETY: the local piece is a block of the receive buffer.
+        pid(rank).is_some_and(|pid| unsafe {
+            cma::read(pid, &mut [cma::piece(start(receive, rank), length)], &mut [remote]).is_ok()
+        })
+    });
+
+    // Nobody may leave while its buffer is being read. The kernel refuses some kinds of memory, so a read can fail.
+    let outcomes = board.next_turn();
+    outcomes.write_words([has_read.into(), 0]);
+    outcomes.post(length);
+    // SAFETY: the blocks are equally long, and the receive buffer is writable.
+    unsafe { block(receive, board.rank).copy_from(block(send, wanted)) };
+    outcomes.await_all(length)?;
+    Ok((0..board.size()).all(|rank| outcomes.words(rank)[0] != 0))
+}
