@@ -1,9 +1,9 @@
 /* Allgather and Alltoall of blocks so long that ranks read each other's buffers, and the cases in which they cannot:
  * in place, a scattered type on one rank only, and no CMA. Blocks may have gaps between them. */
-// run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CACHE_BYPASS=off
+// run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_WARM_BUFFERS=on
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CACHE_BYPASS=on
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CMA=off SKEIN_WARM_BUFFERS=on
-// run: 3 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CACHE_BYPASS=off SKEIN_COLL_FORCE=allgather=shared,alltoall=shared
+// run: 3 SKEIN_COLL_SHARED_AFTER=0 SKEIN_WARM_BUFFERS=on SKEIN_COLL_FORCE=allgather=shared,alltoall=shared
 #include "check.h"
 
 enum { MOST_RANKS = 3, COUNT = 40001, EXTENT = 2 * COUNT, UNTOUCHED = -1 };

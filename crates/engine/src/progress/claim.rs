@@ -46,6 +46,7 @@ pub struct Claim {
 pub struct Claims {
     free: Vec<Claim>,
     serial: u64,
+    taken: usize,
 }
 
 impl Claims {
@@ -64,6 +65,7 @@ impl Claims {
         }
         let mut claim = self.free.pop()?;
         self.serial += 1;
+        self.taken += 1;
         claim.name.serial = self.serial;
         // The packet that carries the offer publishes both.
         claim.words.ticket.store(self.serial, Relaxed);
@@ -72,7 +74,13 @@ impl Claims {
     }
 
     pub fn give_back(&mut self, claim: Claim) {
+        self.taken -= 1;
         self.free.push(claim);
+    }
+
+    /// Whether a nonblocking send to this node waits for its receiver.
+    pub fn any_taken(&self) -> bool {
+        self.taken > 0
     }
 }
 

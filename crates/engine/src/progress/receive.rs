@@ -13,6 +13,7 @@ use crate::datatype::Buffer;
 use crate::object::Space;
 use crate::runtime;
 use crate::sys::copy;
+use crate::transport::endpoint::Queue;
 use crate::transport::packet::Kind;
 
 /// How long a blocking receive watches its source's ring alone, about 2 µs, before it turns to all other work.
@@ -93,7 +94,7 @@ pub fn receive_probed(Probed(key): Probed, buffer: Buffer, owner: Owner) -> Resu
 }
 
 impl Lane {
-    /// Takes a small message straight from its ring, with no request, if nothing else is going on.
+    /// Takes a short message straight from its ring, with no request, if nothing else is going on.
     #[inline(always)]
     fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
         let (into, queue) = (buffer.contiguous()?, self.endpoint.ring_from(pattern.source?.1)?);
@@ -104,13 +105,30 @@ impl Lane {
             return None;
         }
         let packet = self.endpoint.watch(queue, if runtime::is_crowded() { 1 } else { DIRECT_SPINS })?;
-        if packet.kind != Kind::Small || !pattern.takes(packet.envelope) || packet.len > buffer.bytes() {
+        if !pattern.takes(packet.envelope) {
             return None;
+        }
+        if packet.kind != Kind::Small || packet.len > buffer.bytes() {
+            return self.receive_chunk_directly(queue, buffer);
         }
         // SAFETY: the buffer has room for the packet's data.
         unsafe { copy::small(packet.data, into, packet.len) };
         self.endpoint.consume(queue, Kind::Small);
         Some(Status::of(packet.envelope, packet.len))
+    }
+
+    /// Takes the next packet of a ring if it is the only chunk of its message, and fits the buffer.
+    #[inline(never)]
+    fn receive_chunk_directly(&mut self, queue: Queue, buffer: Buffer) -> Option<Status> {
+        let (peer, packet) = self.endpoint.peek(queue).filter(|(_, packet)| packet.kind == Kind::First)?;
+        let chunk = self.endpoint.open_chunk(queue, peer, packet);
+        if chunk.len != chunk.word as usize || chunk.len > buffer.bytes() {
+            return None;
+        }
+        // SAFETY: the buffer has room for the chunk.
+        unsafe { buffer.unpack(0, chunk.data, chunk.len) };
+        self.endpoint.consume(queue, Kind::First);
+        Some(Status::of(chunk.envelope, chunk.len))
     }
 
     /// Takes an unexpected message that is all here and fits a contiguous buffer, with no request.

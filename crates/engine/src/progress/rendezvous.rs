@@ -4,10 +4,12 @@
 //! streams chunks through its pool while the receiver copies them out: two copies on two cores are about three times
 //! as fast as one system call. If the sender has left MPI, the receiver reads the rest by CMA, and then says that it
 //! is done. The two never move the same bytes, because both take them from the claim's cursor.
+//! A receiver that is sending too has no core to share the work with. Where buffers are kept warm, it reads at once.
 //!
 //! Between nodes there is no claim. The receiver reads a contiguous message by RDMA and says that it is done, and any
 //! other is streamed. Cancelling is then a question to the receiver.
 
+use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -24,16 +26,19 @@ use super::status::Status;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::sys::cma;
-use crate::transport::Peer;
 use crate::transport::endpoint::Label;
 use crate::transport::fabric::{self, Remote};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
+use crate::transport::{Peer, writing};
 
 /// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
 const SILENCE: Duration = Duration::from_micros(200);
 
 /// What one CMA call reads, so that a sender who returns can take over the rest.
 const FETCH_STEP: usize = 256 << 10;
+
+/// Below this, the pool is quicker than CMA even for two ranks that send to each other.
+const LEAST_EXCHANGE: usize = 32 << 10;
 
 /// Below this, streaming a message to another node is quicker than registering it.
 const LEAST_RDMA: usize = 16 << 10;
@@ -316,7 +321,8 @@ impl Lane {
         let (send, address) = (offer.send.into(), offer.place.address);
         let mut fetch = Fetch { peer, send, address, claim: None, missing, owes_done: missing == 0 };
         if missing > 0 && offer.is_readable != 0 {
-            match self.settings.rendezvous {
+            let way = self.settings.rendezvous;
+            match way {
                 _ if self.endpoint.is_far(peer) => {
                     fetch.owes_done = self.start_rdma(index, peer, offer.place);
                     if fetch.owes_done {
@@ -324,6 +330,7 @@ impl Lane {
                     }
                 }
                 Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),
+                Rendezvous::Auto if self.is_exchange(index) && self.try_read(index, &mut fetch, 0..wanted).is_ok() => {}
                 Rendezvous::Auto if offer.claim.is_some() && readable(peer).is_some() => {
                     fetch.claim = offer.claim.open(peer)
                 }
@@ -338,6 +345,15 @@ impl Lane {
             }
         }
         self.update_fetch(index, fetch);
+    }
+
+    /// Whether a receive is better done in one copy, because this process has a long message of its own to send.
+    fn is_exchange(&self, index: u32) -> bool {
+        let entry = &self.entries[index];
+        self.claims.any_taken()
+            && entry.status.bytes >= LEAST_EXCHANGE
+            && entry.buffer().contiguous().is_some()
+            && writing::keeps_buffers_warm()
     }
 
     fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
@@ -387,7 +403,7 @@ impl Lane {
         if self.stalled.silent_since.get_or_insert_with(Instant::now).elapsed() < SILENCE {
             return false;
         }
-        let before = self.counters.cma_bytes;
+        let mut has_read = false;
         for index in Vec::from_iter(self.stalled.receives.iter().copied()) {
             let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
             let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
@@ -397,18 +413,27 @@ impl Lane {
                     break;
                 };
                 self.read(index, &mut fetch, range);
+                has_read = true;
             }
             self.update_fetch(index, fetch);
         }
-        self.counters.cma_bytes != before
+        has_read
     }
 
     /// Reads part of a message from the sender's memory, if CMA works. A failure then becomes the receive's error.
     fn read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) {
         let Some(pid) = readable(fetch.peer) else { return };
-        let entry = &mut self.entries[index];
-        let (buffer, mut stage) = (entry.buffer(), Vec::<u8>::new());
-        let result = range.clone().step_by(FETCH_STEP).try_for_each(|offset| {
+        if let Err(why) = self.try_read(index, fetch, range.clone()) {
+            self.entries[index].error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
+            (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
+        }
+    }
+
+    /// Like [`Lane::read`], but after a failure the data is still to come.
+    fn try_read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) -> io::Result<()> {
+        let pid = readable(fetch.peer).ok_or(io::ErrorKind::PermissionDenied)?;
+        let (buffer, mut stage) = (self.entries[index].buffer(), Vec::<u8>::new());
+        for offset in range.clone().step_by(FETCH_STEP) {
             let len = FETCH_STEP.min(range.end - offset);
             let into = buffer.contiguous().map(|into| into.wrapping_add(offset));
             stage.reserve(if into.is_none() { len } else { 0 });
@@ -420,13 +445,10 @@ impl Lane {
                     buffer.unpack(offset, stage.as_ptr(), len);
                 }
             }
-            std::io::Result::Ok(())
-        });
-        if let Err(why) = result {
-            entry.error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
         }
         (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
         self.counters.cma_bytes += range.len() as u64;
+        Ok(())
     }
 }
 

@@ -51,6 +51,22 @@ pub unsafe fn small(from: *const u8, into: *mut u8, len: usize) {
 /// # Safety
 /// See the module.
 pub unsafe fn claiming_ahead(from: *const u8, into: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        unsafe fn wide(from: *const u8, into: *mut u8, len: usize) {
+            // SAFETY: the contract is the same.
+            unsafe { claim_and_copy(from, into, len) }
+        }
+        // SAFETY: the caller's promise, and the processor has the instructions.
+        return unsafe { wide(from, into, len) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { claim_and_copy(from, into, len) }
+}
+
+#[inline(always)]
+unsafe fn claim_and_copy(from: *const u8, into: *mut u8, len: usize) {
     const AHEAD: usize = 1 << 10;
     let whole = len / LINE * LINE;
     // SAFETY: the whole lines and the rest make up `len`.
@@ -135,6 +151,7 @@ mod tests {
     fn every_length_is_copied_exactly() {
         copies_exactly(small, 128);
         copies_exactly(claiming_ahead, 255);
+        copies_exactly(claim_and_copy, 255);
         copies_exactly(around_cache, 255);
     }
 }

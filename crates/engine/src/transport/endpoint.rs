@@ -307,6 +307,9 @@ impl Endpoint {
         if pushed && room.span.is_some() {
             let written = link.written();
             link.lease.occupy(room.len, written);
+            if writing == Writing::ClaimingAhead && offset + room.len == buffer.bytes() {
+                self.pool.claim_ahead(&link.lease, buffer.bytes().min(CHUNK));
+            }
         }
         pushed
     }

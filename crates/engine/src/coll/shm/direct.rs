@@ -1,6 +1,7 @@
 //! Allgather and all-to-all of long blocks with one copy: each member reads the others' buffers by CMA.
 //!
-//! A message is quicker in two copies, because two cores share them. Here every core is busy anyway.
+//! A message is quicker in two copies, because two cores share them. Here every core is busy anyway. That holds where
+//! buffers are kept warm; on other processors CMA is several times slower for data that has just been written.
 
 use super::board::{Board, Cells};
 use super::movement::block;
@@ -18,7 +19,7 @@ pub const LEAST_BYTES: usize = 128 << 10;
 pub fn exchange(board: &Board, cells: Cells, send: Option<Buffer>, receive: Buffer, wanted: usize) -> Result<bool> {
     let length = receive.bytes();
     let pid = |rank: usize| board.members[rank].cma();
-    let is_able = cells.writing != Writing::AroundCache
+    let is_able = cells.writing == Writing::ClaimingAhead
         && receive.contiguous().is_some()
         && board.others().all(|rank| pid(rank).is_some());
     // The blocks need not be adjacent, so a member posts where its first is and how far apart they are.

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use super::arena::{self, Block};
 use crate::sys::copy::LINE;
+use crate::sys::cpu;
 use crate::transport::writing;
 
 pub const PAGE: usize = 64 << 10;
@@ -74,6 +75,13 @@ impl Pool {
             offset: block.offset() + start as u64,
             len: len.min(lease.room),
         })
+    }
+
+    /// Takes the next `len` bytes of the lease's newest page out of the reader's cache, ready for another message.
+    pub fn claim_ahead(&self, lease: &Lease, len: usize) {
+        if let Some(span) = self.span(lease, len) {
+            (0..span.len).step_by(LINE).for_each(|offset| cpu::prefetch_for_write(span.address.wrapping_add(offset)));
+        }
     }
 
     /// Adds a page to the lease, if one is free and the peer has less than its share.
