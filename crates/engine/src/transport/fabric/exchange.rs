@@ -16,10 +16,11 @@ use super::network::Arrivals;
 use super::port::{Event, Port};
 use super::provider::Choice;
 use crate::base::error::Result;
+use crate::error;
+use crate::runtime;
 use crate::transport::packet::Envelope;
 use crate::transport::peer::{Address, Peer};
 use crate::transport::shm::control::Signals;
-use crate::{error, runtime};
 
 /// How many times [`Exchange::check`] is called within the network's time limit.
 pub const CHECKS: u32 = 8;

@@ -13,6 +13,10 @@ use crate::error;
 /// Fastest first. Those that bypass the kernel are offered only where their hardware is; psm3 also runs without.
 const BY_SPEED: [&str; 10] = ["cxi", "efa", "opx", "psm2", "verbs", "tcp", "net", "psm3", "sockets", "udp"];
 
+/// The providers that reach no other host. Asking for `FI_REMOTE_COMM` instead would also hide libfabric 2's tcp, and
+/// leave only its slower form under rxm.
+const ONE_HOST: [&str; 2] = ["shm", "sm2"];
+
 /// The starts of the names of interfaces that lead only to a host's own containers and virtual machines.
 const PRIVATE: [&str; 9] = ["docker", "br-", "virbr", "veth", "cni", "podman", "lxcbr", "lxdbr", "vboxnet"];
 
@@ -91,7 +95,8 @@ fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -
     let list = offers(library, source);
     // SAFETY: the entries last until the list is freed, by when the chosen one has been copied.
     unsafe {
-        let entries = Vec::from_iter(std::iter::successors(list.as_ref(), |info| info.next.as_ref()));
+        let entries = std::iter::successors(list.as_ref(), |info| info.next.as_ref());
+        let entries = Vec::from_iter(entries.filter(|info| !ONE_HOST.contains(&Choice::of(info).core())));
         let choices = Vec::from_iter(entries.iter().map(|info| Choice::of(info)));
         let best = best(&choices, route, &settings.network_provider, &settings.network_interface);
         let chosen = best.map(|index| (choices[index].clone(), &mut *(library.dupinfo)(entries[index])));
@@ -105,7 +110,7 @@ fn offers(library: &Library, source: Option<IpAddr>) -> *mut Info {
     // SAFETY: this gives zeroed hints with all their parts.
     unsafe {
         let hints = &mut *(library.dupinfo)(std::ptr::null());
-        hints.caps = api::MSG | api::SEND | api::RECV | api::RMA | api::READ | api::REMOTE_READ | api::REMOTE_COMM;
+        hints.caps = api::MSG | api::SEND | api::RECV | api::RMA | api::READ | api::REMOTE_READ;
         hints.mode = api::CONTEXT | api::CONTEXT2 | api::RX_CQ_DATA;
         (*hints.ep_attr).kind = api::EP_RDM;
         let domain = &mut *hints.domain_attr;
