@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use super::{Job, host_name};
 use crate::base::error::Error;
@@ -23,10 +24,25 @@ pub fn abort(status: i32) -> ! {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
     if let Some(client) = Job::get().and_then(Job::client) {
+        await_output_taken();
         client.abort(status);
     }
     // SAFETY: it may be called at any time.
     unsafe { libc::_exit(status) }
+}
+
+/// Waits a little for the launcher to empty our pipes. Hydra drops what it has not read when it hears of an abort.
+fn await_output_taken() {
+    const PATIENCE: Duration = Duration::from_millis(200);
+    let has_unread = |descriptor| {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: the request writes one `int`.
+        unsafe { libc::ioctl(descriptor, libc::FIONREAD, &mut bytes) == 0 && bytes > 0 }
+    };
+    let start = Instant::now();
+    while [libc::STDOUT_FILENO, libc::STDERR_FILENO].into_iter().any(has_unread) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Ends the job for an error that no call can return.
