@@ -10,6 +10,14 @@ pub enum Step {
     /// Something moved, or the task wants another turn soon for other reasons.
     Progressed,
     Done,
+    /// It is over, and has changed nothing that a wait could depend on.
+    Vanished,
+}
+
+impl Step {
+    fn is_last(self) -> bool {
+        matches!(self, Self::Done | Self::Vanished)
+    }
 }
 
 /// A task runs outside the lane, on one thread at a time, so it may send, receive and call the user's code. It must
@@ -26,7 +34,7 @@ impl<F: FnMut() -> Step + Send> Task for F {
 
 /// Gives a task its first turn, and more until it is done. Tasks take their turns oldest first.
 pub fn spawn(mut task: impl Task + 'static) {
-    if task.poll() != Step::Done {
+    if !task.poll().is_last() {
         let task = Box::new(task);
         lane::with(|lane| lane.tasks.push(task));
         super::wake_threads();
@@ -39,8 +47,8 @@ pub(super) fn run(mut tasks: Vec<Box<dyn Task>>) -> bool {
     let mut moved = false;
     tasks.retain_mut(|task| {
         let step = task.poll();
-        moved |= step != Step::Idle;
-        step != Step::Done
+        moved |= matches!(step, Step::Progressed | Step::Done);
+        !step.is_last()
     });
     lane::with(|lane| {
         tasks.append(&mut lane.tasks);

@@ -186,7 +186,7 @@ impl Probe {
             let now = Instant::now();
             *this.nap_until.lock().unwrap() = (now - sent < PROMPT).then_some(now + NAP);
             this.is_out.store(false, SeqCst);
-            Step::Done
+            Step::Vanished
         };
         progress::with(|lane| lane.spawn(task));
     }

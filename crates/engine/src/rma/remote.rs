@@ -15,10 +15,11 @@ use super::host::Host;
 use super::operation::{Operation, Site};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
+use crate::error;
 use crate::object::{Space, Team};
 use crate::progress::{self, Lane, Pattern, Request, Service};
+use crate::runtime;
 use crate::transport::Neighbor;
-use crate::{error, runtime};
 
 /// The tags of a window's service messages.
 pub mod tag {
