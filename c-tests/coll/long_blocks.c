@@ -1,15 +1,19 @@
 /* Allgather and Alltoall of blocks so long that ranks read each other's buffers, and the cases in which they cannot:
- * in place, a scattered type on one rank only, and no CMA. Blocks may have gaps between them. */
+ * in place, a scattered type or memory that the kernel will not read on one rank only, and no CMA.
+ * Blocks may have gaps between them. */
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_WARM_BUFFERS=on
+// run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_WARM_BUFFERS=off
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CACHE_BYPASS=on
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_CMA=off SKEIN_WARM_BUFFERS=on
 // run: 3 SKEIN_COLL_SHARED_AFTER=0 SKEIN_WARM_BUFFERS=on SKEIN_COLL_FORCE=allgather=shared,alltoall=shared
 #include "check.h"
 
-enum { MOST_RANKS = 3, COUNT = 40001, EXTENT = 2 * COUNT, UNTOUCHED = -1 };
-enum shape { GAPS, ONE_SCATTERED, IN_PLACE, SHAPES };
+#include <sys/mman.h>
 
-static int sent[MOST_RANKS][EXTENT], received[MOST_RANKS][EXTENT];
+enum { MOST_RANKS = 3, COUNT = 40001, EXTENT = 2 * COUNT, UNTOUCHED = -1 };
+enum shape { GAPS, ONE_SCATTERED, ONE_WRITE_ONLY, IN_PLACE, SHAPES };
+
+static int (*sent)[EXTENT], received[MOST_RANKS][EXTENT];
 
 static int value(int round, int from, int to, int index)
 {
@@ -33,9 +37,12 @@ static void exchange(int round, int is_alltoall, enum shape shape)
         for (int index = 0; index < COUNT; index++)
             row[index * step] = value(round, rank, to, index);
     }
+    /* The processor reads such pages all the same. */
+    int is_write_only = shape == ONE_WRITE_ONLY && rank == round % size;
+    CHECK_EQUAL(mprotect(sent, sizeof received, is_write_only ? PROT_WRITE : PROT_READ | PROT_WRITE), 0);
     void *from = shape == IN_PLACE ? MPI_IN_PLACE : sent;
     (is_alltoall ? MPI_Alltoall : MPI_Allgather)(from, 1, block, received, 1, block, MPI_COMM_WORLD);
-    memset(sent, 0, sizeof sent);
+    memset(sent, 0, sizeof received);
 
     for (int other = 0; other < size; other++)
         for (int at = 0; at < EXTENT; at++) {
@@ -49,6 +56,7 @@ static void exchange(int round, int is_alltoall, enum shape shape)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
+    sent = mmap(NULL, sizeof received, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (int round = 0; round < 10 * SHAPES; round++)
         for (int is_alltoall = 0; is_alltoall < 2; is_alltoall++)
             exchange(round, is_alltoall, round % SHAPES);

@@ -39,12 +39,29 @@ static void flood(int rank, int messages, int words)
     free(numbers);
 }
 
+/* Blocking sends, to a receiver that keeps taking in whatever arrives while it looks for something else. */
+static void outrun(int rank)
+{
+    static int message[LONG_WORDS];
+    for (int found, probes = 0; rank == 0 && probes < MILLION; probes++)
+        MPI_Iprobe(1, 2, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    for (int number = 0; number < LONG_MESSAGES; number++) {
+        message[0] = rank * number;
+        if (rank == 1)
+            MPI_Send(message, LONG_WORDS, MPI_INT, 0, 1, MPI_COMM_WORLD);
+        else
+            MPI_Recv(message, LONG_WORDS, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(message[0], number);
+    }
+}
+
 int main(void)
 {
     int rank;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     long before = peak_mib();
+    outrun(rank);
     flood(rank, LONG_MESSAGES, LONG_WORDS);
     CHECK(peak_mib() - before < MOST_MIB);
     flood(rank, MILLION, 1);

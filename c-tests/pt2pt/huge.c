@@ -1,4 +1,4 @@
-/* A message of more than 2^31 bytes, through the large-count calls. */
+/* A message of more than 2^31 bytes, through the large-count calls, and as one item of a broadcast. */
 // slow: 2
 // slow: 2 SKEIN_RENDEZVOUS=cma
 #include "check.h"
@@ -25,6 +25,16 @@ int main(void)
         for (MPI_Count at = bytes - 1; at >= 0; at -= step)
             CHECK_EQUAL(data[at], 1 + at % 251);
     }
+
+    MPI_Datatype whole;
+    MPI_Type_contiguous_c(bytes, MPI_BYTE, &whole);
+    MPI_Type_commit(&whole);
+    for (MPI_Count at = bytes - 1; at >= 0; at -= step)
+        data[at] = rank * (2 + at % 241);
+    MPI_Bcast(data, 1, whole, 1, MPI_COMM_WORLD);
+    for (MPI_Count at = bytes - 1; at >= 0; at -= step)
+        CHECK_EQUAL(data[at], 2 + at % 241);
+    MPI_Type_free(&whole);
     free(data);
     return MPI_Finalize();
 }

@@ -3,6 +3,7 @@
 //! Match and cancel race for the *ticket*, so cancelling a send does not need the receiver. Both sides take the
 //! message's bytes from the *cursor*, so the receiver can finish alone while the sender computes.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -46,7 +47,8 @@ pub struct Claim {
 pub struct Claims {
     free: Vec<Claim>,
     serial: u64,
-    taken: usize,
+    /// The length of all messages that have a claim.
+    pub bytes: usize,
 }
 
 impl Claims {
@@ -56,7 +58,7 @@ impl Claims {
             return None;
         }
         if self.free.is_empty() {
-            let block = Box::leak(Box::new(arena::allocate(BLOCK_BYTES).ok()?));
+            let block = ManuallyDrop::new(arena::allocate(BLOCK_BYTES).ok()?);
             self.free.extend((0..BLOCK_BYTES).step_by(size_of::<Words>()).map(|at| Claim {
                 // SAFETY: the block is aligned, zeroed and never freed.
                 words: unsafe { &*block.as_ptr().add(at).cast() },
@@ -65,7 +67,7 @@ impl Claims {
         }
         let mut claim = self.free.pop()?;
         self.serial += 1;
-        self.taken += 1;
+        self.bytes += len;
         claim.name.serial = self.serial;
         // The packet that carries the offer publishes both.
         claim.words.ticket.store(self.serial, Relaxed);
@@ -73,14 +75,10 @@ impl Claims {
         Some(claim)
     }
 
-    pub fn give_back(&mut self, claim: Claim) {
-        self.taken -= 1;
+    /// `len` is the one that it was taken for.
+    pub fn give_back(&mut self, claim: Claim, len: usize) {
+        self.bytes -= len;
         self.free.push(claim);
-    }
-
-    /// Whether a nonblocking send to this node waits for its receiver.
-    pub fn any_taken(&self) -> bool {
-        self.taken > 0
     }
 }
 

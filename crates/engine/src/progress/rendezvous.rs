@@ -94,6 +94,16 @@ pub(super) struct Fetch {
     owes_done: bool,
 }
 
+impl Fetch {
+    /// The kernel refuses some kinds of memory. That must be known before bytes are taken away from the sender.
+    fn is_readable(&self) -> bool {
+        let mut byte = 0u8;
+        let (local, remote) = (cma::piece(&raw mut byte as usize, 1), cma::piece(self.address as usize, 1));
+        // SAFETY: the local piece is `byte`.
+        readable(self.peer).is_some_and(|pid| unsafe { cma::read(pid, &mut [local], &mut [remote]) }.is_ok())
+    }
+}
+
 /// The receives that could go on without their senders.
 #[derive(Default)]
 pub(super) struct Stalled {
@@ -172,7 +182,7 @@ impl Lane {
         if !self.unqueue(offered.peer, index) {
             self.send_control(offered.peer, Kind::Withdraw, [claim.name.serial, 0, 0]);
         }
-        self.claims.give_back(claim);
+        self.claims.give_back(claim, self.entries[index].buffer().bytes());
         true
     }
 
@@ -225,7 +235,7 @@ impl Lane {
 
     fn end_send(&mut self, index: u32, claim: Option<Claim>) {
         if let Some(claim) = claim {
-            self.claims.give_back(claim);
+            self.claims.give_back(claim, self.entries[index].buffer().bytes());
         }
         self.entries.complete_with(index, Status::EMPTY);
     }
@@ -350,7 +360,7 @@ impl Lane {
     /// Whether a receive is better done in one copy, because this process has a long message of its own to send.
     fn is_exchange(&self, index: u32) -> bool {
         let entry = &self.entries[index];
-        self.claims.any_taken()
+        self.claims.bytes >= LEAST_EXCHANGE
             && entry.status.bytes >= LEAST_EXCHANGE
             && entry.buffer().contiguous().is_some()
             && writing::keeps_buffers_warm()
@@ -407,8 +417,9 @@ impl Lane {
         for index in Vec::from_iter(self.stalled.receives.iter().copied()) {
             let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
             let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
+            let is_readable = fetch.is_readable();
             while self.endpoint.is_idle() {
-                let Some(range) = claim.take(FETCH_STEP, wanted) else {
+                let Some(range) = is_readable.then(|| claim.take(FETCH_STEP, wanted)).flatten() else {
                     self.stalled.receives.remove(&index);
                     break;
                 };

@@ -18,9 +18,10 @@ use super::shm::slot::Outbound;
 use super::writing::Writing;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
+use crate::error;
+use crate::runtime;
 use crate::sys::copy;
 use crate::sys::cpu::Padded;
-use crate::{error, runtime};
 
 /// The longest chunk in shared memory.
 const CHUNK: usize = 16 << 10;

@@ -34,7 +34,7 @@ settings! {
         eager_limit: Bytes<128> = "64 KiB";
         /// How much unexpected data a rank buffers before its senders have to wait for their receives.
         unexpected_limit: Bytes = "64 MiB";
-        /// How longer messages travel: `pipeline` copies through shared memory, `cma` reads the sender's memory, and `auto` uses the pipeline but reads by itself while the sender computes.
+        /// How longer messages travel: `pipeline` copies through shared memory, `cma` reads the sender's memory, and `auto` uses the pipeline but reads by itself while the sender computes, or in an exchange with warm buffers.
         rendezvous: Rendezvous = "auto";
         /// Whether ranks may read and write each other's memory (cross-memory attach), where the kernel allows it.
         cma: bool = "on";
@@ -44,7 +44,7 @@ settings! {
         pool_size: Bytes<0, { 4 << 20 }> = "4 MiB";
         /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender, unless buffers are kept warm.
         cache_bypass: CacheBypass = "auto";
-        /// Whether to reuse the latest pages of the pool, and not the oldest. Unless set, it is on for Intel's processors.
+        /// Whether to reuse the latest pages of the pool, and to read by CMA where both ranks send long messages. Unless set, it is on for Intel's processors.
         warm_buffers: Optional<bool> = "";
         /// The packets that an inbox or a ring holds, rounded up to a power of two.
         queue_slots: Integer<2, 256> = "256";

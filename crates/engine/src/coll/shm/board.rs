@@ -42,7 +42,7 @@ const READ_AHEAD: u64 = 6;
 const INLINE: usize = LINE - size_of::<AtomicU64>();
 
 /// The sizes of cells. A team claims each size when its calls have wanted it a few times. The large cells of a member
-/// make up more than an L2 cache, so the reader has let go of one by the time that it is written again.
+/// make up 1 MiB, which suits both ways of [`Writing`].
 const CELL_SIZES: [usize; 2] = [2 << 10, 32 << 10];
 
 /// A slot's last word has the length, above that the collective, and above both the stamp, which is the low bits of the
