@@ -45,7 +45,7 @@ FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
 VALGRIND_SLICE = '^(environment|topology)/'
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
-BENCH_SCRIPTS = $(addprefix bench/,cluster compare growth imb instructions programs)
+BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors growth imb instructions programs)
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
@@ -113,6 +113,7 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	mpich-testsuite/run --record "MPICH's suite: collectives with selection off" --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
 	mpich-testsuite/run --record "MPICH's suite: RMA without CMA" --set SKEIN_CMA=off '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
+	$(if $(filter release,$(PROFILE)),bench/instructions)
 	harness/conformance
 
 test-strict-network:
@@ -147,6 +148,7 @@ bench: stage ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH,
 	bench/imb --publish
 	bench/programs --publish
 	bench/growth --publish
+	bench/flavors --publish
 
 clean: ## Remove what was built in this checkout
 	rm -rf build
