@@ -10,8 +10,10 @@ source "$here/layout.bash"
 
 print_layout "$SKEIN_PREFIX" libmpi_abi.so.1 -DMPI_ABI | diff "$here/standard-1.0.txt" -
 # Open MPI lacks the tool interface's events, whose functions we have.
-print_layout "$SKEIN_PREFIX" libmpi.so.40 -DSKEIN_OPENMPI_ABI | grep -v '^MPI_T_CB_\|^MPI_T_SOURCE_' |
-    diff "$here/openmpi-5.0.11.txt" -
+# Attribute functions with the same code may share an address, and so go by each other's names.
+merged() { sed -E 's/OMPI_C_MPI_(COMM_|TYPE_|WIN_)?(DUP|NULL_COPY|NULL_DELETE)_FN$/\2/'; }
+print_layout "$SKEIN_PREFIX" libmpi.so.40 -DSKEIN_OPENMPI_ABI | grep -v '^MPI_T_CB_\|^MPI_T_SOURCE_' | merged |
+    diff <(merged <"$here/openmpi-5.0.11.txt") -
 # Executables hold copies of these, of Open MPI's size.
 print_objects "$SKEIN_PREFIX/lib/libmpi.so.40" | comm -23 "$here/openmpi-objects.txt" - | diff /dev/null -
 

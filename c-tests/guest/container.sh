@@ -36,3 +36,5 @@ put memory memory.stat 'total_inactive_file 0'
 grep -x 'CPUs for ranks: 1' out
 TMPDIR=$PWD/tmp quietly "$MPIEXEC" -n 3 ./workout
 quietly "$MPIEXEC" -n 2 ./confined
+"$MPICC" "$(dirname "$0")/../coll/model.c" -lm -o model
+SKEIN_COLL_SHARED_AFTER=2 quietly "$MPIEXEC" -n 16 ./model
