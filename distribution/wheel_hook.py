@@ -34,7 +34,9 @@ class InstallationHook(BuildHookInterface[Any]):
         glibc = subprocess.check_output([Path(self.root, "distribution/oldest-glibc"), self.tree], text=True)
         build_data["tag"] = f"py3-none-manylinux_{glibc.strip().replace('.', '_')}_{platform.machine()}"
         build_data["pure_python"] = False
-        build_data["shared_data"] = {str(folder): folder.name for folder in self.tree.iterdir()}
+        # With `bypass-selection`, hatchling would take nothing out of a folder.
+        files = [path for path in self.tree.rglob("*") if path.is_file()]
+        build_data["shared_data"] = {str(file): str(file.relative_to(self.tree)) for file in files}
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         shutil.rmtree(self.tree)

@@ -18,7 +18,7 @@ use() {
 runs_on_ours() {
     local program
     for program; do
-        ldd "$program" | grep -F "libmpi.so.12 => $prefix/lib/libmpi.so.12"
+        [[ $(ldd "$program" | sed -n 's/.*libmpi.so.12 => \(.*\) (.*/\1/p') -ef $prefix/lib/libmpi.so.12 ]]
         SKEIN_SWAP=off mpiexec -n 3 "$program" | grep -F -e "3 ranks on $prefix/lib/libmpi.so.12" -e 'Skein MPI' | grep '^3 ranks'
     done
 }

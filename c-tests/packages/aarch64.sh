@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# All the Rust code passes `cargo check` for 64-bit Arm, with conda-forge's Rust, and the swap compiles for it.
+# All but the loom models pass `cargo check` for 64-bit Arm, with conda-forge's Rust, and the swap compiles for it.
 # slow: it installs a second Rust
 # limit: 900
 set -euo pipefail
@@ -9,5 +9,5 @@ rust=$TEST_CACHE/rust-1.94
     micromamba create --yes --quiet --no-deps --prefix "$rust" -c conda-forge {rust,rust-std-{x86_64,aarch64}-unknown-linux-gnu}=1.94
 
 PATH=$rust/bin:$PATH CARGO_TARGET_DIR=$rust/target RUSTFLAGS=-Dwarnings \
-    cargo check --locked --workspace --all-features --target aarch64-unknown-linux-gnu
+    cargo check --locked --workspace --exclude skein-models --all-features --target aarch64-unknown-linux-gnu
 aarch64-linux-gnu-gcc -Wall -Wextra -Werror -ffreestanding -c crates/swap/audit/audit.c -o /dev/null

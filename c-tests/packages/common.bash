@@ -14,11 +14,13 @@ copy_sources() {
     git -C "$1" -c user.name=test -c user.email=test commit --quiet --message 'The sources'
 }
 
-# copy_build FOLDER: the same with the release build, so that make has nothing to compile there.
+# copy_build FOLDER: the same with what the release build made, and without cargo, which would make it all again.
 copy_build() {
     copy_sources "$1"
-    mkdir "$1"/{build,target}
-    (cd "$root" && cp -a "${CARGO_TARGET_DIR:-target}/release" "$here/$1/target" && cp -a build/fortran "$here/$1/build")
+    mkdir -p "$1"/{build,target/release}
+    (cd "$root" && find "${CARGO_TARGET_DIR:-target}/release" -maxdepth 1 -type f -exec cp -at "$here/$1/target/release" {} +)
+    cp -a "$root/build/fortran" "$1/build"
+    export CARGO=true
     unset CARGO_TARGET_DIR
 }
 
