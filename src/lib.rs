@@ -15,6 +15,20 @@
 #![cfg(any(flavor = "mpich", flavor = "standard", flavor = "openmpi"))]
 #![cfg_attr(not(flavor = "mpich"), allow(dead_code, reason = "some code serves only functions that this ABI lacks"))]
 
+/// Picks a line of assembly. `cfg_select!` would rule out Rust 1.94.
+#[cfg(target_arch = "x86_64")]
+macro_rules! by_processor {
+    (x86_64: $line:literal, aarch64: $other:literal) => {
+        $line
+    };
+}
+#[cfg(target_arch = "aarch64")]
+macro_rules! by_processor {
+    (x86_64: $other:literal, aarch64: $line:literal) => {
+        $line
+    };
+}
+
 mod args;
 mod callback;
 mod codes;
@@ -23,6 +37,9 @@ mod flavor;
 mod manual;
 mod rivals;
 mod watched;
+
+#[global_allocator]
+static HEAP: skein_engine::sys::heap::Heap = skein_engine::sys::heap::Heap;
 
 #[allow(unused, non_snake_case, non_upper_case_globals, reason = "the code is generated")]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
@@ -42,17 +59,14 @@ mod shells {
     /// The body of each `MPI_` name, which a profiler can replace while the `PMPI_` name stays.
     macro_rules! jump {
         () => {
-            cfg_select! { target_arch = "x86_64" => "jmp {}", target_arch = "aarch64" => "b {}" }
+            by_processor!(x86_64: "jmp {}", aarch64: "b {}")
         };
     }
 
     /// The same through a slot, which leads to the function's body, or to its wrapper while a tool is on.
     macro_rules! jump_through {
         () => {
-            cfg_select! {
-                target_arch = "x86_64" => "jmp qword ptr [rip + {0}]",
-                target_arch = "aarch64" => "adrp x16, {0}\nldr x16, [x16, :lo12:{0}]\nbr x16",
-            }
+            by_processor!(x86_64: "jmp qword ptr [rip + {0}]", aarch64: "adrp x16, {0}\nldr x16, [x16, :lo12:{0}]\nbr x16")
         };
     }
 

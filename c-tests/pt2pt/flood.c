@@ -1,7 +1,7 @@
 /* A sender that outruns its receiver costs the receiver bounded memory, and a million messages keep their order.
- * MPICH grows without bound here. */
+ * MPICH grows without bound here. Past the bound each message takes a round trip, so the network gets fewer. */
 // run: 2
-// slow: 2 SKEIN_PRETEND_NODES=2
+// slow: 2 SKEIN_PRETEND_NODES=2 400000
 #include "check.h"
 
 #include <sys/resource.h>
@@ -55,7 +55,7 @@ static void outrun(int rank)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     int rank;
     MPI_Init(NULL, NULL);
@@ -64,6 +64,6 @@ int main(void)
     outrun(rank);
     flood(rank, LONG_MESSAGES, LONG_WORDS);
     CHECK(peak_mib() - before < MOST_MIB);
-    flood(rank, MILLION, 1);
+    flood(rank, argc > 1 ? atoi(argv[1]) : MILLION, 1);
     return MPI_Finalize();
 }

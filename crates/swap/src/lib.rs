@@ -14,6 +14,7 @@ use skein_settings::Reading;
 
 const VARIABLE: &str = "LD_AUDIT";
 const LIBRARY: &str = "libskein-swap.so";
+const NO_CLEAN_UP: &str = "--run-libc-freeres=no ";
 
 /// The `lib` folder of the installation that this command belongs to.
 pub fn library_folder() -> Option<PathBuf> {
@@ -27,7 +28,14 @@ pub fn prepare(environment: &mut BTreeMap<OsString, OsString>) {
     let inherited = environment.remove(&OsString::from(VARIABLE)).unwrap_or_default();
     match audit_list(&inherited, library.as_deref()) {
         Ok(list) if list.is_empty() => {}
-        Ok(list) => drop(environment.insert(VARIABLE.into(), list)),
+        Ok(list) => {
+            environment.insert(VARIABLE.into(), list);
+            // With any auditor, glibc's clean-up for valgrind frees blocks that `malloc` never gave out.
+            let users = environment.entry("VALGRIND_OPTS".into()).or_default();
+            if !users.as_encoded_bytes().starts_with(NO_CLEAN_UP.as_bytes()) {
+                *users = [NO_CLEAN_UP.as_ref(), users.as_os_str()].into_iter().collect();
+            }
+        }
         Err(_) => {
             eprintln!("skein: other MPI libraries cannot be replaced, because Skein MPI's folder has `:` in its path");
             environment.insert(VARIABLE.into(), inherited);

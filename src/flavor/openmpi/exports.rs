@@ -63,10 +63,7 @@ macro_rules! extensions {
             #[unsafe(export_name = concat!($prefix, stringify!($name)))]
             #[unsafe(naked)]
             unsafe extern "C-unwind" fn alias() {
-                cfg_select! {
-                    target_arch = "x86_64" => { naked_asm!(concat!("jmp PMPI_", stringify!($name))) }
-                    target_arch = "aarch64" => { naked_asm!(concat!("b PMPI_", stringify!($name))) }
-                }
+                naked_asm!(concat!(by_processor!(x86_64: "jmp", aarch64: "b"), " PMPI_", stringify!($name)))
             }
         };
     };

@@ -6,7 +6,8 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, ThreadId};
+
+use nix::unistd::{Pid, gettid};
 
 use super::dynamic::spawn;
 use super::parting::finish_sends;
@@ -33,7 +34,7 @@ pub enum ThreadLevel {
 /// What `MPI_Init` recorded.
 pub struct World {
     pub thread_level: ThreadLevel,
-    main_thread: ThreadId,
+    main_thread: Pid,
     client: Mutex<Option<Client>>,
 }
 
@@ -120,7 +121,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     coll::prepare(&world);
     comm::WORLD.open("MPI_COMM_WORLD", world);
     comm::SELF.open("MPI_COMM_SELF", team(Context::SELF, Group::new([Peer::me()])));
-    WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id(), client: Some(client).into() });
+    WORLD.get_or_init(|| World { thread_level, main_thread: gettid(), client: Some(client).into() });
     Ok(())
 }
 
@@ -181,6 +182,6 @@ pub fn world() -> Option<&'static World> {
 impl World {
     /// `MPI_Is_thread_main`
     pub fn is_main_thread(&self) -> bool {
-        thread::current().id() == self.main_thread
+        gettid() == self.main_thread
     }
 }

@@ -7,6 +7,7 @@ pub mod cma;
 pub mod copy;
 pub mod cpu;
 pub mod futex;
+pub mod heap;
 pub mod membarrier;
 pub mod memfd;
 pub mod memory;

@@ -128,7 +128,8 @@ impl Exchange {
     fn park(&mut self, index: usize, len: usize) -> *mut u8 {
         let waiting = &mut self.connections[index].waiting;
         self.stuck.extend(waiting.is_empty().then_some(index));
-        let parcel = waiting.push_back_mut(bytes_for(len));
+        waiting.push_back(bytes_for(len));
+        let parcel = waiting.back_mut().expect("it was just added");
         // SAFETY: there is room, and its elements need no initialising.
         unsafe { parcel.set_len(len) };
         parcel.as_mut_ptr().cast()

@@ -11,6 +11,7 @@ use slab::Slab;
 use super::api::{self, CqEntry, CqError, Opaque};
 use super::resources::{Region, Remote, Resources};
 use crate::base::error::Error;
+use crate::sys::valgrind::quietly;
 
 const RECEIVES: usize = 32;
 const SENDS: usize = 64;
@@ -125,12 +126,12 @@ impl Port {
         let (frame, descriptor) = (self.buffer(place), Region::descriptor(&self.registration));
         let is_injected = len <= self.inject_size;
         // SAFETY: the provider copies an injected frame at once. Another's place is kept until its completion.
-        let status = unsafe {
+        let status = quietly(|| unsafe {
             match is_injected {
                 true => ((*ep).msg.inject)(ep, frame, len, to),
                 false => ((*ep).msg.send)(ep, frame, len, descriptor, to, self.context(place)),
             }
-        };
+        });
         if status == 0 && !is_injected {
             self.free_sends.pop();
             self.owners[place] = connection;
@@ -164,7 +165,7 @@ impl Port {
         self.post_reads(&mut report);
         let (cq, mut entries) = (self.resources.cq, [CqEntry::default(); BATCH]);
         // SAFETY: there is room for that many entries, of the format that the queue was opened with.
-        let count = unsafe { ((*cq).ops.read)(cq, entries.as_mut_ptr(), BATCH) };
+        let count = quietly(|| unsafe { ((*cq).ops.read)(cq, entries.as_mut_ptr(), BATCH) });
         if count == -api::EAVAIL {
             let mut failure = CqError::default();
             // SAFETY: the structure is as long as any version's.
@@ -223,8 +224,9 @@ impl Port {
             let (len, descriptor) = (rest.len.min(self.longest_read), Region::descriptor(registration));
             let Remote { address, key: remote_key } = rest.remote;
             // SAFETY: the promise made to `read`, and the place is kept until its completion.
-            let status =
-                unsafe { ((*ep).rma.read)(ep, rest.into, len, descriptor, rest.from, address, remote_key, context) };
+            let status = quietly(|| unsafe {
+                ((*ep).rma.read)(ep, rest.into, len, descriptor, rest.from, address, remote_key, context)
+            });
             let error = match accepted(status) {
                 Ok(false) => return,
                 Ok(true) => {
