@@ -54,7 +54,7 @@ def publish(section: str, text: str) -> None:
     """Replaces what the page has between `<!-- SECTION -->` and `<!-- end -->`."""
     start = f"<!-- {section} -->\n"
     pattern = f"(?<={re.escape(start)}).*?(?=<!-- end -->)"
-    page, found = re.subn(pattern, lambda _: f"\n{text}\n\n", PAGE.read_text(), flags=re.DOTALL)
+    page, found = re.subn(pattern, lambda _: f"\n{text}\n\n", PAGE.read_text(), count=1, flags=re.DOTALL)
     if not found:
         sys.exit(f"{PAGE} has no line {start}")
     PAGE.write_text(page)
