@@ -33,5 +33,14 @@ class Flavor:
 
 MPICH = Flavor("mpich", "libmpi.so.12", "mpicc", "mpich")
 STANDARD = Flavor("standard", "libmpi_abi.so.1", "mpicc_abi", "mpich", ("-DMPI_ABI",))
-OPENMPI = Flavor("openmpi", "libmpi.so.40", "mpicc_openmpi", "openmpi", ("-DOMPI_WANT_MPI_INTERFACE_WARNING=0",))
+OPENMPI = Flavor(
+    "openmpi",
+    "libmpi.so.40",
+    "mpicc_openmpi",
+    "openmpi",
+    (
+        "-DOMPI_WANT_MPI_INTERFACE_WARNING=0",
+        "-Wno-stringop-overread",
+    ),
+)
 FLAVORS = {flavor.name: flavor for flavor in (MPICH, STANDARD, OPENMPI)}
