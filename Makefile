@@ -32,6 +32,8 @@ SUITE_SLICE = '^coll/\w*barrier' '^pt2pt/\w*(probe|cancel|any|sendall|sendflood|
 	'^rma/(req|rput|rget|win_shared|win_flavors|test[1-5]|lockcontention|fetch_and_op_int|compare_and_swap|flush)'
 # The folders that `make test-full` also runs as binaries built for Debian's MPICH.
 SWAPPED_FOLDERS = '^(attr|comm|datatype|errhan|group|info|init|pt2pt|topo)/'
+# The folders that `make test-full` also runs under SKEIN_CHECK.
+CHECKED_FOLDERS = '^(comm|datatype|errors|spawn|topo)/'
 # The folders that `make test-full` also runs over libfabric, and the part of them that `make test` does.
 NETWORK_FOLDERS = '^(pt2pt|coll|comm|rma|io)/'
 NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|bsend1|large_tag|sendrecv[23])' \
@@ -113,6 +115,7 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	mpich-testsuite/run --record "MPICH's suite: collectives with selection off" --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
 	mpich-testsuite/run --record "MPICH's suite: RMA without CMA" --set SKEIN_CMA=off '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
+	mpich-testsuite/run --record "MPICH's suite: under --check" --check $(CHECKED_FOLDERS)
 	$(if $(filter release,$(PROFILE)),bench/instructions)
 	harness/conformance
 
