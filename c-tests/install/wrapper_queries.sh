@@ -23,6 +23,7 @@ answers "$SKEIN_PREFIX/include" "$MPICC" -showme:incdirs
 answers "$SKEIN_PREFIX/lib" "$MPICC" -showme:libdirs
 
 answers "c++" "$SKEIN_PREFIX/bin/mpicxx" -showme:command
+answers clang++ env SKEIN_CXX=clang++ OMPI_CXX=g++ "$SKEIN_PREFIX/bin/mpicxx" -showme:command
 answers "ccache clang" env SKEIN_CC="ccache clang" MPICH_CC=gcc "$MPICC" -showme:command
 answers gcc env MPICH_CC=gcc "$MPICC" -showme:command
 answers clang env SKEIN_CC=gcc "$MPICC" -cc=clang -showme:command

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clients import packages
 from harness.cache import cached
-from harness.flavors import MPICH, STANDARD
+from harness.flavors import MPICH, OPENMPI, STANDARD
 from harness.jobs import Command, Installation
 from harness.runner import Test
 
@@ -19,8 +19,12 @@ _TESTS = 2127
 
 # For each number of ranks, the most tests that a rank skips on MPICH 5.0.2. Its conditions are alike for 2 and 3.
 _SKIPPED_ON_MPICH = {1: 160, 2: 75, 3: 75}
+# The same for Open MPI 5.0.11, which reports MPI 3.1. mpi4py skips one test on it from 3 ranks on.
+_SKIPPED_ON_OPENMPI = {1: 176, 2: 90, 3: 91}
+# Open MPI also has the extension MPIX_Comm_revoke, which we lack. It is tested on each kind of communicator.
+_TESTS_OF_REVOKE = {1: 2, 2: 3, 3: 3}
 
-# Without this option mpi4py leaves out what it knows to fail on MPICH, for which it takes us.
+# Without this option mpi4py leaves out what it knows to fail on the library for which it takes us.
 _NO_VENDOR_SKIPS = "--no-skip-mpi"
 _JOBS: list[tuple[int, list[str]]] = [(3, []), (2, []), (2, [_NO_VENDOR_SKIPS]), (1, [])]
 
@@ -58,8 +62,9 @@ def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], 
     ran = re.findall(r"^Ran (\d+) tests", outcome.output, re.MULTILINE)
     outcome.require(ran == [str(_TESTS)] * ranks, f"not every rank ran {_TESTS} tests")
     skipped = max(map(int, re.findall(r"^OK \(skipped=(\d+)\)", outcome.output, re.MULTILINE)), default=0)
-    allowed = _SKIPPED_ON_MPICH[ranks]
-    outcome.require(skipped <= allowed, f"{skipped} tests were skipped, but only {allowed} on MPICH")
+    is_openmpi = skein.flavor == OPENMPI
+    allowed = _SKIPPED_ON_OPENMPI[ranks] + _TESTS_OF_REVOKE[ranks] if is_openmpi else _SKIPPED_ON_MPICH[ranks]
+    outcome.require(skipped <= allowed, f"{skipped} tests were skipped, but only {allowed} may be")
 
 
 def tests(skein: Installation, limit: int) -> list[Test]:

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::ffi::OsStrExt;
 
 use crate::*;
@@ -154,16 +154,33 @@ fn an_interrupt_ends_the_wait_for_a_host() {
     assert_eq!((outcome.status, &*outcome.err), (Some(143), ""));
 }
 
-#[test]
-fn strangers_at_the_port_are_dropped_and_harm_nothing() {
-    let go = folder().join("go");
-    let _ = fs::remove_file(&go);
-    let mut running = Running::start(spread("-hosts late", "echo $host").env("GO", &go));
+/// A job whose only agent calls once the file `go` exists, and the port on which its launcher waits.
+fn waiting_for_its_agent(go: &Path, first_port: u16) -> (Running, u16) {
+    let _ = fs::remove_file(go);
+    let mut command = spread("-hosts late", "echo $host");
+    let mut running = Running::start(command.env("GO", go).env("SKEIN_LAUNCHER_PORT", first_port.to_string()));
     let mut pid = String::new();
     BufReader::new(running.child.stderr.as_mut().unwrap()).read_line(&mut pid).unwrap();
     let sockets = format!("ls -l /proc/{}/fd | grep -oP 'socket:.\\K\\d+'", pid.trim());
     let port = shell(&format!("{sockets} | grep -wf - /proc/net/tcp | grep -oP '^ *\\d+: 0100007F:\\K\\w+'")).out;
-    let connect = || TcpStream::connect(("127.0.0.1", u16::from_str_radix(port.trim(), 16).unwrap())).unwrap();
+    (running, u16::from_str_radix(port.trim(), 16).unwrap())
+}
+
+#[test]
+fn the_launcher_takes_a_free_port_from_the_given_range() {
+    let holder = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (go, taken) = (folder().join("go-on"), holder.local_addr().unwrap().port());
+    let (running, port) = waiting_for_its_agent(&go, taken);
+    fs::write(&go, "").unwrap();
+    assert_eq!(running.finish().lines(), ["late"]);
+    assert!(port > taken && port - taken < 100, "{port} after {taken}");
+}
+
+#[test]
+fn strangers_at_the_port_are_dropped_and_harm_nothing() {
+    let go = folder().join("go");
+    let (running, port) = waiting_for_its_agent(&go, 0);
+    let connect = || TcpStream::connect(("127.0.0.1", port)).unwrap();
     let silent = Vec::from_iter((0..100).map(|_| connect()));
     let greeting = format!("Skein MPI {}\n{}", env!("CARGO_PKG_VERSION"), "x".repeat(68));
     for rubbish in ["GET / HTTP/1.0\r\n\r\n", &greeting] {

@@ -94,6 +94,10 @@ fn ranks_are_bound_only_as_asked() {
     assert_eq!(cpus("-n 3 -bind-to hwthread").lines(), ["1"; 3]);
     assert_eq!(cpus("-n 2 -bind-to none").lines(), [all.trim(); 2]);
     assert_eq!(cpus("-n 1").lines(), [all.trim()]);
+
+    let by_setting = |flags| run(job(flags, "env -i nproc").env("SKEIN_BIND", "hwthread"));
+    assert_eq!(by_setting("-n 1").lines(), ["1"]);
+    assert_eq!(by_setting("-n 1 -bind-to none").lines(), [all.trim()]);
 }
 
 #[test]
