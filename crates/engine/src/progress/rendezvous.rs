@@ -415,6 +415,9 @@ impl Lane {
         }
         let mut has_read = false;
         for index in Vec::from_iter(self.stalled.receives.iter().copied()) {
+            if !self.endpoint.is_idle() {
+                break;
+            }
             let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
             let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
             let is_readable = fetch.is_readable();

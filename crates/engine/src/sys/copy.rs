@@ -79,17 +79,7 @@ unsafe fn claim_and_copy(from: *const u8, into: *mut u8, len: usize) {
     }
 }
 
-/// Copies to memory without leaving the data in this core's cache. Later stores are ordered after it.
-///
-/// # Safety
-/// See the module. `into` is aligned to [`LINE`].
-pub unsafe fn around_cache(from: *const u8, into: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the stores are ordered at once.
-    unsafe { around_cache_unordered(from, into, len) };
-    order_bypassing_stores();
-}
-
-/// Orders later stores after those of [`around_cache_unordered`].
+/// Orders later stores after those of [`around_cache`].
 #[inline]
 pub fn order_bypassing_stores() {
     #[cfg(target_arch = "x86_64")]
@@ -99,11 +89,11 @@ pub fn order_bypassing_stores() {
     };
 }
 
-/// Like [`around_cache`], for several copies that share one [`order_bypassing_stores`].
+/// Copies to memory without leaving the data in this core's cache.
 ///
 /// # Safety
-/// As for [`around_cache`], and nobody may touch `into` until the stores have been ordered.
-pub unsafe fn around_cache_unordered(from: *const u8, into: *mut u8, len: usize) {
+/// See the module. `into` is aligned to [`LINE`], and nobody may touch it before [`order_bypassing_stores`].
+pub unsafe fn around_cache(from: *const u8, into: *mut u8, len: usize) {
     // SAFETY: the caller's promise covers the whole lines and the rest.
     unsafe {
         let done = stream_lines(from, into, len / LINE) * LINE;
@@ -142,6 +132,7 @@ mod tests {
             let mut into = Padded([0u8; 256]);
             // SAFETY: both arrays are longer than `len`, and `into` is aligned.
             unsafe { copy(from[1..].as_ptr(), into.0.as_mut_ptr(), len) };
+            order_bypassing_stores();
             assert_eq!(into[..len], from[1..=len]);
             assert!(into[len..].iter().all(|&byte| byte == 0));
         }

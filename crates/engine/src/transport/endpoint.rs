@@ -20,8 +20,6 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::runtime;
-use crate::sys::copy;
-use crate::sys::cpu::Padded;
 
 /// The longest chunk in shared memory.
 const CHUNK: usize = 16 << 10;
@@ -88,8 +86,6 @@ pub struct Endpoint {
     /// Absent if it depends on the peer.
     writing: Option<Writing>,
     pushes: u64,
-    /// Where scattered data is packed before it is streamed out.
-    staging: Box<MaybeUninit<Padded<[u8; CHUNK]>>>,
 }
 
 impl Endpoint {
@@ -108,7 +104,6 @@ impl Endpoint {
             lessees: Vec::new(),
             writing: Writing::fixed(),
             pushes: 0,
-            staging: Box::new_uninit(),
         })
     }
 
@@ -283,23 +278,17 @@ impl Endpoint {
         let head =
             ChunkHead { word: label.word, offset: room.span.map_or(0, |span| span.offset), len: room.len as u64 };
         let mut slot = ChunkSlot { head, data: MaybeUninit::uninit() };
-        let writing = self.writing.unwrap_or_else(|| Writing::by_distance(link.is_far()));
-        let bypass = room.len >= LEAST_BYPASS && writing == Writing::AroundCache;
-        // SAFETY: the range is within the buffer, and the span, the staging area and the slot each have room for it.
+        let writing = match self.writing.unwrap_or_else(|| Writing::by_distance(link.is_far())) {
+            Writing::AroundCache if room.len < LEAST_BYPASS => Writing::Plain,
+            writing => writing,
+        };
+        // SAFETY: the range is within the buffer, and the span or else the slot has room for it.
         let packet = unsafe {
-            match (room.span, buffer.contiguous()) {
-                (None, _) => buffer.pack(offset, slot.data.as_mut_ptr().cast(), room.len),
-                (Some(span), Some(data)) if writing == Writing::ClaimingAhead => {
-                    copy::claiming_ahead(data.add(offset), span.address, room.len);
-                }
-                (Some(span), _) if !bypass => buffer.pack(offset, span.address, room.len),
-                (Some(span), Some(data)) => copy::around_cache(data.add(offset), span.address, room.len),
-                (Some(span), None) => {
-                    let staging = self.staging.as_mut_ptr().cast();
-                    buffer.pack(offset, staging, room.len);
-                    copy::around_cache(staging, span.address, room.len);
-                }
+            match room.span {
+                None => buffer.pack(offset, slot.data.as_mut_ptr().cast(), room.len),
+                Some(span) => writing.pack(buffer, offset, span.address, room.len),
             }
+            writing.finish();
             let len = size_of::<ChunkHead>() + if room.span.is_none() { room.len } else { 0 };
             Outbound::from_raw(label.kind, label.envelope, (&raw const slot).cast(), len)
         };

@@ -4,19 +4,22 @@
 //! reader still has, and a reader on another chiplet is best served from memory (Zen 3). On Intel's, a few buffers that
 //! stay in the L2 caches are half as fast again as either (Ice Lake).
 
+use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
 use skein_settings::CacheBypass;
 
+use crate::datatype::Buffer;
+use crate::sys::copy::{self, LINE};
 use crate::sys::cpu;
 
 /// The way to write one piece of data.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
     Plain,
-    /// With [`crate::sys::copy::claiming_ahead`].
+    /// With [`copy::claiming_ahead`].
     ClaimingAhead,
-    /// With [`crate::sys::copy::around_cache`].
+    /// With [`copy::around_cache`].
     AroundCache,
 }
 
@@ -41,5 +44,48 @@ impl Writing {
     #[inline]
     pub fn by_distance(is_far: bool) -> Self {
         if is_far { Self::AroundCache } else { Self::Plain }
+    }
+
+    /// Writes `len` of `buffer`'s packed bytes, from `offset` on.
+    ///
+    /// # Safety
+    /// As for [`Buffer::pack`], and nobody may touch `into` before [`Writing::finish`].
+    #[inline(always)]
+    pub unsafe fn pack(self, buffer: Buffer, offset: usize, into: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (self, buffer.contiguous()) {
+                (Self::ClaimingAhead, Some(start)) => copy::claiming_ahead(start.wrapping_add(offset), into, len),
+                (Self::AroundCache, _) if into.addr().is_multiple_of(LINE) => {
+                    pack_around_cache(buffer, offset, into, len)
+                }
+                _ => buffer.pack(offset, into, len),
+            }
+        }
+    }
+
+    /// Orders later stores after those of [`Writing::pack`].
+    #[inline]
+    pub fn finish(self) {
+        if self == Self::AroundCache {
+            copy::order_bypassing_stores();
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn pack_around_cache(buffer: Buffer, offset: usize, into: *mut u8, len: usize) {
+    /// Scattered data is packed this much at a time, within the first-level cache.
+    const STAGE: usize = 16 << 10;
+    // SAFETY: the promise made to `Writing::pack`; `into` is aligned, and so is every stage's part of it.
+    unsafe {
+        if let Some(start) = buffer.contiguous() {
+            return copy::around_cache(start.add(offset), into, len);
+        }
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        for done in (0..len).step_by(STAGE) {
+            buffer.pack(offset + done, stage.as_mut_ptr().cast(), STAGE.min(len - done));
+            copy::around_cache(stage.as_ptr().cast(), into.add(done), STAGE.min(len - done));
+        }
     }
 }

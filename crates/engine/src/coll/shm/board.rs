@@ -7,7 +7,6 @@
 //! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
 
 use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -129,31 +128,8 @@ impl Cells<'_> {
         unsafe {
             match buffer.contiguous() {
                 Some(start) if len <= INLINE => copy::small(start.wrapping_add(offset), into, len),
-                Some(start) if self.writing == Writing::ClaimingAhead => {
-                    copy::claiming_ahead(start.wrapping_add(offset), into, len)
-                }
-                _ if self.writing == Writing::AroundCache && into.addr().is_multiple_of(LINE) => {
-                    fill_around_cache(into, buffer, offset, len)
-                }
-                _ => buffer.pack(offset, into, len),
+                _ => self.writing.pack(buffer, offset, into, len),
             }
-        }
-    }
-}
-
-#[inline(never)]
-unsafe fn fill_around_cache(into: *mut u8, buffer: Buffer, offset: usize, len: usize) {
-    /// Scattered data is packed this much at a time, within the first-level cache.
-    const STAGE: usize = 16 << 10;
-    // SAFETY: the promise made to `fill`; `into` is aligned, and so is every stage's part of it.
-    unsafe {
-        if let Some(start) = buffer.contiguous() {
-            return copy::around_cache_unordered(start.add(offset), into, len);
-        }
-        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
-        for done in (0..len).step_by(STAGE) {
-            buffer.pack(offset + done, stage.as_mut_ptr().cast(), STAGE.min(len - done));
-            copy::around_cache_unordered(stage.as_ptr().cast(), into.add(done), STAGE.min(len - done));
         }
     }
 }
@@ -347,9 +323,7 @@ impl Turn<'_> {
     /// Like [`Turn::post`], after [`Cells::fill`].
     #[inline]
     pub fn publish(self, cells: Cells, length: usize) {
-        if cells.writing == Writing::AroundCache {
-            copy::order_bypassing_stores();
-        }
+        cells.writing.finish();
         self.post(length);
     }
 
