@@ -101,8 +101,8 @@ test-full: ## Run every test: also the slow ones, all of MPICH's suite on every 
 	rm -f build/results.jsonl
 	c-tests/run --record "Our C and Fortran tests" --slow
 	c-tests/run --record "Some of them under valgrind" --valgrind $(VALGRIND_SLICE)
-	for flavor in $(OTHER_FLAVORS); do c-tests/run --record "Some of them with the reference header of the $$flavor ABI" \
-		--flavor $$flavor --reference $(FLAVOR_SLICE) || exit; done
+	for flavor in $(FLAVORS); do c-tests/run --record "The quick ones with the reference header of the $$flavor ABI" \
+		--flavor $$flavor --reference || exit; done
 	cluster-tests/run --record "Jobs across hosts"
 	client-tests/run --record "Real programs"
 	for flavor in $(OTHER_FLAVORS); do client-tests/run --record "Real programs on the $$flavor ABI" \

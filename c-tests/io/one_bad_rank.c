@@ -29,20 +29,23 @@ static void access_file(MPI_File file)
 {
     MPI_Status room, *status = is_bad ? NULL : &room;
     MPI_Request requests[4], *request = is_bad ? NULL : requests;
-    int expected = is_bad ? MPI_ERR_ARG : MPI_SUCCESS, got[2] = {-1, -1};
+    /* In some ABIs a null status is MPI_STATUS_IGNORE. */
+    int expected = is_bad && status != MPI_STATUS_IGNORE ? MPI_ERR_ARG : MPI_SUCCESS, got[2] = {-1, -1};
     CHECK_CLASS(MPI_File_write_ordered(file, &rank, 1, MPI_INT, status), expected);
     CHECK_CLASS(MPI_File_read_ordered(file, got, 0, MPI_INT, status), expected);
     CHECK_CLASS(MPI_File_write_all(file, &rank, 0, MPI_INT, status), expected);
     CHECK_CLASS(MPI_File_read_all(file, got, 0, MPI_INT, status), expected);
     CHECK_CLASS(MPI_File_write_at_all(file, 10 + rank, &rank, 1, MPI_INT, status), expected);
     CHECK_CLASS(MPI_File_read_at_all(file, 10 + rank, got, 1, MPI_INT, status), expected);
+    CHECK_EQUAL(got[0], expected == MPI_SUCCESS ? rank : -1);
+    expected = is_bad ? MPI_ERR_ARG : MPI_SUCCESS;
     CHECK_CLASS(MPI_File_iwrite_all(file, &rank, 0, MPI_INT, request), expected);
     CHECK_CLASS(MPI_File_iread_all(file, got, 0, MPI_INT, request ? request + 1 : NULL), expected);
     CHECK_CLASS(MPI_File_iwrite_at_all(file, 20 + rank, &rank, 1, MPI_INT, request ? request + 2 : NULL), expected);
     CHECK_CLASS(MPI_File_iread_at_all(file, 10 + rank, got + 1, 1, MPI_INT, request ? request + 3 : NULL), expected);
     for (int i = 0; i < 4 && !is_bad; i++)
         CHECK_CLASS(MPI_Wait(&requests[i], MPI_STATUS_IGNORE), MPI_SUCCESS);
-    CHECK(got[0] == (is_bad ? -1 : rank) && got[1] == got[0]);
+    CHECK_EQUAL(got[1], is_bad ? -1 : rank);
 }
 
 int main(void)
