@@ -78,7 +78,10 @@ impl Channel {
     pub fn prefer(&self, collective: Collective, bytes: usize) -> Algorithm {
         let ranks = self.team.size();
         let Some(Across { layout, .. }) = self.across() else {
-            return select::current().by_messages(collective, ranks, bytes);
+            return match State::of(&self.team).is_crowd {
+                true => select::current().when_crowded(collective, ranks, bytes),
+                false => select::current().by_messages(collective, ranks, bytes),
+            };
         };
         match select::current().across_nodes(collective, ranks, (bytes, layout.leader_bytes(collective, bytes))) {
             Algorithm::Triggered if self.triggered().is_none() => Algorithm::TwoLevel,

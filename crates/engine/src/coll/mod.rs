@@ -39,6 +39,8 @@ pub use select::Collective;
 
 use crate::base::error::Result;
 use crate::object::Team;
+use crate::runtime;
+use crate::transport::Peer;
 
 /// How many calls in a row may end without the other ranks, before one waits for its receivers.
 const MOST_CALLS_AHEAD: u32 = 256;
@@ -50,6 +52,8 @@ struct State {
     board: shm::Lazy<shm::Board>,
     /// Present if the team spans nodes. Founding teams and intercommunicators go without.
     across: Option<Box<across::Across>>,
+    /// It has many ranks of one job, all on one node whose CPUs they share. The members agree on this.
+    is_crowd: bool,
     /// The calls by messages since the last that had to wait for other ranks.
     calls_ahead: AtomicU32,
 }
@@ -67,10 +71,15 @@ impl State {
         let may_share = is_ordinary && across.is_none();
         let shares =
             Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
+        let is_crowd = may_share
+            && team.size() > select::FLAT_RANKS
+            && runtime::is_agreed_crowded()
+            && team.group().peers().all(Peer::is_of_our_job);
         team.collectives.get_or_init(|| Self {
             shares,
             board: shm::Lazy::default(),
             across,
+            is_crowd,
             calls_ahead: AtomicU32::new(0),
         })
     }

@@ -120,9 +120,10 @@ impl<'a> Meeting<'a> {
     fn close(&mut self) -> Result {
         let (job, layout) = (self.job, self.job.layout());
         let (mates, leader) = (&layout.mates, layout.mates[0]);
-        let told = job.client().and_then(|client| client.launcher()).map(|launcher| launcher.ranks > launcher.cpus);
-        let needs_survey = told.is_none() || layout.second_host.is_some();
-        let mut is_crowded = told == Some(true);
+        let launcher = job.client().and_then(|client| client.launcher());
+        let needs_survey = launcher.is_none() || layout.second_host.is_some();
+        // The launcher's count of ranks includes other jobs', so it may change between two ranks' questions.
+        let mut is_crowded = launcher.is_some_and(|launcher| launcher.ranks > launcher.cpus);
         if needs_survey && job.rank == leader && job.size > 1 {
             is_crowded |= self.survey()?;
             job.share("crowded", &[is_crowded.into()])?;
@@ -141,7 +142,13 @@ impl<'a> Meeting<'a> {
         if job.any_mate("shut-out", door.is_some() && Door::is_needed_for(&next.address))? {
             door.map_or(Ok(()), Door::open)?;
         }
-        runtime::set_crowded(is_crowded || needs_survey && job.rank != leader && job.fetch(leader, "crowded")? == [1]);
+        let is_agreed = match needs_survey {
+            true if job.rank == leader => is_crowded,
+            true => job.fetch(leader, "crowded")? == [1],
+            false => launcher.is_some_and(|launcher| mates.len() > launcher.cpus),
+        };
+        runtime::set_agreed_crowded(is_agreed);
+        runtime::set_crowded(is_crowded || is_agreed);
         Ok(())
     }
 

@@ -16,6 +16,7 @@ use crate::sys::cma;
 
 static JOB: OnceCell<Job> = OnceCell::new();
 static CROWDED: AtomicBool = AtomicBool::new(false);
+static AGREED_CROWDED: AtomicBool = AtomicBool::new(false);
 
 pub struct Job {
     pub rank: usize,
@@ -29,6 +30,15 @@ pub struct Job {
 #[inline]
 pub fn is_crowded() -> bool {
     CROWDED.load(Relaxed)
+}
+
+/// Like [`is_crowded`], but as start-up found it, and equal on all of the job's ranks on this node.
+pub fn is_agreed_crowded() -> bool {
+    AGREED_CROWDED.load(Relaxed)
+}
+
+pub fn set_agreed_crowded(crowded: bool) {
+    AGREED_CROWDED.store(crowded, Relaxed);
 }
 
 /// Records what was found out about the machine, unless a setting overrules it.

@@ -9,6 +9,6 @@ pub mod route;
 mod singleton;
 
 pub use host::{digest, host_id, host_name, machine_id};
-pub use job::{Job, is_crowded, set_crowded};
+pub use job::{Job, is_agreed_crowded, is_crowded, set_agreed_crowded, set_crowded};
 pub use layout::Layout;
 pub use report::{abort, fatal, report, unbuffer_output};

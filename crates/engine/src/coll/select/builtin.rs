@@ -12,7 +12,7 @@ const KIB: usize = 1 << 10;
 
 /// In the shared-memory algorithms every rank reads a line of every other. The reads overlap, so up to about this many
 /// they take no longer than the five rounds of a logarithmic algorithm.
-const FLAT_RANKS: usize = 32;
+pub const FLAT_RANKS: usize = 32;
 
 /// All ranks update one line in the sense-reversing barrier, which beats messages up to about this many.
 const SENSE_RANKS: usize = 64;
@@ -73,6 +73,17 @@ pub fn rules_across_nodes(collective: Collective) -> Vec<Rule> {
         Gather | Scatter => &[(FEW_RANKS, ANY, Direct), (ANY, 16 * KIB, TwoLevel)],
         Allgather => &[(ANY, 256 * KIB, TwoLevel)],
         Alltoall => &[(1024, 32 * KIB, TwoLevel)],
+        _ => &[],
+    })
+}
+
+/// The rules that come first for messages among many ranks that share their CPUs. There the number of messages sets
+/// the time, not that of rounds: on 200 ranks and two cores a tree's allreduce takes a third as long as doubling.
+pub fn rules_when_crowded(collective: Collective) -> Vec<Rule> {
+    use {Algorithm::*, Collective::*};
+    as_rules(match collective {
+        Barrier => &[(ANY, ANY, Tree)],
+        Allreduce => &[(ANY, 8 * KIB, Tree)],
         _ => &[],
     })
 }

@@ -1,4 +1,5 @@
-//! Chooses each call's algorithm, from facts that are equal on all ranks: the collective, bytes and the number of ranks.
+//! Chooses each call's algorithm, from facts that are equal on all ranks: the collective, bytes, the number of ranks,
+//! and where they run.
 //!
 //! Ranks that chose differently would hang, so start-up compares every rank's [`fingerprint`].
 
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub(super) use builtin::FLAT_RANKS;
 pub use names::{Algorithm, Collective};
 use skein_settings::Coll;
 pub use table::Table;
@@ -40,6 +42,8 @@ pub struct Selection {
     rules: Table,
     /// The same for teams that span nodes.
     across_nodes: Table,
+    /// The same for messages within a crowded node.
+    crowded: Table,
     /// The tuned table's file, if one is in use.
     pub file: Option<PathBuf>,
 }
@@ -56,7 +60,7 @@ impl Selection {
             let (collective, algorithm) = forced(item).map_err(|what| format!("SKEIN_COLL_FORCE: {what}"))?;
             all_forced.push(collective, Rule::always(algorithm));
         }
-        let (mut rules, mut across_nodes) = (Table::default(), Table::default());
+        let (mut rules, mut across_nodes, mut crowded) = <(Table, Table, Table)>::default();
         for collective in Collective::ALL {
             let plain = || vec![Rule::always(collective.algorithms()[0])];
             let rest = if settings.coll_selection { builtin::rules(collective) } else { plain() };
@@ -71,8 +75,13 @@ impl Selection {
             {
                 across_nodes.push(collective, rule);
             }
+            let frugal = if settings.coll_selection { builtin::rules_when_crowded(collective) } else { Vec::new() };
+            let is_flat_messages = |rule: &Rule| !rule.algorithm.is_shared() && !rule.algorithm.has_levels();
+            for rule in [forced, tuned, &frugal, &rest].concat().into_iter().filter(is_flat_messages) {
+                crowded.push(collective, rule);
+            }
         }
-        Ok(Self { rules, across_nodes, file })
+        Ok(Self { rules, across_nodes, crowded, file })
     }
 
     #[inline]
@@ -91,6 +100,12 @@ impl Selection {
     pub fn by_messages(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
         let mut fitting = self.fitting(collective, ranks, bytes);
         fitting.find(|algorithm| !algorithm.is_shared()).expect("the last rule needs no shared memory")
+    }
+
+    /// Like [`Selection::by_messages`], for many ranks on a node where they outnumber the CPUs.
+    pub fn when_crowded(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
+        let fits = |rule: &&Rule| ranks <= rule.max_ranks && bytes <= rule.max_bytes;
+        self.crowded.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
     }
 
     /// The algorithm for a team that spans nodes. A rule for two levels goes by the bytes of a leader.
@@ -142,7 +157,7 @@ static SELECTION: LazyLock<std::result::Result<Selection, String>> =
 pub fn fingerprint() -> Result<u64> {
     let selection = SELECTION.as_ref().map_err(|what| error!(Other, "{what}"))?;
     let mut hasher = DefaultHasher::new();
-    (&selection.rules, &selection.across_nodes).hash(&mut hasher);
+    (&selection.rules, &selection.across_nodes, &selection.crowded).hash(&mut hasher);
     Ok(hasher.finish())
 }
 
@@ -233,6 +248,13 @@ mod tests {
         assert_eq!([across(Alltoall, (8, usize::MAX)), tuned.best(Alltoall, 4, 8)], [TwoLevel, Shared]);
         let off = selection(&[("SKEIN_COLL_SELECTION", "off")]).unwrap();
         assert_eq!(off.across_nodes(Barrier, 4, (0, 0)), Dissemination);
+    }
+
+    #[test]
+    fn a_crowd_takes_trees_unless_forced() {
+        let forced = selection(&[("SKEIN_COLL_FORCE", "barrier=dissemination,allreduce=shared")]).unwrap();
+        assert_eq!(forced.when_crowded(Barrier, 200, 0), Dissemination);
+        assert_eq!([8, 1 << 20].map(|bytes| forced.when_crowded(Allreduce, 200, bytes)), [Tree, Halving]);
     }
 
     #[test]
