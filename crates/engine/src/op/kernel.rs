@@ -74,6 +74,10 @@ pub(super) unsafe fn elementwise<T: Copy, F: Function<T>>(
     // SAFETY: every index is below `count`, and a block holds `width` elements.
     unsafe {
         let result = |index| F::apply(left.add(index).read_unaligned(), right.add(index).read_unaligned());
+        // Counters and sums of one number are common, and setting up the loops costs them more than the work.
+        if count == 1 {
+            return out.write_unaligned(result(0));
+        }
         for first in (0..blocked).step_by(width) {
             let mut block = Block(MaybeUninit::uninit());
             let block = block.0.as_mut_ptr().cast::<T>();
