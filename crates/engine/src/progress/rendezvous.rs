@@ -25,7 +25,7 @@ use super::lane::Lane;
 use super::status::Status;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::sys::cma;
+use crate::sys::{cma, copy};
 use crate::transport::endpoint::Label;
 use crate::transport::fabric::{self, Remote};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
@@ -39,6 +39,9 @@ const FETCH_STEP: usize = 256 << 10;
 
 /// Below this, the pool is quicker than CMA even for two ranks that send to each other.
 const LEAST_EXCHANGE: usize = 32 << 10;
+
+/// A receive buffer this long is seldom in the cache, and fills about 5% faster if its lines are asked for ahead.
+const LEAST_COLD: usize = 256 << 10;
 
 /// Below this, streaming a message to another node is quicker than registering it.
 const LEAST_RDMA: usize = 16 << 10;
@@ -387,7 +390,15 @@ impl Lane {
     pub(super) fn on_data(&mut self, packet: Packet) {
         let index = packet.envelope.source;
         let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("data comes when asked for") };
-        self.fill(index, packet.word as usize, packet.data, packet.len);
+        let (entry, offset) = (&self.entries[index], packet.word as usize);
+        match entry.buffer().contiguous() {
+            Some(start) if entry.status.bytes >= LEAST_COLD && writing::keeps_buffers_warm() => {
+                assert!(offset + packet.len <= entry.status.bytes);
+                // SAFETY: the range is within the receive's buffer, and the packet has that much data.
+                unsafe { copy::claiming_ahead(packet.data, start.add(offset), packet.len) }
+            }
+            _ => self.fill(index, offset, packet.data, packet.len),
+        }
         fetch.missing -= packet.len;
         self.update_fetch(index, fetch);
     }

@@ -45,7 +45,7 @@ pub unsafe fn small(from: *const u8, into: *mut u8, len: usize) {
     }
 }
 
-/// Copies to lines that another core still holds, and asks for each well before writing it. That goes on past the
+/// Copies to lines that are not in this core's cache, and asks for each well before writing it. That goes on past the
 /// end, where the next copy will start.
 ///
 /// # Safety
