@@ -15,17 +15,11 @@ use super::shm::neighbor::Neighbor;
 use super::shm::pool::{Pool, Span};
 use super::shm::ring::Reader;
 use super::shm::slot::Outbound;
-use super::writing::Writing;
+use super::writing::{Chunking, Writing};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::runtime;
-
-/// The longest chunk in shared memory.
-const CHUNK: usize = 16 << 10;
-
-/// The chunk of a short message. Its receiver can start on the first while the sender writes the second.
-const SHORT_CHUNK: usize = 4 << 10;
 
 /// Below this, a chunk is always written through the cache.
 const LEAST_BYPASS: usize = 2 << 10;
@@ -85,6 +79,7 @@ pub struct Endpoint {
     lessees: Vec<Peer>,
     /// Absent if it depends on the peer.
     writing: Option<Writing>,
+    chunking: Chunking,
     pushes: u64,
 }
 
@@ -103,6 +98,7 @@ impl Endpoint {
             pool: Pool::new(settings.pool_size),
             lessees: Vec::new(),
             writing: Writing::fixed(),
+            chunking: Chunking::chosen(),
             pushes: 0,
         })
     }
@@ -210,9 +206,7 @@ impl Endpoint {
         if let Some(far) = far(&self.far, peer) {
             return far.has_room(peer).then(|| Room { len: len.min(far.network.longest_chunk), span: None });
         }
-        // Short chunks start the receiver early, and long ones cost less in all.
-        let chunk = (whole / 8).next_multiple_of(SHORT_CHUNK).clamp(SHORT_CHUNK, CHUNK);
-        let (link, len) = (link(&mut self.links, peer), len.min(chunk));
+        let (link, len) = (link(&mut self.links, peer), len.min(self.chunking.chunk(whole)));
         if !link.has_room() {
             return None;
         }
@@ -298,7 +292,7 @@ impl Endpoint {
             let written = link.written();
             link.lease.occupy(room.len, written);
             if writing == Writing::ClaimingAhead && offset + room.len == buffer.bytes() {
-                self.pool.claim_ahead(&link.lease, buffer.bytes().min(CHUNK));
+                self.pool.claim_ahead(&link.lease, buffer.bytes().min(self.chunking.longest));
             }
         }
         pushed

@@ -1,8 +1,9 @@
-//! How to write data that another core will read. Processors want opposite things.
+//! How to write data that another core will read. Processors want different things.
 //!
-//! On AMD's, walking through more memory than the L2 cache holds is three times as fast as reusing lines that the
-//! reader still has, and a reader on another chiplet is best served from memory (Zen 3). On Intel's, a few buffers that
-//! stay in the L2 caches are half as fast again as either (Ice Lake).
+//! - AMD's Zen 3: walking through more memory than the L2 cache holds is three times as fast as reusing lines that the
+//!   reader still has, and a reader on another chiplet is best served from memory.
+//! - AMD's Zen 5: `memcpy` is as fast into any lines and for any reader, and gains a fifth from longer pieces.
+//! - Intel's Ice Lake: a few buffers that stay in the L2 caches are half as fast again as either way for Zen 3.
 
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
@@ -23,11 +24,42 @@ pub enum Writing {
     AroundCache,
 }
 
-/// Whether buffers are reused as soon as they are free.
+/// Whether to work within the L2 caches, by claiming lines ahead and by reading with CMA.
 pub fn keeps_buffers_warm() -> bool {
     static WARM: LazyLock<bool> =
         LazyLock::new(|| skein_settings::get().transport.warm_buffers.unwrap_or_else(cpu::is_intel));
     *WARM
+}
+
+fn makes_long_chunks() -> bool {
+    static LONG: LazyLock<bool> =
+        LazyLock::new(|| skein_settings::get().transport.long_chunks.unwrap_or_else(cpu::is_zen5_or_later));
+    *LONG
+}
+
+/// Whether the pool's pages are reused as soon as they are free, which also saves the faults of touching the others.
+pub fn reuses_latest_pages() -> bool {
+    keeps_buffers_warm() || makes_long_chunks()
+}
+
+/// Cuts messages into chunks. Short ones start the receiver early, and long ones cost less in all.
+#[derive(Clone, Copy)]
+pub struct Chunking {
+    shortest: usize,
+    pub longest: usize,
+}
+
+impl Chunking {
+    pub fn chosen() -> Self {
+        let (shortest, longest) = if makes_long_chunks() { (8 << 10, 64 << 10) } else { (4 << 10, 16 << 10) };
+        Self { shortest, longest }
+    }
+
+    /// The length of the chunks of a message of `whole` bytes.
+    #[inline]
+    pub fn chunk(self, whole: usize) -> usize {
+        (whole / 8).next_multiple_of(4 << 10).max(self.shortest).min(self.longest)
+    }
 }
 
 impl Writing {
@@ -36,8 +68,8 @@ impl Writing {
         match skein_settings::get().transport.cache_bypass {
             CacheBypass::On => Some(Self::AroundCache),
             _ if keeps_buffers_warm() => Some(Self::ClaimingAhead),
-            CacheBypass::Off => Some(Self::Plain),
-            CacheBypass::Auto => None,
+            CacheBypass::Auto if !makes_long_chunks() => None,
+            CacheBypass::Auto | CacheBypass::Off => Some(Self::Plain),
         }
     }
 

@@ -42,10 +42,12 @@ settings! {
         memory_by_socket: bool = "off";
         /// The shared memory through which a rank sends all data that does not fit in a packet.
         pool_size: Bytes<0, { 4 << 20 }> = "4 MiB";
-        /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender, unless buffers are kept warm.
+        /// Whether to write the pool around the cache. `auto` does so for receivers that share no cache with the sender, unless buffers are kept warm or chunks are long.
         cache_bypass: CacheBypass = "auto";
         /// Whether to reuse the latest pages of the pool, and to read by CMA where both ranks send long messages. Unless set, it is on for Intel's processors.
         warm_buffers: Optional<bool> = "";
+        /// Whether to cut messages into chunks of 8 to 64 KiB instead of 4 to 16 KiB, and to reuse the latest pages of the pool. Unless set, it is on for AMD's processors from Zen 5 on.
+        long_chunks: Optional<bool> = "";
         /// The packets that an inbox or a ring holds, rounded up to a power of two.
         queue_slots: Integer<2, 256> = "256";
         /// How many busy senders get a ring of their own to a rank. The others share its inbox.

@@ -97,7 +97,7 @@ impl Pool {
     /// Takes back the pages that the peer is done with, having consumed up to `consumed`.
     pub fn reclaim(&mut self, lease: &mut Lease, consumed: u64) {
         while let Some(page) = lease.pages.pop_front_if(|page| page.until <= consumed) {
-            if writing::keeps_buffers_warm() {
+            if writing::reuses_latest_pages() {
                 self.free.push_front(page.start);
             } else {
                 self.free.push_back(page.start);
