@@ -5,6 +5,7 @@
 //! [`writing`] finds best for the processor.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::arena::{self, Block};
 use crate::sys::copy::LINE;
@@ -19,9 +20,17 @@ const SHARE: usize = 16;
 /// A page with less room than this is left for a fresh one, unless the whole chunk fits.
 const LEAST_CHUNK: usize = 1 << 10;
 
+/// Where pages are reused oldest first, one lease in this many takes an untouched page although others are free. Its
+/// faults cost as much as filling it some 15 times, so that taking them all in a row would slow the first messages sixfold.
+const WIDENING: usize = 128;
+
 pub struct Pool {
     block: Option<Block>,
+    /// The pages that have been used and given back.
     free: VecDeque<usize>,
+    /// The offsets that have never been leased.
+    untouched: Range<usize>,
+    leases: usize,
 }
 
 /// The pages that one peer holds, oldest first.
@@ -53,7 +62,7 @@ impl Pool {
     pub fn new(bytes: usize) -> Self {
         let sizes = std::iter::successors(Some(bytes / PAGE), |pages| Some(pages / 2)).take_while(|&pages| pages > 0);
         let block = sizes.into_iter().find_map(|pages| arena::reserve(pages * PAGE));
-        Self { free: (0..block.as_ref().map_or(0, Block::bytes)).step_by(PAGE).collect(), block }
+        Self { free: VecDeque::new(), untouched: 0..block.as_ref().map_or(0, Block::bytes), leases: 0, block }
     }
 
     /// Gives the memory back until it is next used. No page may be leased.
@@ -62,7 +71,7 @@ impl Pool {
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.free.is_empty()
+        self.free.is_empty() && self.untouched.is_empty()
     }
 
     /// Room for up to `len` bytes in the lease's newest page.
@@ -87,11 +96,21 @@ impl Pool {
     /// Adds a page to the lease, if one is free and the peer has less than its share.
     pub fn extend(&mut self, lease: &mut Lease) {
         if lease.pages.len() < SHARE
-            && let Some(start) = self.free.pop_front()
+            && let Some(start) = self.next_page()
         {
             lease.pages.push_back(Leased { start, until: 0 });
             lease.room = PAGE;
         }
+    }
+
+    fn next_page(&mut self) -> Option<usize> {
+        self.leases += 1;
+        let widens = !writing::reuses_latest_pages() && self.leases.is_multiple_of(WIDENING);
+        if self.untouched.is_empty() || !(widens || self.free.is_empty()) {
+            return self.free.pop_front();
+        }
+        self.untouched.start += PAGE;
+        Some(self.untouched.start - PAGE)
     }
 
     /// Takes back the pages that the peer is done with, having consumed up to `consumed`.
