@@ -99,7 +99,7 @@ def run_tests(tests: Sequence[Test], options: argparse.Namespace) -> int:
         for test in skipped:
             print(f"skip          {test.name}: {test.skip_reason}")
     results = []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _set_signals()
     pool = ThreadPoolExecutor(options.jobs)
     try:
         for future in as_completed([pool.submit(_run_one, test) for test in tests if not test.skip_reason]):
@@ -131,6 +131,15 @@ def _record(title: str, results: list[_Result], skipped: list[Test]) -> None:
         print(
             json.dumps([title, [dict(zip(("name", "outcome", "reason"), row, strict=True)) for row in rows]]), file=file
         )
+
+
+def _set_signals() -> None:
+    """Makes SIGTERM end the run tidily, and keeps the signals that our caller ignores from being ignored by the tests."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # `nohup`, and `&` in a script, ignore these. A child inherits that, but not a handler that does nothing.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def _run_one(test: Test) -> _Result:

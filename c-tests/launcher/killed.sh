@@ -3,6 +3,7 @@
 set -euo pipefail
 set -m # Otherwise jobs in the background ignore SIGINT.
 "$MPICC" "$(dirname "$0")/faults.c" -o faults
+trap 'jobs -p | xargs -r kill' EXIT # They are outside the process group that the runner ends.
 mkdir tmp
 
 pids() { awk -v rank="${1:-.}" '$1 == "pid" && $2 ~ rank { print $3 }' out; }
