@@ -5,7 +5,9 @@
 # shellcheck source=c-tests/guest/common.bash
 . "$(dirname "$0")/common.bash"
 build workout
+build readable
 valgrind=(valgrind --quiet --error-exitcode=9 --leak-check=full)
 quietly "$MPIEXEC" -n 3 "${valgrind[@]}" ./workout
+quietly "$MPIEXEC" -n 2 "${valgrind[@]}" ./readable large
 # glibc's blocks for the network's thread count as possibly lost, as for any thread that lives until the exit.
 quietly env SKEIN_PRETEND_NODES=2 "$MPIEXEC" -n 2 "${valgrind[@]}" --{show,errors-for}-leak-kinds=definite,indirect ./workout

@@ -13,12 +13,12 @@ use once_cell::sync::OnceCell;
 
 use super::buddy::Buddy;
 use super::control::{Control, MOST_RINGS, MOST_SLOTS};
-use super::segments::{LAST_ORDER, Segments};
+use super::segments::{FIRST_ORDER, LAST_ORDER, Segments};
 use super::slot::Slot;
 use crate::base::error::Result;
 use crate::error;
 use crate::sys::memfd::Memfd;
-use crate::sys::memory;
+use crate::sys::{memory, valgrind};
 
 /// The control block takes the first 64 KiB.
 const CONTROL_ORDER: u32 = 16;
@@ -164,11 +164,21 @@ impl Arena {
         }
         let end = (offset + len as u64).next_multiple_of(1 << self.page_order);
         if end > space.file_len {
-            self.memfd.grow(end)?;
-            space.file_len = end;
+            space.file_len = self.grow(end)?;
         }
         self.address(offset)?;
         if backed { self.memfd.commit(offset, len as u64) } else { Ok(()) }
+    }
+
+    /// Makes the file at least `end` bytes long, and gives its length.
+    ///
+    /// valgrind's search for leaks takes a signal for each mapped word past the end of a file, so there the file covers
+    /// whole segments. It always covers the first, for the sake of a neighbor under valgrind. Covering the rest would let
+    /// `mlockall` back up to twice the memory.
+    fn grow(&self, end: u64) -> io::Result<u64> {
+        let ample = if valgrind::is_running() { end.next_power_of_two() } else { end }.max(1 << FIRST_ORDER);
+        let to = |len| self.memfd.grow(len).map(|()| len);
+        to(ample).or_else(|_| to(end))
     }
 
     fn free(&self, extent: Extent) {

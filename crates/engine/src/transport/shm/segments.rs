@@ -13,7 +13,7 @@ use once_cell::sync::OnceCell;
 use crate::sys::memfd;
 
 /// The first segment has room for the queues, the pool and the first few blocks.
-const FIRST_ORDER: u32 = 24;
+pub const FIRST_ORDER: u32 = 24;
 
 /// Arenas end at 64 TiB, half of a process's address space.
 pub const LAST_ORDER: u32 = 46;
