@@ -1,6 +1,7 @@
 //! Finding a predefined datatype by its properties (MPI 4.1 §19.1.9, §6.9.4).
 
 use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
 use std::sync::{LazyLock, Mutex};
 
 use super::{Datatype, Form, FortranKind, Predefined, Recipe};
@@ -31,7 +32,18 @@ const REALS: &[(i32, i32, Predefined, Predefined)] = &[
     (33, 4931, Predefined::Real16, Predefined::Complex32),
 ];
 
+/// A `FortranKind` with every field written. Optimised code compares the enum's unused bytes too, which valgrind reports.
+type KindKey = (Discriminant<FortranKind>, [i64; 2]);
+
 impl FortranKind {
+    fn key(self) -> KindKey {
+        let arguments = match self {
+            Self::Integer { range } => [None, Some(range)],
+            Self::Real { precision, range } | Self::Complex { precision, range } => [precision, range],
+        };
+        (discriminant(&self), arguments.map(|argument| argument.map_or(i64::MIN, i64::from)))
+    }
+
     /// The type that `selected_int_kind` or `selected_real_kind` selects.
     fn selected(self) -> Result<Predefined> {
         let (precision, range) = match self {
@@ -57,9 +69,9 @@ impl FortranKind {
 impl Datatype {
     /// `MPI_Type_create_f90_*`. Equal arguments give the same type, which lives for ever.
     pub fn fortran(kind: FortranKind) -> Result<Ref<Self>> {
-        static MADE: LazyLock<Mutex<HashMap<FortranKind, Ref<Datatype>>>> = LazyLock::new(Mutex::default);
+        static MADE: LazyLock<Mutex<HashMap<KindKey, Ref<Datatype>>>> = LazyLock::new(Mutex::default);
         let fresh = Self::create(Recipe::Fortran(kind, Self::predefined(kind.selected()?).clone()), false)?;
-        Ok(MADE.lock().unwrap().entry(kind).or_insert(fresh).clone())
+        Ok(MADE.lock().unwrap().entry(kind.key()).or_insert(fresh).clone())
     }
 }
 

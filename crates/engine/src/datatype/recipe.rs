@@ -16,7 +16,7 @@ pub enum Unit {
 }
 
 /// The arguments of `MPI_Type_create_f90_*`. `None` is `MPI_UNDEFINED`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub enum FortranKind {
     Integer { range: i32 },
     Real { precision: Option<i32>, range: Option<i32> },
