@@ -1,5 +1,6 @@
 /* Once they are warm, small blocking collectives in shared memory allocate nothing. This is Skein's own promise. */
 // run: 3
+// native: valgrind replaces the malloc that counts
 #include "check.h"
 
 enum { RANKS = 3, WARM_UP = 100, CALLS = 1000 };

@@ -5,6 +5,7 @@
 // run: 3 SKEIN_PRETEND_NODES=2 signals traps children
 // slow: 3 SKEIN_CMA=off SKEIN_MEMORY_BY_SOCKET=on signals traps children
 // slow: 3 SKEIN_RENDEZVOUS=cma signals traps children
+// native: valgrind checks a long write for longer than the signals allow; valgrind.sh runs it without them
 #define _GNU_SOURCE
 #include "check.h"
 
@@ -71,6 +72,17 @@ static void messages(MPI_Comm comm, int words)
     MPI_Bcast(blank, words, MPI_DOUBLE, 0, comm);
     free(blank);
     free(out);
+}
+
+static void fortran_kinds(void)
+{
+    MPI_Datatype integer[2], real[2], complex_type[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Type_create_f90_integer(3, &integer[i]);
+        MPI_Type_create_f90_real(6, MPI_UNDEFINED, &real[i]);
+        MPI_Type_create_f90_complex(MPI_UNDEFINED, 30, &complex_type[i]);
+    }
+    CHECK(integer[0] == integer[1] && real[0] == real[1] && complex_type[0] == complex_type[1]);
 }
 
 static void collectives(MPI_Comm comm, int words)
@@ -212,6 +224,7 @@ int main(int argc, char **argv)
         one_sided(comm, words, 1);
         files(comm, words);
     }
+    fortran_kinds();
     if (has(argv, "children"))
         children(comm);
     /* The others wait long enough to describe themselves. */

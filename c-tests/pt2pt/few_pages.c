@@ -1,6 +1,7 @@
 /* Messages that are received as they come touch little of the pool, so the first of them wait for few page faults. */
 // run: 2 SKEIN_WARM_BUFFERS=off SKEIN_LONG_CHUNKS=off
 // run: 2 SKEIN_WARM_BUFFERS=on
+// native: valgrind's own page faults would count
 #include "check.h"
 
 #include <sys/resource.h>

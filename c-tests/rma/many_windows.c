@@ -2,6 +2,7 @@
  * of communicators. */
 // run: 2
 // slow: 2 SKEIN_CMA=off
+// native: valgrind refuses to lower the hard limit on files
 #include <sys/resource.h>
 
 #include "windows.h"

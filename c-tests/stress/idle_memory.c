@@ -1,5 +1,6 @@
 /* A rank that has met all the others costs at most 4 MiB more proportional set size than a plain C program, `cat`. */
 // run: 8
+// native: valgrind's own memory would count
 #include "check.h"
 
 enum { LIMIT_KIB = 4096, MAX_RANKS = 8 };
