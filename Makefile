@@ -63,7 +63,7 @@ WITH_TOOLS = test test-full lint bench
 .PHONY: $(WITH_TOOLS) $(WITH_TOOLS:%=provided-%)
 
 stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
-	@wrappers/install $(BUILT) $(STAGE)
+	@packaging/install $(BUILT) $(STAGE)
 
 compile:
 	$(CARGO) build --profile $(PROFILE) --workspace $(strip $(FLAVOR_OPTIONS))
@@ -77,24 +77,24 @@ run: stage ## Run the example, a halo-exchange solver, on 4 ranks
 	$(STAGE)/bin/mpiexec -n 4 build/halo
 
 install: compile fortran ## Install a movable tree into PREFIX, under DESTDIR if that is set
-	wrappers/install $(BUILT) "$$DESTDIR$$PREFIX"
+	packaging/install $(BUILT) "$$DESTDIR$$PREFIX"
 
 dist: compile fortran ## Pack a movable tarball and a .deb into build/dist
 	rm -rf build/dist/$(DIST)
-	wrappers/install $(BUILT) build/dist/$(DIST)
+	packaging/install $(BUILT) build/dist/$(DIST)
 	tar -czf build/dist/$(DIST).tar.gz --owner=0 --group=0 -C build/dist $(DIST)
-	distribution/deb build/dist/$(DIST) $(VERSION) build/dist
+	packaging/deb build/dist/$(DIST) $(VERSION) build/dist
 
 dist-sources: ## Pack the last commit and its crates into build/dist, for a build with no network
 	mkdir -p build/dist
-	distribution/sources skein-mpi-$(VERSION) build/dist
+	packaging/sources skein-mpi-$(VERSION) build/dist
 
 test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 test-full: ## Run every test: also the slow ones, all of MPICH's suite on every path, and real programs
 lint: ## Check the format and the warnings of the Rust, C, shell and Python code
 bench: ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH, into docs/performance.md
 $(WITH_TOOLS):
-	@harness/provide $@ $(MAKE) --no-print-directory provided-$@
+	@testing/harness/provide $@ $(MAKE) --no-print-directory provided-$@
 
 provided-test: stage
 	$(CARGO) test --workspace --features skein-models/enabled
@@ -112,9 +112,9 @@ provided-test-full: stage
 	c-tests/run --record "Some of them under valgrind" --valgrind $(VALGRIND_SLICE)
 	for flavor in $(FLAVORS); do c-tests/run --record "The quick ones with the reference header of the $$flavor ABI" \
 		--flavor $$flavor --reference || exit; done
-	cluster-tests/run --record "Jobs across hosts"
-	client-tests/run --record "Real programs"
-	for flavor in $(OTHER_FLAVORS); do client-tests/run --record "Real programs on the $$flavor ABI" \
+	testing/cluster/run --record "Jobs across hosts"
+	testing/clients/run --record "Real programs"
+	for flavor in $(OTHER_FLAVORS); do testing/clients/run --record "Real programs on the $$flavor ABI" \
 		--flavor $$flavor || exit; done
 	mpich-testsuite/run --record "MPICH's suite"
 	$(if $(filter yes,$(FORTRAN)),mpich-testsuite/run --record "MPICH's suite: Fortran" --fortran)
@@ -131,7 +131,7 @@ provided-test-full: stage
 	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: under --check" --check $(CHECKED_FOLDERS)
 	$(if $(filter release,$(PROFILE)),bench/instructions)
-	harness/conformance
+	testing/harness/conformance
 
 test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
@@ -144,7 +144,7 @@ provided-lint:
 	$(CARGO) deny check licenses bans sources
 	actionlint
 	$(CC) $(SWAP_FLAGS) -Werror -fsyntax-only crates/swap/audit/audit.c
-	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c cluster-tests/*.c \
+	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c testing/cluster/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
 	for abi in U D; do $(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -$${abi}SKEIN_OPENMPI_ABI \
 		$$($(TRACKED) 'crates/fortran/*.c' | grep -vE '/(section|copy)\.c') || exit; done
@@ -152,9 +152,9 @@ provided-lint:
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check
-	mypy --strict distribution/wheel_hook.py
-	for script in $(BENCH_SCRIPTS) harness/conformance */run; do \
-		MYPYPATH=.:client-tests:$${script%/*} mypy --strict $$script || exit; done
+	mypy --strict packaging/wheel_hook.py
+	for script in $(BENCH_SCRIPTS) testing/harness/conformance */run testing/*/run; do \
+		MYPYPATH=testing:$${script%/*} mypy --strict $$script || exit; done
 
 provided-bench: stage
 	bench/install-peers

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 from clients import packages
-
 from harness.cache import cached
 
 _GROMACS = {

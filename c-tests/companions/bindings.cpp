@@ -1,4 +1,4 @@
-// Callbacks and exceptions through a vendor's own C++ library. mpich.sh runs it with MPICH's, and client-tests with
+// Callbacks and exceptions through a vendor's own C++ library. mpich.sh runs it with MPICH's, and testing/clients with
 // Open MPI's.
 #include <mpi.h>
 

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-_INSTALL_PEERS = Path(__file__).resolve().parent.parent / "bench/install-peers"
+_INSTALL_PEERS = Path(__file__).resolve().parents[2] / "bench/install-peers"
 
 
 @functools.cache

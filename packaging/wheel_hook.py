@@ -31,7 +31,7 @@ class InstallationHook(BuildHookInterface[Any]):
         subprocess.run(["make", "install", "DESTDIR=", f"PREFIX={self.tree}"], cwd=self.root, check=True)
         for link in [path for path in self.tree.rglob("*") if path.is_symlink()]:
             replace_link(link)
-        glibc = subprocess.check_output([Path(self.root, "distribution/oldest-glibc"), self.tree], text=True)
+        glibc = subprocess.check_output([Path(self.root, "packaging/oldest-glibc"), self.tree], text=True)
         build_data["tag"] = f"py3-none-manylinux_{glibc.strip().replace('.', '_')}_{platform.machine()}"
         build_data["pure_python"] = False
         # With `bypass-selection`, hatchling would take nothing out of a folder.

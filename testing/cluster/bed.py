@@ -12,8 +12,8 @@ from pathlib import Path
 from harness.jobs import Command, Failure, Installation, Outcome, interrupted, run
 from harness.runner import ROOT, Test
 
-TESTBED = ROOT / "cluster-tests/testbed"
-SLURM = ROOT / "cluster-tests/slurm"
+TESTBED = ROOT / "testing/cluster/testbed"
+SLURM = ROOT / "testing/cluster/slurm"
 HOSTS = ["node1", "node2"]
 
 _POLL_SECONDS = 0.1

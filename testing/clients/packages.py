@@ -46,7 +46,7 @@ def debian_source(name: str, path: str, sha256: str) -> Path:
 
     def unpack(folder: Path) -> None:
         archive = folder / Path(path).name
-        obtain([ROOT / "harness/debian-source", path, archive], folder)
+        obtain([ROOT / "testing/harness/debian-source", path, archive], folder)
         _check(archive, sha256)
         obtain(["tar", "-xf", archive, "--strip-components=1"], folder)
         archive.unlink()

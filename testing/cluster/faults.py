@@ -21,7 +21,7 @@ def _ended(outcome: Outcome, status: int, pattern: str) -> None:
 def _break_job(
     prepare: Callable[[Bed], Command], fault: Callable[[Bed], object], status: int, pattern: str, bed: Bed
 ) -> None:
-    program, out = bed.compile("cluster-tests/endless.c"), bed.folder / "out"
+    program, out = bed.compile("testing/cluster/endless.c"), bed.folder / "out"
     flags = ["-genv", "SKEIN_HOST_TIMEOUT", "5s", "--timeout", str(bed.limit), "-outfile-pattern", str(out)]
     out.touch()
     with ThreadPoolExecutor() as pool:

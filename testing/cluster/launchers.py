@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from clients import imb
-
 from cluster.bed import SLURM, TESTBED, Bed, test
 from harness.jobs import Command, Installation
 from harness.runner import ROOT, Test
@@ -85,7 +84,7 @@ def _plain_srun(bed: Bed) -> None:
 
 
 def _spawn(bed: Bed) -> None:
-    bed.launch(by_ssh(bed, "node1,node2"), 1, bed.compile("cluster-tests/spawn_there.c"), "node2").succeeded()
+    bed.launch(by_ssh(bed, "node1,node2"), 1, bed.compile("testing/cluster/spawn_there.c"), "node2").succeeded()
 
 
 def _spawn_in_turn(bed: Bed) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from harness.flavors import FLAVORS
 from harness.jobs import Failure, Installation, interrupted
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "build/results.jsonl"
 
 # A failure shows this many lines from each end of its output.
@@ -70,7 +70,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for every job")
     add("-j", "--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="tests at once (default: CPUs)")
     add("--limit", type=_positive, metavar="SECONDS", help="replace the time limit of every test")
-    add("--record", metavar="TITLE", help="note the results under this title, for harness/conformance")
+    add("--record", metavar="TITLE", help="note the results under this title, for testing/harness/conformance")
     add("--list", action="store_true", help="only print the names")
     add("-v", "--verbose", action="store_true", help="print every test with its time, and failures in full")
     return parser

@@ -1,1 +1,0 @@
-"""What the three test runners (c-tests, mpich-testsuite, client-tests) have in common."""

@@ -1,0 +1,1 @@
+"""What the test runners have in common."""
