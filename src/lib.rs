@@ -5,7 +5,7 @@
 //! | `table/` | One line per function, from which `build.rs` generates the entry points |
 //! | `flavor` | Everything in which the ABIs differ |
 //! | `args` | A check and conversion for each kind of parameter |
-//! | `manual` | What a line calls when one engine function will not do |
+//! | `calls` | What a line calls when one engine function will not do |
 //! | `entry` | Routing an error to its handler, and ending the job |
 //! | `watched` | What checking, profiling and tracing learn of a call |
 //! | `codes` | Error codes and their strings |
@@ -31,11 +31,11 @@ macro_rules! by_processor {
 
 mod args;
 mod callback;
+mod calls;
 mod codes;
 mod destructor;
 mod entry;
 mod flavor;
-mod manual;
 mod rivals;
 mod watched;
 

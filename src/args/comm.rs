@@ -16,9 +16,9 @@ use super::handle::{self, Names};
 use super::out::Encode;
 use super::out::NoPlace;
 use super::{pt2pt, text};
+use crate::calls::errors;
 use crate::entry::{Blame, Culprit, Handles};
 use crate::flavor::*;
-use crate::manual::errors;
 
 impl Names for MPI_Comm {
     type Object = Comm;

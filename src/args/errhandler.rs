@@ -18,7 +18,7 @@ impl Names for MPI_Errhandler {
             #[cfg(flavor = "mpich")]
             MPIR_ERRORS_THROW_EXCEPTIONS => Some(throwing()),
             #[cfg(flavor = "openmpi")]
-            ERRORS_THROW_EXCEPTIONS => Some(crate::manual::openmpi_cxx::throwing()),
+            ERRORS_THROW_EXCEPTIONS => Some(crate::calls::openmpi_cxx::throwing()),
             _ => None,
         }
     }
@@ -28,7 +28,7 @@ impl Names for MPI_Errhandler {
             #[cfg(flavor = "mpich")]
             _ if handler.same(throwing()) => Some(MPIR_ERRORS_THROW_EXCEPTIONS),
             #[cfg(flavor = "openmpi")]
-            _ if handler.same(crate::manual::openmpi_cxx::throwing()) => Some(ERRORS_THROW_EXCEPTIONS),
+            _ if handler.same(crate::calls::openmpi_cxx::throwing()) => Some(ERRORS_THROW_EXCEPTIONS),
             Errhandler::Fatal => Some(MPI_ERRORS_ARE_FATAL),
             Errhandler::Abort => Some(MPI_ERRORS_ABORT),
             Errhandler::Return => Some(MPI_ERRORS_RETURN),

@@ -9,8 +9,8 @@ use skein_engine::base::info::{Info, InfoObject};
 
 use super::handle::{self, Names};
 use super::out::Encode;
+use crate::calls::info::environment;
 use crate::flavor::*;
-use crate::manual::info::environment;
 
 impl Names for MPI_Info {
     type Object = InfoObject;

@@ -29,7 +29,8 @@ unsafe extern "C" fn MPIR_Dup_fn(
     MPI_SUCCESS
 }
 
-/// C's keyval, and the way to read it. In MPICH's Fortran each predefined keyval is one more than in C, where all are odd.
+/// C's keyval, and the way to read it. In MPICH's Fortran each predefined keyval is one more than in C, where all are
+/// odd.
 fn in_c(keyval: c_int, way: c_int) -> (c_int, c_int) {
     let in_fortran = !Id(keyval as u32).is_dynamic() && keyval % 2 == 0 && keyval > MPI_KEYVAL_INVALID;
     (keyval - c_int::from(in_fortran), if in_fortran && way == AS_POINTER { AS_ADDRESS } else { way })
