@@ -1,4 +1,4 @@
-//! The C interface of Skein MPI: C on one side, the engine on the other. `docs/bindings.md` is its manual.
+//! The C interface of Skein MPI: C on one side, the engine on the other. `docs/internals/bindings.md` is its manual.
 //!
 //! | Part | Job |
 //! |---|---|

@@ -13,7 +13,7 @@ if [[ ${1:-} != inside ]]; then
     mkdir 'any place'
     tar -xf checkout/build/dist/skein-mpi-*-linux.tar.gz --strip-components=1 -C 'any place'
     serves 'any place/bin' "$here/any place/lib/libmpi.so.12"
-    grep -F "glibc $("$root/packaging/oldest-glibc" 'any place')" "$root/docs/installing.md"
+    grep -F "glibc $("$root/packaging/oldest-glibc" 'any place')" "$root/docs/using/installing.md"
     exec unshare --mount bash "$0" inside
 fi
 

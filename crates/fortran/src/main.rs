@@ -1,7 +1,7 @@
 //! `skein-fortran TABLE FLAVOR FOLDER [MACROS]` writes the generated sources of the Fortran bindings into FOLDER.
 //!
 //! It always writes `shells.c`, the routines of `mpif.h` and `use mpi`. Given MACROS, what `cc -dM -E` prints for
-//! `mpi.h`, it also writes `mpif.h`, the modules and `shells_f08.c`. `docs/fortran.md` describes the whole.
+//! `mpi.h`, it also writes `mpif.h`, the modules and `shells_f08.c`. `docs/mpi/fortran.md` describes the whole.
 
 #![forbid(unsafe_code)]
 

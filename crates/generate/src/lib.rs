@@ -1,4 +1,5 @@
-//! Reads the table of functions in `src/table/` and writes what follows from it. `docs/bindings.md` gives the syntax.
+//! Reads the table of functions in `src/table/` and writes what follows from it. `docs/internals/bindings.md` gives the
+//! syntax.
 //!
 //! Nothing here knows a function, a parameter kind or an ABI: those are all in the table.
 

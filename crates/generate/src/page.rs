@@ -9,7 +9,7 @@ The library exports these functions so that programs which import them load. Cal
 ";
 
 impl Table {
-    /// The text of `docs/unsupported.md`.
+    /// The text of `docs/mpi/unsupported.md`.
     pub fn unsupported_page(&self) -> Result<String, String> {
         let mut page = String::from(INTRODUCTION);
         for subject in &self.subjects {

@@ -24,7 +24,7 @@ fn assert_current(path: &str, text: &str) {
 
 #[test]
 fn the_list_of_unsupported_functions_is_current() {
-    assert_current("docs/unsupported.md", &table().unsupported_page().unwrap());
+    assert_current("docs/mpi/unsupported.md", &table().unsupported_page().unwrap());
 }
 
 /// Each flavor, and what its header defines.

@@ -1,5 +1,5 @@
 //! The settings of Skein MPI. One declaration, in a file under `subjects/`, gives a typed field, a `SKEIN_*`
-//! environment variable, an entry in the run-time listing and a row of `docs/settings.md`.
+//! environment variable, an entry in the run-time listing and a row of `docs/using/settings.md`.
 //!
 //! Reading never prints and never fails: a bad value leaves the default in place and is recorded as a [`Problem`].
 //! Whoever starts the job reports the problems, and stops if one is fatal.

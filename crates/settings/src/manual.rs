@@ -1,4 +1,4 @@
-//! Writes `docs/settings.md` from the declarations.
+//! Writes `docs/using/settings.md` from the declarations.
 
 use crate::Reading;
 

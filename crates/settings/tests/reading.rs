@@ -60,10 +60,10 @@ fn no_two_settings_have_one_name() {
 
 #[test]
 fn the_manual_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/using/settings.md");
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(path, skein_settings::manual()).unwrap();
     }
     let is_current = std::fs::read_to_string(path).unwrap() == skein_settings::manual();
-    assert!(is_current, "docs/settings.md is out of date; run: UPDATE=1 cargo test -p skein-settings");
+    assert!(is_current, "docs/using/settings.md is out of date; run: UPDATE=1 cargo test -p skein-settings");
 }

@@ -1,4 +1,4 @@
-//! The swap: a program that was linked against another MPI library loads ours. `docs/abis.md` is its manual.
+//! The swap: a program that was linked against another MPI library loads ours. `docs/mpi/abis.md` is its manual.
 //!
 //! The work is done inside the dynamic loader, by the library in `audit/`. This crate names that library in a
 //! program's environment.

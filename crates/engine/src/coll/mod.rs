@@ -1,4 +1,4 @@
-//! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/collectives.md` describes them.
+//! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/mpi/collectives.md` describes them.
 //!
 //! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`]. Otherwise [`select`] picks an
 //! [`algorithm`], which writes a [`schedule`], and an [`execution`] runs that on messages. A team that spans

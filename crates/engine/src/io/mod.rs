@@ -1,4 +1,4 @@
-//! Files (MPI 4.1 §14), over `pread` and `pwrite`. `docs/io.md` is the manual.
+//! Files (MPI 4.1 §14), over `pread` and `pwrite`. `docs/mpi/io.md` is the manual.
 //!
 //! A file has a team of its own and no communicator. Nothing is cached: a write is in the kernel when its call or
 //! request completes.

@@ -1,4 +1,5 @@
-//! The picture of a job: what each rank is doing, and whom it waits for. `docs/debugging.md` is its manual.
+//! The picture of a job: what each rank is doing, and whom it waits for. `docs/troubleshooting/debugging.md` is its
+//! manual.
 //!
 //! Each rank keeps a [`Portrait`] of itself beside the record of its call, where `skein status` and the launcher read
 //! it. For a deadlock report the portraits travel to rank 0 instead.

@@ -41,7 +41,7 @@ settings! {
         /// How long ranks may go on after `mpiexec` has passed them SIGTERM, SIGINT, SIGHUP or SIGQUIT, or has sent them
         /// SIGTERM after a failure, before they are killed.
         grace: Duration = "10s";
-        /// Whether programs that were linked against another MPI library get this one. See [the ABIs](abis.md).
+        /// Whether programs that were linked against another MPI library get this one. See [the ABIs](../mpi/abis.md).
         swap: bool = "on";
         /// Whether the swap also sets `LD_BIND_NOW`. Unless set, it does on hosts whose glibc is older than 2.35.
         swap_binds_now: Optional<bool> = "";

@@ -8,7 +8,7 @@ use crate::kind::Integer;
 settings! {
     /// Checking, profiling and tracing.
     Tools {
-        /// Look for [mistakes in the program's use of MPI](checking.md), as `mpiexec --check` does.
+        /// Look for [mistakes in the program's use of MPI](../troubleshooting/checking.md), as `mpiexec --check` does.
         check: bool = "off", shared;
         /// While checking, make standard sends and collectives wait for their receivers, so that a program which relies
         /// on buffering deadlocks.
@@ -17,11 +17,11 @@ settings! {
         check_types: bool = "on", shared;
         /// While checking, list the objects that are left at `MPI_Finalize`.
         check_leaks: bool = "on", shared;
-        /// Write a [profile](profiling.md) at `MPI_Finalize`, as `mpiexec --profile` does.
+        /// Write a [profile](../troubleshooting/profiling.md) at `MPI_Finalize`, as `mpiexec --profile` does.
         profile: bool = "off", shared;
         /// Where rank 0 writes the profile.
         profile_file: PathBuf = "skein-profile.html";
-        /// Write a [timeline](profiling.md#the-trace) at `MPI_Finalize`, as `mpiexec --trace` does.
+        /// Write a [timeline](../troubleshooting/profiling.md#the-trace) at `MPI_Finalize`, as `mpiexec --trace` does.
         trace: bool = "off", shared;
         /// Where rank 0 writes the timeline.
         trace_file: PathBuf = "skein-trace.json";

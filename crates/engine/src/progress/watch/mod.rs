@@ -1,4 +1,5 @@
-//! Watching over long waits: saying what they are for, and finding deadlocks. `docs/debugging.md` is the manual.
+//! Watching over long waits: saying what they are for, and finding deadlocks. `docs/troubleshooting/debugging.md` is
+//! the manual.
 //!
 //! All of it is done by threads that have slept in a wait for a while, between two of their sleeps. A process is
 //! *dormant* when nothing in it has moved for a time and no other thread works. Only then does it take part in a

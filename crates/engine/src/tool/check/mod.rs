@@ -1,4 +1,4 @@
-//! Finding the program's mistakes, for `SKEIN_CHECK`. `docs/checking.md` lists them.
+//! Finding the program's mistakes, for `SKEIN_CHECK`. `docs/troubleshooting/checking.md` lists them.
 //!
 //! Messages are checked where they are matched, in [`crate::progress::audit`].
 
