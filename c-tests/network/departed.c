@@ -34,16 +34,16 @@ int main(int argc, char **argv)
     MPI_Comm_rank(other, &rank);
     (is_child ? MPI_Comm_remote_size : MPI_Comm_size)(other, &parents);
     /* The last of the parents is on another node than the child. */
-    int is_far = !is_child && rank == parents - 1;
+    int is_off_node = !is_child && rank == parents - 1;
     if (!strcmp(argv[1], "disconnected")) {
-        if (is_far)
+        if (is_off_node)
             MPI_Send(NULL, 0, MPI_BYTE, 0, 0, other);
         else if (is_child)
             MPI_Recv(NULL, 0, MPI_BYTE, parents - 1, 0, other, MPI_STATUS_IGNORE);
         MPI_Comm_disconnect(&other);
         if (is_child)
             stop_for(SILENT_SECONDS);
-    } else if (is_far) {
+    } else if (is_off_node) {
         cancel_late(other);
     } else if (is_child) {
         MPI_Probe(parents - 1, 0, other, MPI_STATUS_IGNORE);

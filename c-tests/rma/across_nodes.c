@@ -5,7 +5,7 @@
 
 enum { LONG = 1 << 18, FENCES = 60 };
 
-static int data[LONG], far, beside;
+static int data[LONG], off_node, beside;
 
 static void shared_memory(void)
 {
@@ -18,7 +18,7 @@ static void shared_memory(void)
     struct window w = open_window(ALLOCATED, 8);
     MPI_Win_shared_query(w.win, beside, &bytes, &unit, &base);
     CHECK(bytes == 8 && base);
-    MPI_Win_shared_query(w.win, far, &bytes, &unit, &base);
+    MPI_Win_shared_query(w.win, off_node, &bytes, &unit, &base);
     CHECK(bytes == 0 && unit == 1 && !base);
     MPI_Win_shared_query(w.win, MPI_PROC_NULL, &bytes, &unit, &base);
     CHECK_EQUAL(bytes, 8);
@@ -29,29 +29,29 @@ static void shared_memory(void)
 static void unattached_memory(void)
 {
     struct window w = open_window(DYNAMIC, 2 * sizeof(int));
-    MPI_Aint start = w.start[far];
+    MPI_Aint start = w.start[off_node];
     MPI_Win win = w.win;
     int got[2] = {-1, -1};
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
     for (int count = 3; count <= LONG; count += LONG - 3) {
         data[0] = 7;
-        MPI_Put(data, count, MPI_INT, far, start, count, MPI_INT, win);
-        CHECK_ERROR(MPI_Win_flush(far, win), MPI_ERR_RMA_RANGE, "has not attached");
-        MPI_Get(got, 1, MPI_INT, far, start, 1, MPI_INT, win);
-        MPI_Get(data, count, MPI_INT, far, start, count, MPI_INT, win);
-        MPI_Get(got + 1, 1, MPI_INT, far, start + sizeof(int), 1, MPI_INT, win);
+        MPI_Put(data, count, MPI_INT, off_node, start, count, MPI_INT, win);
+        CHECK_ERROR(MPI_Win_flush(off_node, win), MPI_ERR_RMA_RANGE, "has not attached");
+        MPI_Get(got, 1, MPI_INT, off_node, start, 1, MPI_INT, win);
+        MPI_Get(data, count, MPI_INT, off_node, start, count, MPI_INT, win);
+        MPI_Get(got + 1, 1, MPI_INT, off_node, start + sizeof(int), 1, MPI_INT, win);
         CHECK_CLASS(MPI_Win_flush_all(win), MPI_ERR_RMA_RANGE);
         CHECK(data[0] == 7 && got[0] == 0 && got[1] == 0);
     }
     CHECK_CLASS(MPI_Win_unlock_all(win), MPI_SUCCESS);
     MPI_Win_fence(0, win);
-    MPI_Accumulate(data, 1, MPI_INT, far, start + 2 * sizeof(int), 1, MPI_INT, MPI_SUM, win);
+    MPI_Accumulate(data, 1, MPI_INT, off_node, start + 2 * sizeof(int), 1, MPI_INT, MPI_SUM, win);
     CHECK_CLASS(MPI_Win_fence(0, win), MPI_ERR_RMA_RANGE);
     close_window(&w);
 }
 
-/* In each epoch one rank writes a target, and in the next both a near and a far one read it. */
+/* In each epoch one rank writes a target, and in the next both an on-node and an off-node one read it. */
 static void fences_order_epochs(enum kind kind)
 {
     struct window w = open_window(kind, sizeof data);
@@ -81,9 +81,9 @@ static void late_locks_do_not_deadlock(void)
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank % 2 == 0) {
         usleep(100000);
-        MPI_Get(&got, 1, MPI_INT, far, 0, 1, MPI_INT, w.win);
-        MPI_Win_flush(far, w.win);
-        MPI_Sendrecv(NULL, 0, MPI_INT, far, 0, NULL, 0, MPI_INT, far, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Get(&got, 1, MPI_INT, off_node, 0, 1, MPI_INT, w.win);
+        MPI_Win_flush(off_node, w.win);
+        MPI_Sendrecv(NULL, 0, MPI_INT, off_node, 0, NULL, 0, MPI_INT, off_node, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         MPI_Win_unlock_all(w.win);
         CHECK_EQUAL(got, 0);
     } else {
@@ -94,14 +94,14 @@ static void late_locks_do_not_deadlock(void)
     close_window(&w);
 }
 
-/* Rank 0 makes no MPI call while its lock passes from a near holder to a far one, and an epoch that it has posted runs. */
+/* Rank 0 makes no MPI call while its lock passes from an on-node holder to an off-node one, and an epoch that it has posted runs. */
 static void target_computes(void)
 {
     struct window w = open_window(CREATED, sizeof(int));
     MPI_Group world, other;
     int one = 1, got;
     MPI_Win_get_group(w.win, &world);
-    MPI_Group_incl(world, 1, &far, &other);
+    MPI_Group_incl(world, 1, &off_node, &other);
     if (rank == 0) {
         await_mark("unlocked", 0);
         MPI_Win_post(other, 0, w.win);
@@ -135,7 +135,7 @@ static void target_computes(void)
 int main(void)
 {
     begin();
-    far = rank ^ 2, beside = rank ^ 1;
+    off_node = rank ^ 2, beside = rank ^ 1;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     shared_memory();
     unattached_memory();

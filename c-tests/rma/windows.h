@@ -32,11 +32,11 @@ static inline void begin(void)
 static inline int spans_nodes(void)
 {
     MPI_Comm node;
-    int near;
+    int on_node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &near);
+    MPI_Comm_size(node, &on_node);
     MPI_Comm_free(&node);
-    return near < size;
+    return on_node < size;
 }
 
 /* A window of zeros on MPI_COMM_WORLD. Across nodes an allocated one stands in for a shared one. */

@@ -41,7 +41,7 @@ impl Across {
     /// `None` if the team is on one node.
     pub fn of(team: &Team) -> Option<Box<Self>> {
         let peers = team.group().peers();
-        if peers.clone().all(Peer::is_near) {
+        if peers.clone().all(Peer::is_on_node) {
             return None;
         }
         let layout = Arc::new(Layout::new(&peer::nodes(peers)));

@@ -127,8 +127,8 @@ impl<S: Swap> Bridge<'_, S> {
         let (ours, theirs) = self.round(opened.map(|()| bytemuck::bytes_of(&contact).to_vec()))?;
         let peers = introduce(ours).and(introduce(theirs));
         // Memory that cannot be mapped is better found now than at the first message.
-        let near = peers.iter().flatten().filter(|_| self.way.is_some()).find(|peer| peer.is_near());
-        let verdict = near.map_or(Ok(()), |peer| peer.neighbor().map(drop));
+        let on_node = peers.iter().flatten().filter(|_| self.way.is_some()).find(|peer| peer.is_on_node());
+        let verdict = on_node.map_or(Ok(()), |peer| peer.neighbor().map(drop));
         self.round(peers.clone().and(verdict).map(|()| Vec::new()))?;
         peers
     }

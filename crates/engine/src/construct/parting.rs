@@ -31,7 +31,7 @@ pub fn finish_sends(counts: impl Fn(Peer) -> bool) {
 }
 
 fn has_ended(peer: Peer) -> bool {
-    match peer.is_near() {
+    match peer.is_on_node() {
         true => handover::has_ended(&peer.address()),
         false => fabric::network().is_some_and(|network| network.has_parted_from(peer)),
     }

@@ -90,7 +90,7 @@ impl Claims {
 
 impl ClaimName {
     /// The name of an offer to another node, made by the request with this index, which is never zero.
-    pub fn far(index: u32, generation: u32) -> Self {
+    pub fn off_node(index: u32, generation: u32) -> Self {
         Self { offset: 0, serial: u64::from(generation) << u32::BITS | u64::from(index) }
     }
 

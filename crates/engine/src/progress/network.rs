@@ -44,31 +44,31 @@ pub fn confirm_arrivals() {
 }
 
 fn attached() -> Option<&'static Network> {
-    lane::with(|lane| lane.endpoint.far().map(|far| far.network))
+    lane::with(|lane| lane.endpoint.off_node().map(|off_node| off_node.network))
 }
 
 impl Lane {
     /// For a thread that has armed one of the process's doorbells. False means that it must poll again. Otherwise
     /// the next event of the network rings both bells, unless [`Lane::must_poll_network`].
     pub fn watch_network(&mut self) -> bool {
-        self.endpoint.far().is_none_or(|far| far.watch())
+        self.endpoint.off_node().is_none_or(|off_node| off_node.watch())
     }
 
     /// Whether there is a network and no thread to watch it, so that sleeps must be short.
     pub fn must_poll_network(&mut self) -> bool {
-        self.endpoint.far().is_some_and(|far| !far.network.has_attendant())
+        self.endpoint.off_node().is_some_and(|off_node| !off_node.network.has_attendant())
     }
 
     /// Takes in what the network has, and says whether there was anything.
     #[inline(never)]
     pub(super) fn drain_network(&mut self) -> bool {
         let mut moved = false;
-        self.endpoint.far().expect("there is a network").collect();
-        while let Some((index, error)) = self.endpoint.far().and_then(|far| far.take_read()) {
+        self.endpoint.off_node().expect("there is a network").collect();
+        while let Some((index, error)) = self.endpoint.off_node().and_then(|off_node| off_node.take_read()) {
             self.on_read(index, error);
             moved = true;
         }
-        while let Some(serial) = self.endpoint.far().and_then(|far| far.take_orphan()) {
+        while let Some(serial) = self.endpoint.off_node().and_then(|off_node| off_node.take_orphan()) {
             self.on_withdrawn([serial, 0, 0]);
             moved = true;
         }

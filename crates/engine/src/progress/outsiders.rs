@@ -37,7 +37,7 @@ fn release() {
     /// The loose peers of the last time, and a count of the times. Nobody else may free a peer's number between the steps.
     static EARLIER: Mutex<(BTreeSet<u32>, usize)> = Mutex::new((BTreeSet::new(), 0));
     let (earlier, times) = &mut *EARLIER.lock().unwrap();
-    let mut outsiders = peer::near_outsiders();
+    let mut outsiders = peer::on_node_outsiders();
     hold::with_loose(|is_loose| outsiders.retain(|&(peer, _)| is_loose(peer)));
     let turns = outsiders.len().div_ceil(MOST_LOOKED_FOR);
     let examine = |(place, (peer, address)): (usize, (Peer, Address))| {

@@ -154,7 +154,7 @@ impl Lane {
         detached: bool,
         may_carry_data: bool,
     ) {
-        let claim = if detached && !self.endpoint.is_far(peer) { self.claims.take(buffer.bytes()) } else { None };
+        let claim = if detached && !self.endpoint.is_off_node(peer) { self.claims.take(buffer.bytes()) } else { None };
         self.audit.label(index, envelope, buffer);
         let generation = self.claims.next_generation();
         let offered = Offered { peer, envelope, claim, may_carry_data, generation, is_recalled: false };
@@ -169,11 +169,11 @@ impl Lane {
         let entry = &self.entries[index];
         let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
         let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
-        let (place, claim) = if self.endpoint.is_far(offered.peer) {
+        let (place, claim) = if self.endpoint.is_off_node(offered.peer) {
             let data = buffer.contiguous().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
             // SAFETY: it is the send's buffer.
-            let place = data.and_then(|data| unsafe { self.endpoint.far()?.network.expose(index, data, len) });
-            (place, ClaimName::far(index, offered.generation))
+            let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
+            (place, ClaimName::off_node(index, offered.generation))
         } else {
             let place = buffer.contiguous().map(|address| Remote { address: address as u64, key: 0 });
             (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
@@ -203,7 +203,7 @@ impl Lane {
     }
 
     pub(super) fn cancel_offer(&mut self, index: u32, offered: Offered) -> bool {
-        if self.endpoint.is_far(offered.peer) {
+        if self.endpoint.is_off_node(offered.peer) {
             return self.recall_offer(index, offered);
         }
         let Some(claim) = offered.claim.filter(Claim::close) else { return false };
@@ -221,15 +221,15 @@ impl Lane {
             return true;
         }
         self.entries[index].stage = Stage::Offered(Offered { is_recalled: true, ..offered });
-        let far = self.endpoint.far().expect("the offer has left through it");
-        far.recall(offered.peer, index, ClaimName::far(index, offered.generation).serial);
+        let off_node = self.endpoint.off_node().expect("the offer has left through it");
+        off_node.recall(offered.peer, index, ClaimName::off_node(index, offered.generation).serial);
         false
     }
 
     pub(super) fn on_withdrawn(&mut self, [serial, ..]: [u64; 3]) {
         let send = serial as u32;
         // A receiver that was taken to have ended may answer after all.
-        if self.endpoint.far().is_some_and(|far| far.network.is_recalled(send, serial)) {
+        if self.endpoint.off_node().is_some_and(|off_node| off_node.network.is_recalled(send, serial)) {
             self.conceal(send);
             self.entries.complete_with(send, Status::CANCELLED);
         }
@@ -238,8 +238,8 @@ impl Lane {
     /// Ends any right to read the buffer of an offer by RDMA.
     #[inline]
     fn conceal(&mut self, index: u32) {
-        if let Some(far) = self.endpoint.far() {
-            far.network.conceal(index);
+        if let Some(off_node) = self.endpoint.off_node() {
+            off_node.network.conceal(index);
         }
     }
 
@@ -354,7 +354,7 @@ impl Lane {
         if missing > 0 && offer.is_readable != 0 {
             let way = self.settings.rendezvous;
             match way {
-                _ if self.endpoint.is_far(peer) => {
+                _ if self.endpoint.is_off_node(peer) => {
                     fetch.owes_done = self.start_rdma(index, peer, offer.place);
                     if fetch.owes_done {
                         return self.update_fetch(index, fetch);
@@ -405,9 +405,11 @@ impl Lane {
 
     fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
         let entry = &self.entries[index];
-        let (Some(into), Some(far)) = (entry.buffer().contiguous(), self.endpoint.far()) else { return false };
+        let (Some(into), Some(off_node)) = (entry.buffer().contiguous(), self.endpoint.off_node()) else {
+            return false;
+        };
         // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
-        unsafe { far.read(peer, place, into, entry.status.bytes, index) }
+        unsafe { off_node.read(peer, place, into, entry.status.bytes, index) }
     }
 
     /// The RDMA read of a receive is over, and has failed unless `error` is zero.

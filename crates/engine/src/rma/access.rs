@@ -254,7 +254,7 @@ impl Window {
         let (address, is_mapped) = self.locate(rank, place)?;
         let given = given.unwrap_or(Buffer::empty());
         let operation = Operation { action, given, fetched, target: place.at(address), len };
-        // SAFETY: `locate` found the target buffer in the window's memory, or has left that to a far target.
+        // SAFETY: `locate` found the target buffer in the window's memory, or has left that to an off-node target.
         unsafe {
             match &self.remote {
                 Some(remote) if !is_mapped => {
@@ -303,7 +303,7 @@ impl Window {
         let (Target { neighbor, header, .. }, address) = (&self.targets[rank], place.displacement as usize);
         let found = match (usize::try_from(low), neighbor) {
             (Ok(low), Some(owner)) => attached::find(owner, header.listing(), place.at(address), low..high as usize)?,
-            // Only a far rank itself can look at its list.
+            // Only an off-node rank itself can look at its list.
             (Ok(_), None) => Found::Private,
             (Err(_), _) => Found::Gap(low as usize),
         };

@@ -40,7 +40,7 @@ impl Window {
         plain::allreduce(&self.team, &mut batches, Builtin::Sum)?;
         let fences = remote.host.pass_fence(batches[self.team.rank()]);
 
-        // A near origin's next operations do not go through the host, which could hold them back.
+        // An on-node origin's next operations do not go through the host, which could hold them back.
         let neighbors = &remote.host.neighbors;
         let (passed, all) = (self.targets[neighbors[0].0].header.fences_passed(), fences * neighbors.len() as u64);
         // Each releases what its host wrote, and acquires what the others' did.
@@ -74,7 +74,7 @@ impl Window {
                     self.targets[origin].header.post(self.team.rank());
                     neighbor.doorbell().ring();
                 }
-                None => self.far().post(origin),
+                None => self.off_node().post(origin),
             }
         }
         Ok(())
@@ -101,7 +101,7 @@ impl Window {
         let (ranks, mut result) = (std::mem::take(&mut *self.epochs.started_targets.lock().unwrap()), Ok(()));
         let depth = self.remote.as_ref().map_or(Depth::Target, |remote| remote.active_depth());
         for &rank in ranks.iter().filter(|&&rank| self.targets[rank].neighbor.is_none()) {
-            self.far().exchange.send_step(rank, Step::Complete, depth);
+            self.off_node().exchange.send_step(rank, Step::Complete, depth);
         }
         for rank in ranks {
             let target = &self.targets[rank];

@@ -1,6 +1,6 @@
 //! The memory that is attached to a dynamic window (MPI 4.1 §12.2.4).
 //!
-//! Each member lists its regions in a table in its arena, so a near origin checks a range without its help.
+//! Each member lists its regions in a table in its arena, so an on-node origin checks a range without its help.
 //! Regions may touch and overlap, as MPICH allows.
 
 use std::ops::Range;

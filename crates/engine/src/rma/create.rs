@@ -179,9 +179,9 @@ impl<'a> Plan<'a> {
             ));
         }
         // Each member's own part might fit although all on the node together do not.
-        let near = || wishes.iter().filter(|wish| wish.host == self.host);
-        let total: u128 = near().map(|wish| wish.size as u128).sum();
-        let available = near().fold(isize::MAX as u64, |least, wish| least.min(wish.available));
+        let on_node = || wishes.iter().filter(|wish| wish.host == self.host);
+        let total: u128 = on_node().map(|wish| wish.size as u128).sum();
+        let available = on_node().fold(isize::MAX as u64, |least, wish| least.min(wish.available));
         if total > available.into() {
             return self
                 .build(Err(error!(NoMem, "the ranks' sizes come to {total} bytes, but only {available} are left")));
@@ -288,17 +288,17 @@ impl<'a> Plan<'a> {
 
     fn connect(&self, team: &Arc<Team>, targets: &[Target], uses_mappings: bool, spans_nodes: bool) -> Remote {
         let way = |(rank, target): (usize, &Target)| {
-            let Some(neighbor) = target.neighbor else { return Way::Far };
+            let Some(neighbor) = target.neighbor else { return Way::OffNode };
             if rank == team.rank() || (self.flavor != Flavor::Dynamic && target.direct == target.size) {
                 return Way::Unneeded(target.header);
             }
             let pid = uses_mappings.then(|| neighbor.cma()).flatten();
-            pid.map_or(Way::Near(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
+            pid.map_or(Way::OnNode(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
         };
         let own = &targets[team.rank()];
         let host = Host {
             team: team.clone(),
-            own: own.neighbor.expect("a process is near itself"),
+            own: own.neighbor.expect("a process is on its own node"),
             header: own.header,
             neighbors: targets.iter().enumerate().filter_map(|(rank, target)| Some((rank, target.neighbor?))).collect(),
             checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
@@ -310,8 +310,8 @@ impl<'a> Plan<'a> {
 
     fn map(&self, records: &[Record], holdings: &Holdings) -> Result<Box<[Target]>> {
         let mut end = 0;
-        let near = records.iter().filter(|record| record.host == self.host && record.memory.offset.is_some());
-        let has_room = memory::can_map(near.map(|record| record.memory.size).sum());
+        let on_node = records.iter().filter(|record| record.host == self.host && record.memory.offset.is_some());
+        let has_room = memory::can_map(on_node.map(|record| record.memory.size).sum());
         let members = self.parent.group().peers().zip(records).enumerate();
         let targets = members.map(|(rank, (peer, record))| {
             let neighbor = (record.host == self.host).then(|| peer.neighbor()).transpose()?;

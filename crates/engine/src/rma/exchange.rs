@@ -1,8 +1,8 @@
 //! The origin's side of the message path: its channels in one window, and when they send and wait.
 //!
-//! A channel exists from the first use of its target, and a flush of all looks only at those with work. For a far
+//! A channel exists from the first use of its target, and a flush of all looks only at those with work. For an off-node
 //! target short operations are held back until the origin waits or polls, and long puts and gets are ordinary messages
-//! between the two buffers. A near target gets each order at once, and its helper is rung if no answer comes.
+//! between the two buffers. An on-node target gets each order at once, and its helper is rung if no answer comes.
 
 use std::mem;
 use std::sync::atomic::Ordering::SeqCst;
@@ -24,7 +24,7 @@ use crate::progress::{self, Lane, Owner, Request};
 use crate::runtime;
 use crate::transport::Doorbell;
 
-/// A near target that is inside MPI answers sooner than this, and waking its helper would cost more.
+/// An on-node target that is inside MPI answers sooner than this, and waking its helper would cost more.
 const GRACE: Duration = Duration::from_micros(10);
 
 pub struct Exchange {
@@ -41,14 +41,14 @@ struct State {
     /// Whether a task will send what is held.
     will_send: bool,
     fences: u64,
-    /// In an epoch of `MPI_Win_lock_all`: the far ranks that have been asked for their lock.
+    /// In an epoch of `MPI_Win_lock_all`: the off-node ranks that have been asked for their lock.
     locked_late: Option<Vec<usize>>,
 }
 
 #[derive(Default)]
 struct Contact {
     channel: Channel,
-    is_near: bool,
+    is_on_node: bool,
     is_busy: bool,
     is_locked_late: bool,
     /// Whether a task is watching for a silent target.
@@ -76,8 +76,8 @@ impl State {
         contact
     }
 
-    /// The channel for an operation on a far rank, on which any lock that is owed has been asked for.
-    fn far_channel(&mut self, rank: usize) -> &mut Channel {
+    /// The channel for an operation on an off-node rank, on which any lock that is owed has been asked for.
+    fn off_node_channel(&mut self, rank: usize) -> &mut Channel {
         let (fences, locks_late) = (self.fences, self.locked_late.is_some());
         if locks_late && !mem::replace(&mut self.busy_contact(rank).is_locked_late, true) {
             self.busy_contact(rank).channel.push(fences, Step::LockLate, |_| ());
@@ -88,8 +88,8 @@ impl State {
 
     fn aim(&mut self, lane: &mut Lane, courier: Courier, depth: Depth) -> Option<Goal> {
         let contact = self.contacts.get_mut(&courier.rank)?;
-        // A near target hears of the epoch's end through shared memory, which would overtake the orders.
-        let depth = if contact.is_near { Depth::Target } else { depth };
+        // An on-node target hears of the epoch's end through shared memory, which would overtake the orders.
+        let depth = if contact.is_on_node { Depth::Target } else { depth };
         Some(contact.channel.aim(lane, courier, self.fences, depth))
     }
 
@@ -137,7 +137,7 @@ impl Exchange {
     }
 
     /// Starts an operation on a rank of this node, whose helper thread is woken by `helper`.
-    pub fn start_near(
+    pub fn start_on_node(
         self: &Arc<Self>,
         rank: usize,
         helper: &'static Doorbell,
@@ -148,7 +148,7 @@ impl Exchange {
         for piece in writer.pieces() {
             let was_watched = self.with_room(rank, |lane, state| {
                 let (fences, contact) = (state.fences, state.busy_contact(rank));
-                contact.is_near = true;
+                contact.is_on_node = true;
                 contact.channel.push_order(fences, operation, &writer, piece.clone(), waiter);
                 contact.channel.send(lane, self.courier(rank), fences, true);
                 mem::replace(&mut contact.is_watched, true)
@@ -160,7 +160,7 @@ impl Exchange {
         Ok(pending(waiter))
     }
 
-    /// Keeps a near target's helper awake for as long as answers are due and do not come.
+    /// Keeps an on-node target's helper awake for as long as answers are due and do not come.
     fn watch(self: Arc<Self>, rank: usize, helper: &'static Doorbell) {
         let (mut answered, mut since) = (0, Instant::now());
         progress::spawn(move || {
@@ -185,7 +185,12 @@ impl Exchange {
     }
 
     /// Starts an operation on a rank of another node.
-    pub fn start_far(self: &Arc<Self>, rank: usize, operation: &Operation, owner: Option<Owner>) -> Result<Pending> {
+    pub fn start_off_node(
+        self: &Arc<Self>,
+        rank: usize,
+        operation: &Operation,
+        owner: Option<Owner>,
+    ) -> Result<Pending> {
         if matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
             let waiter = waiter(owner, rank, operation)?;
             self.start_transfer(rank, operation, waiter);
@@ -194,7 +199,7 @@ impl Exchange {
         let (writer, waiter) = (Writer::new(operation), waiter(operation.fetched.and(owner), rank, operation)?);
         for piece in writer.pieces() {
             self.with_room(rank, |lane, state| {
-                let (fences, channel) = (state.fences, state.far_channel(rank));
+                let (fences, channel) = (state.fences, state.off_node_channel(rank));
                 channel.push_order(fences, operation, &writer, piece.clone(), waiter);
                 if channel.is_full() || waiter.is_some() {
                     channel.send(lane, self.courier(rank), fences, false);
@@ -219,7 +224,7 @@ impl Exchange {
     fn start_transfer(self: &Arc<Self>, rank: usize, operation: &Operation, waiter: Option<Waiter>) {
         let courier = self.courier(rank);
         self.with_room(rank, |lane, state| {
-            let (fences, channel) = (state.fences, state.far_channel(rank));
+            let (fences, channel) = (state.fences, state.off_node_channel(rank));
             let step = if operation.fetched.is_some() { Step::Send } else { Step::Receive };
             channel.push(fences, step, |held| order::write_area(operation, held));
             channel.send(lane, courier, fences, false);
@@ -249,7 +254,7 @@ impl Exchange {
         })
     }
 
-    /// Sends a step that begins or ends an epoch on a far rank, in one message with what completing needs.
+    /// Sends a step that begins or ends an epoch on an off-node rank, in one message with what completing needs.
     pub fn send_step(&self, rank: usize, step: Step, depth: Depth) {
         self.with(|lane, state| {
             let fences = state.fences;
@@ -258,7 +263,7 @@ impl Exchange {
         });
     }
 
-    /// From now on the first operation on each far rank asks for a shared lock.
+    /// From now on the first operation on each off-node rank asks for a shared lock.
     pub fn lock_late(&self) {
         self.state.lock().unwrap().locked_late = Some(Vec::new());
     }

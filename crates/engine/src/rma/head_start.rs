@@ -3,7 +3,7 @@
 //! The standard asks for a synchronisation there. But MPICH grants no lock until the target makes an MPI call, and
 //! programs rely on it: OpenCoarrays does for the initial values of static coarrays. So a lock waits until the target has
 //! polled or locked, unless this process has run a collective since, or `SKEIN_RMA_HEAD_START` has passed.
-//! A far origin cannot see that, so its lock waits at the target, behind a [`Gate`].
+//! An off-node origin cannot see that, so its lock waits at the target, behind a [`Gate`].
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -26,7 +26,7 @@ pub struct HeadStart {
     is_over: AtomicBool,
 }
 
-/// Keeps far origins' locks waiting during the head start.
+/// Keeps off-node origins' locks waiting during the head start.
 pub struct Gate {
     /// This process's signal and the window's number, if the window has a head start.
     filled: Option<(&'static AtomicU64, u64)>,
@@ -52,7 +52,7 @@ impl Target {
 
     /// Tells the others that this process, which is the target, has had its chance.
     fn announcement(&self) -> impl Fn() + Send + use<> {
-        let (filled, serial) = (self.filled().expect("a process is near itself"), self.serial);
+        let (filled, serial) = (self.filled().expect("a process is on its own node"), self.serial);
         // Release: pairs with the Acquire in `is_filled` and `Gate::is_open`.
         move || _ = filled.fetch_max(serial, Release)
     }

@@ -1,7 +1,7 @@
 //! The words by which the members of a window synchronise. Each member has a header in its arena, whatever the flavor.
 //!
-//! Near members act on a header without its owner's help. For far ones the owner's [`Host`](super::host::Host) does
-//! the same, so the words mean the same to all.
+//! On-node members act on a header without its owner's help. For off-node ones the owner's [`Host`](super::host::Host)
+//! does the same, so the words mean the same to all.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -63,7 +63,7 @@ struct Words {
     listing: Listing,
     /// The origins that have completed in the owner's current exposure epoch.
     completions: AtomicUsize,
-    /// Whether far origins may be waiting for the lock.
+    /// Whether off-node origins may be waiting for the lock.
     is_stalled: AtomicBool,
     /// In the header of a node's first member: how often members of the node have passed a fence that counts.
     fences_passed: AtomicU64,

@@ -1,10 +1,10 @@
 //! The thread that serves the message path while the program computes.
 //!
-//! A process has it only while some window holds a [`Lease`]. It sleeps until a near origin rings for it or the network
-//! has news, and it only ever polls the lane and stalled hosts, so it never runs the user's code.
+//! A process has it only while some window holds a [`Lease`]. It sleeps until an on-node origin rings for it or the
+//! network has news, and it only ever polls the lane and stalled hosts, so it never runs the user's code.
 //!
-//! A far origin cannot tell whether its target computes, so every packet would wake the helper. Hence it gives the
-//! program's threads a task, and if one of them runs that promptly, it leaves the network to them for a while.
+//! An off-node origin cannot tell whether its target computes, so every packet would wake the helper. Hence it gives
+//! the program's threads a task, and if one of them runs that promptly, it leaves the network to them for a while.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -57,25 +57,25 @@ static BELL: OnceLock<&'static Doorbell> = OnceLock::new();
 static PROCESS: OnceLock<u32> = OnceLock::new();
 
 /// How many of the leases are for windows that span nodes.
-static FAR_LEASES: AtomicUsize = AtomicUsize::new(0);
+static OFF_NODE_LEASES: AtomicUsize = AtomicUsize::new(0);
 
 /// The hosts that may have stalled origins. The lane is never entered while this is held.
 static ATTENDED: Mutex<Vec<Arc<Host>>> = Mutex::new(Vec::new());
 
 /// Keeps the helper thread alive. It must not be dropped inside the lane.
 pub struct Lease {
-    is_far: bool,
+    is_off_node: bool,
 }
 
 impl Lease {
-    /// With `is_far`, the helper watches the network too.
-    pub fn take(is_far: bool) -> Result<Self> {
+    /// With `is_off_node`, the helper watches the network too.
+    pub fn take(is_off_node: bool) -> Result<Self> {
         let mut helper = HELPER.lock().unwrap();
         match &mut *helper {
             Some(helper) => helper.leases += 1,
             None => *helper = Some(Helper::start()?),
         }
-        if is_far && FAR_LEASES.fetch_add(1, SeqCst) == 0 {
+        if is_off_node && OFF_NODE_LEASES.fetch_add(1, SeqCst) == 0 {
             PROCESS.get_or_init(|| {
                 // SAFETY: the library is never unloaded, so the function stays.
                 unsafe { libc::atexit(dismiss_at_exit) };
@@ -83,13 +83,13 @@ impl Lease {
             });
             ring();
         }
-        Ok(Self { is_far })
+        Ok(Self { is_off_node })
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        FAR_LEASES.fetch_sub(self.is_far.into(), SeqCst);
+        OFF_NODE_LEASES.fetch_sub(self.is_off_node.into(), SeqCst);
         let mut helper = HELPER.lock().unwrap();
         let last = helper.take_if(|helper| {
             helper.leases -= 1;
@@ -127,7 +127,7 @@ fn ring() {
 }
 
 fn watches_network() -> bool {
-    FAR_LEASES.load(SeqCst) > 0
+    OFF_NODE_LEASES.load(SeqCst) > 0
 }
 
 /// Lets the helper look again at what the network needs, if it watches that.

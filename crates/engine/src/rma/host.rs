@@ -1,8 +1,8 @@
 //! The target's side of the message path: it takes each origin's steps in order, inside the lane.
 //!
 //! Nothing waits here. An origin whose next step cannot be taken yet is *stalled*: its batches are kept, and tried again
-//! by a task and by the helper thread. A far origin's lock is a ticket that the host draws for it from the queue that
-//! near origins use, so all are served in order of arrival.
+//! by a task and by the helper thread. An off-node origin's lock is a ticket that the host draws for it from the queue
+//! that on-node origins use, so all are served in order of arrival.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -97,7 +97,7 @@ impl State {
 
 impl Host {
     pub fn neighbor(&self, rank: usize) -> &'static Neighbor {
-        self.neighbors[self.neighbors.binary_search_by_key(&rank, |it| it.0).expect("the rank is near")].1
+        self.neighbors[self.neighbors.binary_search_by_key(&rank, |it| it.0).expect("the rank is on this node")].1
     }
 
     pub fn ring_node(&self) {
@@ -326,7 +326,7 @@ impl Host {
         guest.lock.take_if(|_| is_held).is_some()
     }
 
-    /// Wakes all who may be waiting for the lock, be they near or stalled here.
+    /// Wakes all who may be waiting for the lock, be they on-node or stalled here.
     fn ring_if(&self, is_awaited: bool) {
         if is_awaited {
             self.ring_node();

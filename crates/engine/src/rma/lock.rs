@@ -1,8 +1,8 @@
 //! The lock of passive-target epochs, of which each member has one in its header.
 //!
-//! `MPI_Win_lock_all` asks for a far member's lock only with the first operation on it. Those *late* locks are taken in
-//! no common order, so two origins could each queue behind an exclusive lock that waits for the other. Hence a late
-//! lock that has waited long *overtakes*: it then waits only for an exclusive lock that is held.
+//! `MPI_Win_lock_all` asks for an off-node member's lock only with the first operation on it. Those *late* locks are
+//! taken in no common order, so two origins could each queue behind an exclusive lock that waits for the other. Hence a
+//! late lock that has waited long *overtakes*: it then waits only for an exclusive lock that is held.
 
 use std::sync::atomic::Ordering::SeqCst;
 

@@ -9,7 +9,8 @@
 //! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `exchange`, `host` |
 //!
 //! All three end in `operation`, where one lock for each target makes accumulates atomic. `epoch` has the rules of
-//! synchronisation, which acts on a member's `header`: through shared memory if it is near, and by messages if not.
+//! synchronisation, which acts on a member's `header`: through shared memory if it is on this node, and by messages if
+//! not.
 
 mod access;
 mod active;

@@ -15,11 +15,11 @@ use crate::error;
 use crate::progress;
 
 impl Window {
-    fn near_targets(&self) -> impl Iterator<Item = &Target> {
+    fn on_node_targets(&self) -> impl Iterator<Item = &Target> {
         self.targets.iter().filter(|target| target.neighbor.is_some())
     }
 
-    /// Takes the lock of a near target.
+    /// Takes the lock of an on-node target.
     fn acquire(&self, target: &Target, lock_type: LockType) {
         let lock = target.header.lock();
         let ticket = lock.request(lock_type);
@@ -35,22 +35,22 @@ impl Window {
         }
         if target.header.lock().release(lock_type) {
             self.targets.iter().filter_map(|waiter| waiter.neighbor).for_each(|waiter| waiter.doorbell().ring());
-            target.header.ring_if_stalled(target.neighbor.expect("the target is near"));
+            target.header.ring_if_stalled(target.neighbor.expect("the target is on this node"));
         }
     }
 
     #[inline(never)]
-    fn acquire_far(&self, rank: usize, lock_type: LockType) -> Result {
+    fn acquire_off_node(&self, rank: usize, lock_type: LockType) -> Result {
         let step = if lock_type == LockType::Shared { Step::LockShared } else { Step::LockExclusive };
-        self.far().exchange.send_step(rank, step, Depth::Target);
+        self.off_node().exchange.send_step(rank, step, Depth::Target);
         self.complete_on(rank, Depth::Target)
     }
 
     /// Sends the unlock behind the operations, so that one round trip completes them.
     #[inline(never)]
-    fn release_far(&self, rank: usize, lock_type: LockType) {
+    fn release_off_node(&self, rank: usize, lock_type: LockType) {
         let step = if lock_type == LockType::Shared { Step::UnlockShared } else { Step::UnlockExclusive };
-        self.far().exchange.send_step(rank, step, Depth::Target);
+        self.off_node().exchange.send_step(rank, step, Depth::Target);
     }
 
     /// `MPI_Win_lock`. It returns with the lock held.
@@ -74,7 +74,7 @@ impl Window {
             self.grant_head_start(std::slice::from_ref(target));
             match target.neighbor {
                 Some(_) => self.acquire(target, lock_type),
-                None => return self.acquire_far(rank, lock_type),
+                None => return self.acquire_off_node(rank, lock_type),
             }
         }
         Ok(())
@@ -93,7 +93,7 @@ impl Window {
             _ => None,
         };
         if let (Some(lock_type), None) = (held, target.neighbor) {
-            self.release_far(rank, lock_type);
+            self.release_off_node(rank, lock_type);
         }
         let completed = self.complete_on(rank, Depth::Target);
         target.access.store(Access::None as u8, SeqCst);
@@ -106,14 +106,14 @@ impl Window {
     }
 
     /// `MPI_Win_lock_all`. All ranks of a node take its locks in the same order, so these calls cannot block each
-    /// other. A far rank's lock is asked for with the first operation on it.
+    /// other. An off-node rank's lock is asked for with the first operation on it.
     pub fn lock_all(&self, assertions: Assertions) -> Result {
         self.check_no_access_epoch()?;
         if !assertions.no_check {
             self.grant_head_start(&self.targets);
-            self.near_targets().for_each(|target| self.acquire(target, LockType::Shared));
+            self.on_node_targets().for_each(|target| self.acquire(target, LockType::Shared));
             if self.spans_nodes {
-                self.far().exchange.lock_late();
+                self.off_node().exchange.lock_late();
             }
         }
         self.epochs.set(if assertions.no_check { Epoch::AllUnchecked } else { Epoch::AllLocked });
@@ -126,11 +126,11 @@ impl Window {
             return Err(self.wrong_epoch("one of MPI_Win_lock_all", None));
         }
         if self.spans_nodes {
-            self.far().exchange.unlock_late();
+            self.off_node().exchange.unlock_late();
         }
         let completed = self.complete_all(Depth::Target);
         if self.epochs.get() == Epoch::AllLocked {
-            self.near_targets().for_each(|target| self.release(target, LockType::Shared));
+            self.on_node_targets().for_each(|target| self.release(target, LockType::Shared));
         }
         self.epochs.set(Epoch::None);
         self.sync();

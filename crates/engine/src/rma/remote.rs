@@ -58,8 +58,8 @@ pub enum Way {
     Unneeded(Header),
     Cma(Header, pid_t, Box<Errands>),
     /// By messages within the node.
-    Near(&'static Neighbor),
-    Far,
+    OnNode(&'static Neighbor),
+    OffNode,
 }
 
 /// Sends to one member.
@@ -106,13 +106,13 @@ impl Remote {
 
     /// Whether operations on `rank` depend on a thread of that rank.
     pub fn needs_help_of(&self, rank: usize) -> bool {
-        matches!(self.ways[rank], Way::Near(_) | Way::Far)
+        matches!(self.ways[rank], Way::OnNode(_) | Way::OffNode)
     }
 
     /// Starts an operation whose target buffer is at its address in `rank`. With an `owner` a request is wanted.
     ///
     /// # Safety
-    /// The target buffer lies in the window's memory, unless a far rank is to check that.
+    /// The target buffer lies in the window's memory, unless an off-node rank is to check that.
     pub unsafe fn start(&self, rank: usize, operation: &Operation, owner: Option<Owner>) -> Result<Pending> {
         // SAFETY: the caller's promise.
         let done = unsafe {
@@ -121,11 +121,11 @@ impl Remote {
                 Way::Cma(header, pid, ref errands) => {
                     errands.start(self.courier(rank), Site { header, process: Some(pid) }, operation)
                 }
-                Way::Near(neighbor) => {
+                Way::OnNode(neighbor) => {
                     let helper = &neighbor.control().signals.helper_doorbell;
-                    return self.exchange.start_near(rank, helper, operation, owner);
+                    return self.exchange.start_on_node(rank, helper, operation, owner);
                 }
-                Way::Far => return self.exchange.start_far(rank, operation, owner),
+                Way::OffNode => return self.exchange.start_off_node(rank, operation, owner),
             }
         };
         done.and(Ok(Pending::None))
@@ -137,7 +137,7 @@ impl Remote {
         match self.ways[rank] {
             Way::Unneeded(_) => Ok(()),
             Way::Cma(header, pid, ref errands) => errands.flush(Site { header, process: Some(pid) }),
-            Way::Near(_) | Way::Far => self.exchange.complete(rank, depth),
+            Way::OnNode(_) | Way::OffNode => self.exchange.complete(rank, depth),
         }
     }
 
@@ -153,7 +153,7 @@ impl Remote {
         if self.host.checks_ranges { Depth::Target } else { Depth::Origin }
     }
 
-    /// Tells a far origin that this process has posted.
+    /// Tells an off-node origin that this process has posted.
     pub fn post(&self, origin: usize) {
         progress::with(|lane| self.courier(origin).dispatch(lane, tag::POST, &[]));
     }

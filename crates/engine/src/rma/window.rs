@@ -50,7 +50,7 @@ pub(super) struct Target {
     /// The bytes at `mapped` that operations access directly: all or none.
     pub direct: usize,
     pub disp_unit: usize,
-    /// For a far member this process's own stands in, so that the direct path needs no branch for it.
+    /// For an off-node member this process's own stands in, so that the direct path needs no branch for it.
     pub header: Header,
     /// An [`Access`](super::epoch::Access).
     pub access: AtomicU8,
@@ -133,8 +133,8 @@ impl Window {
     }
 
     /// The remote part of a window that spans nodes.
-    pub(super) fn far(&self) -> &Remote {
-        self.remote.as_ref().expect("far members are reached by messages")
+    pub(super) fn off_node(&self) -> &Remote {
+        self.remote.as_ref().expect("off-node members are reached by messages")
     }
 
     /// This process's memory.

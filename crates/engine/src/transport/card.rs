@@ -52,7 +52,7 @@ pub struct NetworkName {
 
 impl Address {
     /// The part of an address that is enough within a node.
-    pub const NEAR_BYTES: usize = std::mem::offset_of!(Self, network);
+    pub const ON_NODE_BYTES: usize = std::mem::offset_of!(Self, network);
 
     /// Reads an address that came from another process, which may run another build.
     pub fn parse(bytes: &[u8]) -> Result<Self> {

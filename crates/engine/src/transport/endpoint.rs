@@ -8,9 +8,9 @@ use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
 use super::fabric;
-use super::far::Far;
 use super::hold;
 use super::link::Link;
+use super::off_node::OffNode;
 use super::packet::{Envelope, INLINE, Kind, Packet};
 use super::peer::{Address, Peer};
 use super::shm::inbox::Inbox;
@@ -70,7 +70,7 @@ pub struct Endpoint {
     me: Address,
     /// By peer. Only those of this node have one.
     links: Vec<Option<Box<Link>>>,
-    far: Option<Box<Far>>,
+    off_node: Option<Box<OffNode>>,
     inbox: Inbox,
     inbound: Vec<Inbound>,
     /// By peer: its place in `inbound`.
@@ -89,7 +89,7 @@ impl Endpoint {
         Ok(Self {
             me: Peer::me().address(),
             links: Vec::new(),
-            far: None,
+            off_node: None,
             inbox: Peer::me().neighbor()?.control().inbox(),
             inbound: Vec::new(),
             ring_of: Vec::new(),
@@ -108,12 +108,12 @@ impl Endpoint {
 
     #[inline(never)]
     fn add_link(&mut self, peer: Peer) -> Result {
-        if self.is_far(peer) {
+        if self.is_off_node(peer) {
             return Ok(());
         }
-        if !peer.is_near() {
+        if !peer.is_on_node() {
             let closed = || error!(Intern, "a process on another node was met before the network was opened");
-            return self.far().ok_or_else(closed)?.connect(peer);
+            return self.off_node().ok_or_else(closed)?.connect(peer);
         }
         *peer.entry(&mut self.links) = Some(Box::new(Link::new(peer.neighbor()?)));
         Ok(())
@@ -121,27 +121,27 @@ impl Endpoint {
 
     /// Takes the network into use, if it is open.
     pub fn attach_network(&mut self) -> Result {
-        if let Some(network) = fabric::network().filter(|_| self.far.is_none()) {
+        if let Some(network) = fabric::network().filter(|_| self.off_node.is_none()) {
             network.start()?;
-            self.far = Some(Box::new(Far::new(network)));
+            self.off_node = Some(Box::new(OffNode::new(network)));
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub fn far(&mut self) -> Option<&mut Far> {
-        self.far.as_deref_mut()
+    pub fn off_node(&mut self) -> Option<&mut OffNode> {
+        self.off_node.as_deref_mut()
     }
 
     #[inline(always)]
     pub fn has_network(&self) -> bool {
-        self.far.is_some()
+        self.off_node.is_some()
     }
 
     /// Whether `peer`, to which there is a link or from which a packet has come, is on another node.
     #[inline]
-    pub fn is_far(&self, peer: Peer) -> bool {
-        far(&self.far, peer).is_some()
+    pub fn is_off_node(&self, peer: Peer) -> bool {
+        off_node(&self.off_node, peer).is_some()
     }
 
     /// Sends a whole message if that takes nothing but a slot in a ring. This is the hottest path.
@@ -169,11 +169,11 @@ impl Endpoint {
         assert!(len <= INLINE && !kind.is_chunk());
         // SAFETY: the caller's promise, and the length was checked.
         let pushed = unsafe {
-            match far(&self.far, peer) {
+            match off_node(&self.off_node, peer) {
                 None => link(&mut self.links, peer).push(Outbound::from_raw(kind, envelope, data, len), &self.me),
-                Some(far) => {
+                Some(off_node) => {
                     let (label, fill) = (Label { kind, envelope, word: 0 }, |into| data.copy_to(into, len));
-                    far.has_room(peer).then(|| far.push(peer, label, len, fill)).is_some()
+                    off_node.has_room(peer).then(|| off_node.push(peer, label, len, fill)).is_some()
                 }
             }
         };
@@ -186,7 +186,7 @@ impl Endpoint {
         self.pushes
     }
 
-    /// Grows with every packet that is sent to a near peer. This looks at all links.
+    /// Grows with every packet that is sent to an on-node peer. This looks at all links.
     pub fn written(&self) -> u64 {
         self.links.iter().flatten().map(|link| link.written()).fold(0, u64::wrapping_add)
     }
@@ -194,14 +194,15 @@ impl Endpoint {
     /// Whether `peer` asks senders to keep their data until it is wanted.
     #[inline]
     pub fn is_congested(&mut self, peer: Peer) -> bool {
-        far(&self.far, peer).map_or_else(|| link(&mut self.links, peer).is_congested(), |far| far.is_congested(peer))
+        off_node(&self.off_node, peer)
+            .map_or_else(|| link(&mut self.links, peer).is_congested(), |off_node| off_node.is_congested(peer))
     }
 
     /// Finds room for a chunk of up to `len` bytes, of a message of `whole` bytes.
     #[inline]
     pub fn room(&mut self, peer: Peer, len: usize, whole: usize) -> Option<Room> {
-        if let Some(far) = far(&self.far, peer) {
-            return far.has_room(peer).then(|| Room { len: len.min(far.network.longest_chunk), span: None });
+        if let Some(off_node) = off_node(&self.off_node, peer) {
+            return off_node.has_room(peer).then(|| Room { len: len.min(off_node.network.longest_chunk), span: None });
         }
         let (link, len) = (link(&mut self.links, peer), len.min(writing::chunk(whole)));
         if !link.has_room() {
@@ -259,9 +260,9 @@ impl Endpoint {
     #[inline]
     pub fn push_chunk(&mut self, peer: Peer, room: Room, label: Label, buffer: Buffer, offset: usize) -> bool {
         assert!(offset + room.len <= buffer.bytes());
-        if let Some(far) = far(&self.far, peer) {
+        if let Some(off_node) = off_node(&self.off_node, peer) {
             // SAFETY: the range is within the buffer, and the room is no longer than the network's chunks.
-            unsafe { far.push(peer, label, room.len, |into| buffer.pack(offset, into, room.len)) };
+            unsafe { off_node.push(peer, label, room.len, |into| buffer.pack(offset, into, room.len)) };
             self.pushes += 1;
             return true;
         }
@@ -317,7 +318,7 @@ impl Endpoint {
                 Some((ring.peer, ring.reader.peek()?))
             }
             Queue::Inbox => self.inbox.peek().and_then(|_| self.peek_inbox()),
-            Queue::Network => self.far.as_ref()?.peek(),
+            Queue::Network => self.off_node.as_ref()?.peek(),
         }
     }
 
@@ -336,9 +337,9 @@ impl Endpoint {
             match packet.kind {
                 Kind::Hello => {
                     let mut address = Address::zeroed();
-                    let near: [u64; Address::NEAR_BYTES / 8] = packet.record();
-                    bytemuck::bytes_of_mut(&mut address)[..Address::NEAR_BYTES]
-                        .copy_from_slice(bytemuck::bytes_of(&near));
+                    let on_node: [u64; Address::ON_NODE_BYTES / 8] = packet.record();
+                    bytemuck::bytes_of_mut(&mut address)[..Address::ON_NODE_BYTES]
+                        .copy_from_slice(bytemuck::bytes_of(&on_node));
                     let peer = Peer::introduce(address);
                     self.by_cookie.insert(cookie, peer);
                     if !peer.is_of_our_job() {
@@ -383,7 +384,7 @@ impl Endpoint {
         let ring = match queue {
             Queue::Ring(index) => &mut self.inbound[index],
             Queue::Inbox => return self.inbox.consume(),
-            Queue::Network => return self.far.iter_mut().for_each(|far| far.consume()),
+            Queue::Network => return self.off_node.iter_mut().for_each(|off_node| off_node.consume()),
         };
         if ring.reader.consume(kind.is_chunk())
             && let Some(writer) = ring.writer
@@ -402,8 +403,8 @@ pub struct Label {
 }
 
 #[inline(always)]
-fn far(far: &Option<Box<Far>>, peer: Peer) -> Option<&Far> {
-    far.as_deref().filter(|far| far.is_connected(peer))
+fn off_node(off_node: &Option<Box<OffNode>>, peer: Peer) -> Option<&OffNode> {
+    off_node.as_deref().filter(|off_node| off_node.is_connected(peer))
 }
 
 #[inline(always)]

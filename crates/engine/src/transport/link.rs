@@ -113,7 +113,7 @@ impl Link {
     /// Posts one of the transport's own packets, which carry our address.
     fn tell(&mut self, kind: Kind, source: u32, me: &Address) -> bool {
         let (envelope, data) =
-            (Envelope { source, ..Envelope::default() }, &bytemuck::bytes_of(me)[..Address::NEAR_BYTES]);
+            (Envelope { source, ..Envelope::default() }, &bytemuck::bytes_of(me)[..Address::ON_NODE_BYTES]);
         // SAFETY: that part of an address fits in a packet.
         self.post(unsafe { Outbound::from_raw(kind, envelope, data.as_ptr(), data.len()) }, me)
     }

@@ -6,10 +6,10 @@
 pub mod card;
 pub mod endpoint;
 pub mod fabric;
-pub mod far;
 pub mod gauge;
 pub mod hold;
 mod link;
+pub mod off_node;
 pub mod packet;
 pub mod peer;
 pub mod shm;

@@ -1,9 +1,9 @@
 //! The processes that this one knows of, and how to reach them.
 //!
-//! The ranks of this process's own job come first, in order. The launcher's map says which of them are near, and each
-//! one's address is fetched when it is first needed. Spawned and connected processes are appended when they are first
-//! named, be it by a group or by a packet of theirs. Those of this node are forgotten once they have ended and nothing
-//! [holds](super::hold) them, and their numbers are used again.
+//! The ranks of this process's own job come first, in order. The launcher's map says which of them are on this node,
+//! and each one's address is fetched when it is first needed. Spawned and connected processes are appended when they
+//! are first named, be it by a group or by a packet of theirs. Those of this node are forgotten once they have ended
+//! and nothing [holds](super::hold) them, and their numbers are used again.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -95,7 +95,7 @@ pub fn outsiders() -> Vec<(Peer, Address)> {
 }
 
 /// Those of them that are on this node.
-pub fn near_outsiders() -> Vec<(Peer, Address)> {
+pub fn on_node_outsiders() -> Vec<(Peer, Address)> {
     let host = Peer::me().address().host;
     outsiders().into_iter().filter(|(_, address)| address.host == host).collect()
 }
@@ -146,7 +146,7 @@ impl Peer {
         Self(ME.load(Relaxed))
     }
 
-    /// The peer at `address`, which is added if it is new. The address of a near peer may lack its network name.
+    /// The peer at `address`, which is added if it is new. The address of an on-node peer may lack its network name.
     pub fn introduce(address: Address) -> Self {
         let directory = &mut *directory();
         let unused = Self((job().size + directory.outsiders.len()) as u32);
@@ -202,7 +202,7 @@ impl Peer {
         work(directory.known.get_mut(&self).expect("it was just filed"))
     }
 
-    /// Whether a near rank of our job has started MPI, so that [`Peer::address`] does not wait for it.
+    /// Whether an on-node rank of our job has started MPI, so that [`Peer::address`] does not wait for it.
     pub fn has_started(self) -> bool {
         let is_known = Card::are_published() || directory().known.contains_key(&self);
         is_known || job().has_posted(self.index())
@@ -222,7 +222,7 @@ impl Peer {
 
     /// Whether the peer is on this node, and so is reached through shared memory. The peer says the same of us. For a
     /// rank of our job it needs no address, and for another it takes a lock.
-    pub fn is_near(self) -> bool {
+    pub fn is_on_node(self) -> bool {
         let name = node_names([self].into_iter());
         name(self) == name(Self::me())
     }

@@ -173,7 +173,7 @@ impl Board {
 
     /// Its members are the team's ranks on this node.
     pub fn new(team: &Team, pages: Claim) -> Self {
-        let members = team.group().peers().filter(|peer| peer.is_near());
+        let members = team.group().peers().filter(|peer| peer.is_on_node());
         let rank = members.clone().position(|peer| peer == Peer::me()).expect("a process is a member of its teams");
         let members: Box<[_]> = members.map(|peer| peer.neighbor().expect("its page is mapped")).collect();
         let doorbells =

@@ -86,7 +86,7 @@ impl Claim {
     /// Collective over `team`. It gives `None` on all members if one has no memory or cannot map another's.
     fn new(team: &Arc<Team>, bytes: usize) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
-        let own = Held::allocate(bytes, team.group().peers().filter(|peer| peer.is_near()).count());
+        let own = Held::allocate(bytes, team.group().peers().filter(|peer| peer.is_on_node()).count());
         let offsets =
             plain::allgather_by_messages(team, own.as_ref().map_or(NO_BLOCK, |own| own.block.offset())).ok()?;
         if offsets.contains(&NO_BLOCK) {
@@ -94,7 +94,7 @@ impl Claim {
         }
         let map = |(peer, offset): (crate::transport::Peer, u64)| peer.neighbor().ok()?.address(offset).ok();
         let bases: Option<Box<[_]>> =
-            team.group().peers().zip(offsets).filter(|(peer, _)| peer.is_near()).map(map).collect();
+            team.group().peers().zip(offsets).filter(|(peer, _)| peer.is_on_node()).map(map).collect();
         let mapped = plain::allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
         bases.filter(|_| !mapped.contains(&0)).map(|bases| Self {
             bases,

@@ -57,7 +57,7 @@ pub struct Process {
     pub bytes_sent: usize,
     pub node: u32,
     /// Like `rounds`, counting only messages between nodes.
-    pub far_rounds: usize,
+    pub off_node_rounds: usize,
     pub uses_network: bool,
     /// Whether it has written its receive buffer.
     pub has_written: bool,
@@ -143,7 +143,7 @@ struct End {
     is_send: bool,
     data: Span,
     rounds: usize,
-    far_rounds: usize,
+    off_node_rounds: usize,
     heard_from_last: bool,
 }
 
@@ -166,8 +166,8 @@ impl Network {
 
     fn advance(&mut self, index: usize, process: &mut Process) {
         while let Some(&step) = process.schedule.steps.get(process.next) {
-            let Process { rounds, far_rounds, heard_from_last, .. } = *process;
-            let end = |is_send, data| End { process: index, is_send, data, rounds, far_rounds, heard_from_last };
+            let Process { rounds, off_node_rounds, heard_from_last, .. } = *process;
+            let end = |is_send, data| End { process: index, is_send, data, rounds, off_node_rounds, heard_from_last };
             match step {
                 Step::Await(thresholds) if !process.completed.reach(thresholds) => return,
                 Step::Await(_) => {}
@@ -191,9 +191,9 @@ impl Network {
     fn deliver(&mut self, (send, receive): (End, End), processes: &mut [Process]) {
         let forget = |spans: &mut Vec<Span>, span| spans.swap_remove(spans.iter().position(|&s| s == span).unwrap());
         assert_eq!(send.data.len, receive.data.len, "from {} to {}", send.process, receive.process);
-        let is_far = processes[send.process].node != processes[receive.process].node;
+        let is_off_node = processes[send.process].node != processes[receive.process].node;
         let sender = &mut processes[send.process];
-        sender.uses_network |= is_far;
+        sender.uses_network |= is_off_node;
         sender.bytes(send.data).clone_into(&mut self.staged);
         forget(&mut sender.being_sent, send.data);
         sender.completed.sent += 1;
@@ -203,8 +203,8 @@ impl Network {
         forget(&mut receiver.being_received, receive.data);
         receiver.completed.received += 1;
         receiver.rounds = receiver.rounds.max(send.rounds + 1);
-        receiver.far_rounds = receiver.far_rounds.max(send.far_rounds + usize::from(is_far));
-        receiver.uses_network |= is_far;
+        receiver.off_node_rounds = receiver.off_node_rounds.max(send.off_node_rounds + usize::from(is_off_node));
+        receiver.uses_network |= is_off_node;
         receiver.heard_from_last |= send.heard_from_last;
         for index in [send.process, receive.process] {
             self.advance(index, &mut processes[index]);

@@ -49,15 +49,15 @@ fn a_long_broadcast_is_cut_among_the_leaders() {
     assert!(most <= Some(2 * elements * ELEMENT));
 }
 
-fn far_rounds(collective: Collective, nodes: &[u32]) -> usize {
-    check(collective, nodes, 1, 7).iter().map(|process| process.far_rounds).max().unwrap()
+fn off_node_rounds(collective: Collective, nodes: &[u32]) -> usize {
+    check(collective, nodes, 1, 7).iter().map(|process| process.off_node_rounds).max().unwrap()
 }
 
 #[test]
 fn two_nodes_take_one_round_on_the_network() {
     for nodes in [&[0, 1][..], &[0, 0, 1, 1], &[0, 1, 0, 1], &[0, 0, 0, 1, 1, 1]] {
         for collective in [Barrier, Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce] {
-            assert_eq!(far_rounds(collective, nodes), 1, "{collective:?} on {nodes:?}");
+            assert_eq!(off_node_rounds(collective, nodes), 1, "{collective:?} on {nodes:?}");
         }
     }
 }
@@ -67,9 +67,9 @@ fn rounds_on_the_network_grow_with_the_logarithm_of_the_nodes() {
     const LOG: usize = 6;
     for per_node in [48, 64] {
         let nodes = in_blocks(per_node << LOG, per_node);
-        assert_eq!(far_rounds(Barrier, &nodes), 2 * LOG - 1);
+        assert_eq!(off_node_rounds(Barrier, &nodes), 2 * LOG - 1);
         for collective in [Bcast, Gather, Scatter, Reduce, Allreduce] {
-            assert_eq!(far_rounds(collective, &nodes), LOG, "{collective:?}");
+            assert_eq!(off_node_rounds(collective, &nodes), LOG, "{collective:?}");
         }
     }
 }

@@ -189,8 +189,9 @@ impl Arrived {
 }
 
 fn in_collective(comm: Option<&Ref<Comm>>, member: Option<usize>) -> Need {
-    let near = |comm: &Ref<Comm>| comm.team.group().peers().enumerate().filter(|(_, peer)| peer.is_near()).nth(member?);
-    let (rank, peer) = comm.and_then(near).unzip();
+    let on_node =
+        |comm: &Ref<Comm>| comm.team.group().peers().enumerate().filter(|(_, peer)| peer.is_on_node()).nth(member?);
+    let (rank, peer) = comm.and_then(on_node).unzip();
     let is_whole_job = comm.is_some_and(|comm| Job::get().is_some_and(|job| comm.team.size() == job.size));
     let whom = if rank.is_some() { rank_name(rank, peer) } else { "the other ranks".into() };
     let from = if rank.is_none() && is_whole_job { Provider::Latecomers } else { provider(peer) };

@@ -32,7 +32,7 @@ use crate::object::{Context, Route, Space, comm};
 use crate::picture::{Frame, Portrait, Wait};
 use crate::runtime::{self, Job, call};
 use crate::transport::Peer;
-use crate::transport::far::{Traffic, WATCH_CONTEXT};
+use crate::transport::off_node::{Traffic, WATCH_CONTEXT};
 
 /// How long a thread is a [`Sleeper`], and nothing moves, before the portrait tells of its wait. No delay is
 /// shorter, so that the clocks of one-sided locks have run out.
@@ -197,7 +197,7 @@ impl Drop for Sleeper {
 
 impl Lane {
     fn traffic(&mut self) -> Traffic {
-        self.endpoint.far().map(|far| far.traffic()).unwrap_or_default()
+        self.endpoint.off_node().map(|off_node| off_node.traffic()).unwrap_or_default()
     }
 
     /// Changes with all that could matter to another rank, or to a wait.
@@ -337,7 +337,7 @@ impl Watch {
     fn send(&mut self, rank: usize, tag: i32, data: &[u8]) {
         let route = Route { peer: Peer(rank as u32), context: WATCH_CONTEXT, source: self.identity.rank };
         // Only MPI_Finalize keeps all ranks alive, and the network may not take kindly to a peer that has left.
-        if comm::WORLD.get().is_some() || route.peer.is_near() && route.peer.has_started() {
+        if comm::WORLD.get().is_some() || route.peer.is_on_node() && route.peer.has_started() {
             let (before, _, after) =
                 lane::with(|lane| (lane.movement(), lane.send_to_service(route, tag, data), lane.movement()));
             self.notice(before);

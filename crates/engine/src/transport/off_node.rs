@@ -19,7 +19,7 @@ pub struct Traffic {
     pub reads: u64,
 }
 
-pub struct Far {
+pub struct OffNode {
     pub network: &'static Network,
     /// By peer.
     connections: Vec<Option<u32>>,
@@ -27,7 +27,7 @@ pub struct Far {
     traffic: Cell<Traffic>,
 }
 
-impl Far {
+impl OffNode {
     pub fn new(network: &'static Network) -> Self {
         Self { network, connections: Vec::new(), arrivals: Arrivals::default(), traffic: Cell::default() }
     }
