@@ -7,7 +7,7 @@
 //! | `args` | A check and conversion for each kind of parameter |
 //! | `calls` | What a line calls when one engine function will not do |
 //! | `entry` | Routing an error to its handler, and ending the job |
-//! | `watched` | What checking, profiling and tracing learn of a call |
+//! | `observed` | What checking, profiling and tracing learn of a call |
 //! | `codes` | Error codes and their strings |
 //! | `callback` | Users' functions, wrapped for the engine |
 //! | `rivals` | Refusing to start beside another MPI library |
@@ -36,8 +36,8 @@ mod codes;
 mod destructor;
 mod entry;
 mod flavor;
+mod observed;
 mod rivals;
-mod watched;
 
 #[global_allocator]
 static HEAP: skein_engine::sys::heap::Heap =
@@ -55,7 +55,7 @@ mod shells {
 
         pub use crate::entry::NoFile;
         pub use crate::flavor::*;
-        pub(crate) use crate::{args, entry, watched};
+        pub(crate) use crate::{args, entry, observed};
     }
 
     /// The body of each `MPI_` name, which a profiler can replace while the `PMPI_` name stays.

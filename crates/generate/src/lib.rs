@@ -5,11 +5,11 @@
 
 #![forbid(unsafe_code)]
 
+mod observe;
 mod page;
 mod parse;
 mod shell;
 mod signature;
-mod watch;
 
 use std::collections::HashMap;
 use std::fs;
@@ -24,7 +24,7 @@ pub struct Table {
     kinds: HashMap<String, Kind>,
     forms: HashMap<String, Form>,
     /// By function, `+form` or `:kind`: what its wrapper tells the tools.
-    watchers: HashMap<String, String>,
+    observations: HashMap<String, String>,
     /// The C types of the handles that a call can hold.
     holdable: Vec<String>,
     /// The functions that hold the objects which they are given. A name may end in `*`.
@@ -90,8 +90,8 @@ struct Line {
     returns: Option<String>,
     /// `None` if the function is unsupported.
     call: Option<String>,
-    /// The watcher of the function or of its form, once the line has been expanded.
-    watcher: Option<String>,
+    /// The observation of the function or of its form, once the line has been expanded.
+    observation: Option<String>,
 }
 
 /// One C function.
@@ -132,12 +132,12 @@ impl Table {
             let mut lines = if line.forms.is_empty() { vec![line.clone()] } else { Vec::new() };
             for name in &line.forms {
                 let unknown = || format!("{}.api: {}: there is no form `{name}`", subject.name, line.name);
-                let watcher = self.watchers.get(&format!("+{name}")).zip(line.call.as_ref());
-                let watcher = watcher.map(|(watcher, call)| watcher.replace('$', call));
-                lines.push(Line { watcher, ..self.forms.get(name).ok_or_else(unknown)?.apply(line) });
+                let observation = self.observations.get(&format!("+{name}")).zip(line.call.as_ref());
+                let observation = observation.map(|(observation, call)| observation.replace('$', call));
+                lines.push(Line { observation, ..self.forms.get(name).ok_or_else(unknown)?.apply(line) });
             }
             for mut line in lines {
-                line.watcher = self.watchers.get(&line.name).cloned().or(line.watcher);
+                line.observation = self.observations.get(&line.name).cloned().or(line.observation);
                 let large = line.large.then(|| Line { name: format!("{}_c", line.name), ..line.clone() });
                 functions.push(Function { line, large: false });
                 functions.extend(large.map(|line| Function { line, large: true }));

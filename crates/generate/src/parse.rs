@@ -30,10 +30,14 @@ impl Table {
             "out" => declare(Role::Out)?,
             "use" => subject.imports.push(entry.into()),
             "flavors" => subject.flavors = rest.split_whitespace().map(Into::into).collect(),
-            "watch" => {
+            "observe" => {
                 for target in rest.split_whitespace() {
-                    if self.watchers.insert(target.into(), tail.ok_or("a watcher needs `=> call`")?.into()).is_some() {
-                        return Err(format!("`{target}` is watched twice"));
+                    if self
+                        .observations
+                        .insert(target.into(), tail.ok_or("an observation needs `=> call`")?.into())
+                        .is_some()
+                    {
+                        return Err(format!("`{target}` is observed twice"));
                     }
                 }
             }

@@ -7,7 +7,7 @@ const FN: &str = "unsafe extern \"C-unwind\" fn";
 impl Table {
     /// The source of one ABI's entry points, a module for each subject, and the list of their names.
     pub fn shells(&self, flavor: &str) -> Result<String, String> {
-        self.check_watchers()?;
+        self.check_observations()?;
         self.check_holders()?;
         let (mut source, mut switches) = (String::new(), String::new());
         let mut names = Vec::new();
@@ -18,8 +18,8 @@ impl Table {
                 let locate = |problem| format!("{}.api: {}: {problem}", subject.name, function.line.name);
                 names.push(function.line.name.clone());
                 source += &self.shell(&function, names.len()).map_err(locate)?;
-                if function.is_watched() {
-                    stores += &format!("slot_{0}.store(watched_{0} as _, Relaxed);\n", function.line.name);
+                if function.is_observed() {
+                    stores += &format!("slot_{0}.store(observed_{0} as _, Relaxed);\n", function.line.name);
                 }
             }
             source += &format!("\npub fn use_wrappers() {{\n{stores}}}\n}}\n\n");
@@ -64,7 +64,7 @@ impl Table {
         let jump = |prefix: &str, how: String| {
             format!("\n#[unsafe(no_mangle)]\n#[unsafe(naked)]\npub {FN} {prefix}{signature} {{ naked_asm!({how}) }}\n")
         };
-        if !function.is_watched() {
+        if !function.is_observed() {
             let jump = jump("", format!("jump!(), sym P{name}"));
             return Ok(format!("{jump}#[unsafe(no_mangle)]\npub {FN} P{signature} {{\n{body}\n}}\n"));
         }
@@ -72,7 +72,7 @@ impl Table {
         Ok(format!(
             "{jumps}static slot_{name}: AtomicPtr<()> = AtomicPtr::new(body_{name} as _);\n\
              #[inline(never)]\n{FN} body_{signature} {{\n{body}\n}}\n\
-             #[cold]\n{FN} watched_{signature} {{\n{}\n}}\n",
+             #[cold]\n{FN} observed_{signature} {{\n{}\n}}\n",
             self.wrapper(function, number)?
         ))
     }
@@ -137,7 +137,7 @@ impl Function {
         pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
     }
 
-    fn is_watched(&self) -> bool {
+    fn is_observed(&self) -> bool {
         self.line.call.is_some() && self.line.returns.is_none()
     }
 }
@@ -201,10 +201,10 @@ entry::leave(2, entry::finish(\"MPI_Icast_now_c\", outcome, comm))";
     }
 
     #[test]
-    fn a_wrapper_converts_what_its_watchers_use() {
+    fn a_wrapper_converts_what_its_observations_use() {
         let lines =
-            "MPI_Cast +later buf(count) count comm => Cast(buf)\nwatch +later => see($)\nwatch :flag => got($)\n";
-        let expected = "let _: watched::Result = (|| unsafe {
+            "MPI_Cast +later buf(count) count comm => Cast(buf)\nobserve +later => see($)\nobserve :flag => got($)\n";
+        let expected = "let _: observed::Result = (|| unsafe {
 let count = args::count(\"count\", count)?;
 let buf = args::buf(\"buf\", buf, count)?;
 see(Cast(buf));
@@ -232,7 +232,7 @@ got(done);";
         assert_eq!(problem("MPI_X rank => x()"), "test.api: MPI_X: there is no kind `rank`");
         assert_eq!(problem("MPI_X +soon => x()"), "test.api: MPI_X: there is no form `soon`");
         assert_eq!(problem("MPI_X buf(count) count(buf) => x()"), "test.api: MPI_X: parameters need each other");
-        assert_eq!(problem("watch MPI_X => x()"), "`MPI_X` is watched, but does not exist");
+        assert_eq!(problem("observe MPI_X => x()"), "`MPI_X` is observed, but does not exist");
         assert_eq!(problem("in buf int"), "test.api:6: the kind `buf` is declared twice");
     }
 }

@@ -90,7 +90,7 @@ pub fn open() -> Result {
         tasks: Tasks::default(),
         audit: Audit::new(),
     };
-    super::watch::open(&mut lane);
+    super::deadlock::open(&mut lane);
     // Without the bias, small sends take no short cut, and so can be made to wait.
     if !settings.biased_lock || skein_settings::get().tools.makes_sends_synchronous() {
         LANE.revoke();

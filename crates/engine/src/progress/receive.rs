@@ -130,7 +130,7 @@ impl Lane {
         if is_busy || self.direct_receives == 0 || Space::Founding.contains(pattern.context) {
             return None;
         }
-        let packet = self.endpoint.watch(queue, if runtime::is_crowded() { 1 } else { DIRECT_SPINS })?;
+        let packet = self.endpoint.spin_on(queue, if runtime::is_crowded() { 1 } else { DIRECT_SPINS })?;
         if !pattern.takes(packet.envelope) {
             return None;
         }

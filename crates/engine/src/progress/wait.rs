@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+use super::deadlock::{self, Awaited, Sleeper};
 use super::lane::{self, LANE};
 use super::task;
-use super::watch::{self, Awaited, Sleeper};
 use crate::runtime;
 use crate::transport::shm::doorbell::Armed;
 
@@ -40,7 +40,7 @@ const ARMED_POLLS: u32 = 30;
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
 const LAST_SLEEP: Duration = Duration::from_millis(128);
 
-/// A thread that has slept this long without a break keeps watch between its sleeps.
+/// A thread that has slept this long without a break looks for a deadlock between its sleeps.
 const LONG_SLEEP: Duration = Duration::from_millis(100);
 
 static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
@@ -57,7 +57,7 @@ pub fn poll() -> bool {
 #[inline(never)]
 fn poll_fully() -> bool {
     let (moved, tasks) = lane::with(|lane| (lane.poll(), lane.take_ready_tasks()));
-    tasks.is_some_and(task::run).then(watch::note_moved_task).is_some() || moved
+    tasks.is_some_and(task::run).then(deadlock::note_moved_task).is_some() || moved
 }
 
 /// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
@@ -144,7 +144,7 @@ impl Idle {
             }
             Self::Armed { armed, polls, slept } => {
                 if slept >= LONG_SLEEP || sleeper.is_some() {
-                    sleeper.get_or_insert_with(|| Sleeper::new(awaited)).keep_watch();
+                    sleeper.get_or_insert_with(|| Sleeper::new(awaited)).look();
                 }
                 let (signals, may_sleep, has_chores) = lane::with(|lane| {
                     (lane.signals, lane.watch_network(), lane.has_chores() || lane.must_poll_network())

@@ -8,7 +8,7 @@ use crate::construct::init;
 use crate::object::{Comm, Session};
 use crate::runtime::{self, Job};
 
-/// Follows `MPI_Init` and `MPI_Session_init`. Says whether any tool is on, so that calls must be watched.
+/// Follows `MPI_Init` and `MPI_Session_init`. Says whether any tool is on, so that calls must be observed.
 pub fn start() -> bool {
     let settings = &skein_settings::get().tools;
     Job::get().into_iter().for_each(recorder::start);

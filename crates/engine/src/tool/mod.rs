@@ -1,4 +1,4 @@
-//! What looks at a running program: checking, profiling and tracing, which see each call through a [`Watch`], and
+//! What looks at a running program: checking, profiling and tracing, which see each call through an [`Observer`], and
 //! the tool information interface (MPI 4.1 §15.3): settings as control variables, and counters as performance variables.
 //!
 //! The variables and categories never change while a process runs, and none is bound to an object.
@@ -8,14 +8,14 @@ mod check;
 mod collect;
 mod interface;
 mod lifetime;
+mod observer;
 mod profile;
 mod recorder;
 mod requests;
 mod trace;
-mod watch;
 
 pub use catalog::{Catalog, Category, Class, Variable};
 pub use interface::{Interface, Meter, Refusal};
 pub use lifetime::{finalize, finalize_session, start};
+pub use observer::{Observer, Treatment};
 pub use recorder::control;
-pub use watch::{Treatment, Watch};

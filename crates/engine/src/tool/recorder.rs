@@ -6,9 +6,9 @@ use std::time::{Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
 
+use super::observer::Work;
 use super::profile::Profile;
 use super::trace::Trace;
-use super::watch::Work;
 use crate::base::error::Result;
 use crate::object::{Comm, Team};
 use crate::progress::audit;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::check::seal::Seal;
-use super::watch::Work;
+use super::observer::Work;
 use crate::progress::{Request, audit};
 
 static RECORDS: Mutex<BTreeMap<u32, Record>> = Mutex::new(BTreeMap::new());

@@ -10,8 +10,8 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::collect;
+use super::observer::Work;
 use super::recorder::Span;
-use super::watch::Work;
 use crate::base::error::Result;
 use crate::coll::plain;
 use crate::object::Team;

@@ -324,7 +324,7 @@ impl Endpoint {
 
     /// Looks at a ring up to `spins` times, until it has a packet.
     #[inline(always)]
-    pub fn watch(&self, queue: Queue, spins: u32) -> Option<Packet> {
+    pub fn spin_on(&self, queue: Queue, spins: u32) -> Option<Packet> {
         let Queue::Ring(index) = queue else { return None };
         let reader = &self.inbound[index].reader;
         (0..spins).find_map(|_| reader.peek())

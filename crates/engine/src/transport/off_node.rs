@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::endpoint::Label;
-pub use super::fabric::WATCH_CONTEXT;
+pub use super::fabric::DEADLOCK_CONTEXT;
 use super::fabric::{Arrivals, Network, Remote};
 use super::packet::{Kind, Packet};
 use super::peer::Peer;
@@ -12,7 +12,7 @@ use crate::base::error::Result;
 /// What this process has done on the network so far.
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Traffic {
-    /// Packets, but for those in [`WATCH_CONTEXT`].
+    /// Packets, but for those in [`DEADLOCK_CONTEXT`].
     pub sent: u64,
     pub received: u64,
     /// The reads that have begun and are not over.
@@ -68,7 +68,7 @@ impl OffNode {
     /// # Safety
     /// As there.
     pub unsafe fn push(&self, peer: Peer, label: Label, len: usize, fill: impl FnOnce(*mut u8)) {
-        self.count(|traffic| traffic.sent += u64::from(label.envelope.context != WATCH_CONTEXT));
+        self.count(|traffic| traffic.sent += u64::from(label.envelope.context != DEADLOCK_CONTEXT));
         // SAFETY: the caller's promise.
         unsafe { self.network.push(self.connection(peer), label, len, fill) }
     }
@@ -119,7 +119,7 @@ impl OffNode {
             return;
         };
         self.count(|traffic| {
-            traffic.received += u64::from(envelope.context != WATCH_CONTEXT);
+            traffic.received += u64::from(envelope.context != DEADLOCK_CONTEXT);
             // The word of a withdrawal says whether the network has answered it.
             traffic.sent += if kind == Kind::Withdraw { word } else { 0 };
         });

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use self::summary::Summary;
 use super::collect;
+use super::observer::Work;
 use super::recorder::Span;
-use super::watch::Work;
 use crate::base::error::Result;
 use crate::object::Team;
 use crate::runtime;

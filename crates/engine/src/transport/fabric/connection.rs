@@ -12,7 +12,7 @@ use std::mem::MaybeUninit;
 
 use rustc_hash::FxHashMap;
 
-use super::frame::{Bytes, Frame, Header, Subject, WATCH_CONTEXT};
+use super::frame::{Bytes, DEADLOCK_CONTEXT, Frame, Header, Subject};
 use crate::transport::packet::Envelope;
 use crate::transport::peer::Peer;
 
@@ -74,7 +74,7 @@ impl Connection {
         self.owes_confirmation &= is_packet;
         if is_packet {
             self.charged = self.charged.wrapping_add(OVERHEAD + len as u32);
-            if envelope.context != WATCH_CONTEXT {
+            if envelope.context != DEADLOCK_CONTEXT {
                 self.unconfirmed = Some(sequence);
                 self.resume();
             }
@@ -99,7 +99,7 @@ impl Connection {
         (self.next_in, self.silence) = (self.next_in.wrapping_add(1), 0);
         (self.repaid, self.peer_is_congested) = (header.consumed, header.is_congested != 0);
         match Subject::of(header.subject) {
-            Some(Subject::Packet(_)) if header.envelope.context == WATCH_CONTEXT => {}
+            Some(Subject::Packet(_)) if header.envelope.context == DEADLOCK_CONTEXT => {}
             Some(Subject::Packet(_)) => {
                 self.owes_confirmation = true;
                 if self.heard_last_word {

@@ -31,7 +31,7 @@ pub const HEADER: usize = size_of::<Header>();
 const _: () = assert!(HEADER == 48);
 
 /// The context in which ranks look for a deadlock. Its packets may be lost when their receiver ends.
-pub const WATCH_CONTEXT: u32 = 20;
+pub const DEADLOCK_CONTEXT: u32 = 20;
 
 /// What a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq)]

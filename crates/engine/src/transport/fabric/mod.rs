@@ -20,7 +20,7 @@ mod provider;
 mod resources;
 pub mod trigger;
 
-pub use frame::WATCH_CONTEXT;
+pub use frame::DEADLOCK_CONTEXT;
 pub use library::describe;
 pub use network::{Arrivals, Network, network, open};
 pub use resources::Remote;

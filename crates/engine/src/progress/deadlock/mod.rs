@@ -1,4 +1,4 @@
-//! Watching over long waits: saying what they are for, and finding deadlocks. `docs/troubleshooting/debugging.md` is
+//! The deadlock detector, which also says what long waits are for. `docs/troubleshooting/debugging.md` is
 //! the manual.
 //!
 //! All of it is done by threads that have slept in a wait for a while, between two of their sleeps. A process is
@@ -32,7 +32,7 @@ use crate::object::{Context, Route, Space, comm};
 use crate::picture::{Frame, Portrait, Wait};
 use crate::runtime::{self, Job, call};
 use crate::transport::Peer;
-use crate::transport::off_node::{Traffic, WATCH_CONTEXT};
+use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
 
 /// How long a thread is a [`Sleeper`], and nothing moves, before the portrait tells of its wait. No delay is
 /// shorter, so that the clocks of one-sided locks have run out.
@@ -44,7 +44,7 @@ const FRESH_LOOKS: u32 = 2;
 /// The record of calls is the process's, so it cannot name those of several threads.
 const SOME_CALL: &str = "an MPI call";
 
-/// The tags of the messages between watches.
+/// The tags of the messages between detectors.
 const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
 const PORTRAIT: i32 = 2;
@@ -66,9 +66,9 @@ pub enum Awaited {
     Outside,
 }
 
-static WATCH: Mutex<Option<Watch>> = Mutex::new(None);
+static DETECTOR: Mutex<Option<Detector>> = Mutex::new(None);
 
-/// Tags and data. It is filled inside the lane, where [`WATCH`] must not be locked.
+/// Tags and data. It is filled inside the lane, where [`DETECTOR`] must not be locked.
 static MAIL: Mutex<Vec<(i32, Vec<u8>)>> = Mutex::new(Vec::new());
 
 static TASK_HAS_MOVED: AtomicBool = AtomicBool::new(false);
@@ -85,7 +85,7 @@ struct Sleep {
     looks: u32,
 }
 
-struct Watch {
+struct Detector {
     /// Without any waits.
     identity: Portrait,
     sleeps: Vec<Sleep>,
@@ -121,8 +121,8 @@ impl Service for Mailbox {
 /// Part of opening the lane.
 pub(super) fn open(lane: &mut Lane) {
     let Some(job) = Job::get() else { return };
-    debug_assert_eq!(WATCH_CONTEXT, Space::Service.of(Context::COMMON.id()));
-    lane.services.insert(WATCH_CONTEXT, Arc::new(Mailbox));
+    debug_assert_eq!(DEADLOCK_CONTEXT, Space::Service.of(Context::COMMON.id()));
+    lane.services.insert(DEADLOCK_CONTEXT, Arc::new(Mailbox));
     let program = env::current_exe().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into();
     let identity = Portrait {
         job: Peer::me().address().job,
@@ -135,7 +135,7 @@ pub(super) fn open(lane: &mut Lane) {
     };
     call::set_note(&identity.to_bytes());
     let now = Instant::now();
-    *WATCH.lock().unwrap() = Some(Watch {
+    *DETECTOR.lock().unwrap() = Some(Detector {
         identity,
         sleeps: Vec::new(),
         movement: 0,
@@ -159,8 +159,8 @@ pub(super) fn note_moved_task() {
     TASK_HAS_MOVED.store(true, Relaxed);
 }
 
-fn with_watch(work: impl FnOnce(&mut Watch)) {
-    WATCH.lock().unwrap().as_mut().map(work);
+fn with_detector(work: impl FnOnce(&mut Detector)) {
+    DETECTOR.lock().unwrap().as_mut().map(work);
 }
 
 impl Sleeper {
@@ -170,16 +170,16 @@ impl Sleeper {
         let call = call::latest().filter(|call| !call.has_returned).map_or(SOME_CALL.into(), |call| call.name);
         let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let wait = Wait { call, since, frames: Frame::of_program(), needs: Vec::new() };
-        with_watch(|watch| {
-            watch.sleeps.push(Sleep { id, thread: nix::unistd::gettid().as_raw(), awaited, wait, looks: 0 });
-            watch.note_change();
+        with_detector(|detector| {
+            detector.sleeps.push(Sleep { id, thread: nix::unistd::gettid().as_raw(), awaited, wait, looks: 0 });
+            detector.note_change();
         });
         Self(id)
     }
 
     /// Called before each sleep, when polls have found nothing and the wait is not over.
-    pub fn keep_watch(&self) {
-        with_watch(Watch::look);
+    pub fn look(&self) {
+        with_detector(Detector::look);
     }
 }
 
@@ -187,10 +187,10 @@ impl Drop for Sleeper {
     #[cold]
     #[inline(never)]
     fn drop(&mut self) {
-        with_watch(|watch| {
-            watch.sleeps.retain(|sleep| sleep.id != self.0);
-            watch.note_change();
-            call::set_note(&watch.identity.to_bytes());
+        with_detector(|detector| {
+            detector.sleeps.retain(|sleep| sleep.id != self.0);
+            detector.note_change();
+            call::set_note(&detector.identity.to_bytes());
         });
     }
 }
@@ -208,7 +208,7 @@ impl Lane {
     }
 }
 
-impl Watch {
+impl Detector {
     fn stir(&mut self) {
         (self.still_since, self.has_stirred, self.is_portrayed) = (Instant::now(), true, false);
         self.forget_looks();
@@ -335,7 +335,7 @@ impl Watch {
 
     /// If the rank is out of reach the wave stalls for good, as it should: that rank does not wait.
     fn send(&mut self, rank: usize, tag: i32, data: &[u8]) {
-        let route = Route { peer: Peer(rank as u32), context: WATCH_CONTEXT, source: self.identity.rank };
+        let route = Route { peer: Peer(rank as u32), context: DEADLOCK_CONTEXT, source: self.identity.rank };
         // Only MPI_Finalize keeps all ranks alive, and the network may not take kindly to a peer that has left.
         if comm::WORLD.get().is_some() || route.peer.is_on_node() && route.peer.has_started() {
             let (before, _, after) =

@@ -7,12 +7,12 @@ impl Table {
     /// The statements of the wrapper of `body_NAME`, which is call `number`.
     pub(crate) fn wrapper(&self, function: &Function, number: usize) -> Result<String, String> {
         let line = &function.line;
-        let mut before: String = line.watcher.iter().map(|watcher| format!("{watcher};\n")).collect();
+        let mut before: String = line.observation.iter().map(|observation| format!("{observation};\n")).collect();
         let mut after = String::new();
         for parameter in &line.parameters {
-            if let Some(watcher) = self.watchers.get(&format!(":{}", parameter.kind)) {
+            if let Some(observation) = self.observations.get(&format!(":{}", parameter.kind)) {
                 let statements = if self.kind(parameter)?.role == Role::Out { &mut after } else { &mut before };
-                *statements += &format!("{};\n", watcher.replace('$', &parameter.name));
+                *statements += &format!("{};\n", observation.replace('$', &parameter.name));
             }
         }
         if !before.is_empty() {
@@ -24,21 +24,21 @@ impl Table {
             let used = line.parameters.iter().filter(|parameter| is_used(&parameter.name)).collect();
             // The body finds a bad argument again, and reports it.
             before =
-                format!("let _: watched::Result = (|| unsafe {{\n{}{before}Ok(())\n}})();\n", self.conversions(used)?);
+                format!("let _: observed::Result = (|| unsafe {{\n{}{before}Ok(())\n}})();\n", self.conversions(used)?);
         }
         if !after.is_empty() {
             after = format!("if code == MPI_SUCCESS {{ unsafe {{\n{after}}} }}\n");
         }
         let (name, arguments) = (&line.name, line.parameters.iter().map(|parameter| &*parameter.name));
         Ok(format!(
-            "let mut watch = watched::Watch::begin({number}, \"{name}\");\n{before}\
-             let code = unsafe {{ body_{name}({}) }};\n{after}watch.end(code == MPI_SUCCESS);\ncode",
+            "let mut observer = observed::Observer::begin({number}, \"{name}\");\n{before}\
+             let code = unsafe {{ body_{name}({}) }};\n{after}observer.end(code == MPI_SUCCESS);\ncode",
             arguments.collect::<Vec<_>>().join(", ")
         ))
     }
 
-    /// Fails if a `watch` entry names nothing, which would quietly leave a call unchecked.
-    pub(crate) fn check_watchers(&self) -> Result<(), String> {
+    /// Fails if an `observe` entry names nothing, which would quietly leave a call unchecked.
+    pub(crate) fn check_observations(&self) -> Result<(), String> {
         let mut functions = Vec::new();
         for subject in &self.subjects {
             functions.extend(self.functions(subject)?.into_iter().map(|function| function.line.name));
@@ -48,7 +48,7 @@ impl Table {
             ("+", form) => self.forms.contains_key(form),
             _ => functions.contains(target),
         };
-        let missing = self.watchers.keys().find(|target| !exists(target));
-        missing.map_or(Ok(()), |target| Err(format!("`{target}` is watched, but does not exist")))
+        let missing = self.observations.keys().find(|target| !exists(target));
+        missing.map_or(Ok(()), |target| Err(format!("`{target}` is observed, but does not exist")))
     }
 }

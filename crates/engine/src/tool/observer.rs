@@ -1,6 +1,6 @@
-//! One call of the program, as the tools see it. While a tool is on, each entry point is wrapped in a [`Watch`].
+//! One call of the program, as the tools see it. While a tool is on, each entry point is wrapped in an [`Observer`].
 //!
-//! `src/table/watch.api` says which methods a call uses. None is inlined, since hundreds of wrappers call them.
+//! `src/table/observe.api` says which methods a call uses. None is inlined, since hundreds of wrappers call them.
 
 use std::sync::Arc;
 
@@ -60,7 +60,7 @@ struct Given {
     records: Vec<(usize, Record)>,
 }
 
-pub struct Watch {
+pub struct Observer {
     call: &'static str,
     /// Absent unless a profile or trace is being recorded.
     began: Option<Began>,
@@ -75,7 +75,7 @@ fn is_checking() -> bool {
     skein_settings::get().tools.check
 }
 
-impl Watch {
+impl Observer {
     /// `number` is the call's number in [`runtime::call`].
     #[inline(never)]
     pub fn begin(number: u32, call: &'static str) -> Box<Self> {
