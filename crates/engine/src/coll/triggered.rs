@@ -15,7 +15,7 @@ use super::waitlist::Waitlist;
 use crate::base::error::Result;
 use crate::object::Team;
 use crate::progress::{self, Owner, Request};
-use crate::transport::fabric::trigger::{self, Door, Gate, GateAddress};
+use crate::transport::fabric::trigger::{self, Counter, CounterAddress, RemoteCounter};
 
 pub struct Triggered {
     /// How many barriers this rank has entered.
@@ -25,9 +25,9 @@ pub struct Triggered {
 }
 
 struct Leader {
-    gate: Gate,
-    parent: Option<Door>,
-    children: Vec<Door>,
+    counter: Counter,
+    parent: Option<RemoteCounter>,
+    children: Vec<RemoteCounter>,
     /// How many barriers have their signals with the provider.
     armed: Mutex<u64>,
 }
@@ -40,10 +40,10 @@ impl Triggered {
         }
         let leaders = layout.leaders(0);
         let node = leaders.binary_search(&team.rank()).ok();
-        let gate = node.and_then(|_| Gate::open().ok());
-        let addresses = plain::allgather_by_messages(team, Maybe::new(gate.as_ref().map(Gate::address))).ok()?;
+        let counter = node.and_then(|_| Counter::open().ok());
+        let addresses = plain::allgather_by_messages(team, Maybe::new(counter.as_ref().map(Counter::address))).ok()?;
         let addresses: Vec<_> = leaders.iter().map(|&rank| addresses[rank].get()).collect::<Option<_>>()?;
-        let leader = gate.zip(node).map(|(gate, node)| Leader::new(gate, node, &addresses)).transpose();
+        let leader = counter.zip(node).map(|(counter, node)| Leader::new(counter, node, &addresses)).transpose();
         let are_ready = plain::allgather_by_messages(team, u8::from(leader.is_ok())).ok()?;
         let leader = leader.ok().filter(|_| !are_ready.contains(&0))?;
         Some(Self { entered: AtomicU64::new(0), leader: leader.map(Arc::new), waitlist: Waitlist::default() })
@@ -62,19 +62,19 @@ impl Triggered {
         let offload = progress::Offload::begin();
         self.waitlist.add(number, request, move |number| {
             let _lasts_as_long_as_the_task = &offload;
-            leader.gate.has_passed(number * leader.arrivals())
+            leader.counter.has_passed(number * leader.arrivals())
         });
         Ok(request)
     }
 }
 
 impl Leader {
-    fn new(gate: Gate, node: usize, addresses: &[GateAddress]) -> Result<Self> {
+    fn new(counter: Counter, node: usize, addresses: &[CounterAddress]) -> Result<Self> {
         let node = Node::new((node, addresses.len()), 0);
-        let door = |node: usize| gate.door_to(&addresses[node]);
-        let parent = node.parent.map(door).transpose()?;
-        let children = node.children.iter().rev().map(|child| door(child.rank)).collect::<Result<_>>()?;
-        Ok(Self { gate, parent, children, armed: Mutex::new(0) })
+        let reach = |node: usize| counter.reach(&addresses[node]);
+        let parent = node.parent.map(reach).transpose()?;
+        let children = node.children.iter().rev().map(|child| reach(child.rank)).collect::<Result<_>>()?;
+        Ok(Self { counter, parent, children, armed: Mutex::new(0) })
     }
 
     /// What one barrier adds to the counter.
@@ -90,9 +90,9 @@ impl Leader {
             *armed += 1;
             let all_arrived = *armed * self.arrivals();
             if let Some(parent) = self.parent {
-                self.gate.signal_at(all_arrived - 1, parent);
+                self.counter.signal_at(all_arrived - 1, parent);
             }
-            self.children.iter().for_each(|&child| self.gate.signal_at(all_arrived, child));
+            self.children.iter().for_each(|&child| self.counter.signal_at(all_arrived, child));
         }
     }
 }

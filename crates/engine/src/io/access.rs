@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::exchange::{Exchange, now};
+use super::collectives::{Collectives, now};
 use super::file::File;
 use super::hints::Hints;
 use super::independent::Transfer;
@@ -75,12 +75,12 @@ impl Prepared {
     }
 
     /// The same with the other ranks. In atomic mode each rank's data must stay one access.
-    async fn move_together(&self, file: &File, exchange: Exchange<'_>) -> Result<usize> {
-        let all = exchange.allgather(Summary::of(self.transfer(file))).await?;
+    async fn move_together(&self, file: &File, collectives: Collectives<'_>) -> Result<usize> {
+        let all = collectives.allgather(Summary::of(self.transfer(file))).await?;
         match two_phase::plan(&all, self.direction, self.hints, file.storage.all_lock).filter(|_| !self.atomic) {
             Some(hull) => {
                 let aggregators = file.nodes.aggregators(self.hints.aggregators);
-                Aggregation::run(exchange, self.transfer(file), self.direction, self.hints, aggregators, hull).await
+                Aggregation::run(collectives, self.transfer(file), self.direction, self.hints, aggregators, hull).await
             }
             None => self.move_alone(file),
         }
@@ -158,8 +158,8 @@ impl File {
 
     /// Prepares an ordered access. No rank goes on before the shared pointer has moved.
     fn place_in_order(&self, access: Access) -> Result<Prepared> {
-        let (prepared, exchange, rank) = (self.prepare(access), self.exchange(), self.team.rank());
-        let lengths = now(exchange.allgather(prepared.as_ref().map_or(0, |prepared| prepared.data.get().bytes())))?;
+        let (prepared, collectives, rank) = (self.prepare(access), self.collectives(), self.team.rank());
+        let lengths = now(collectives.allgather(prepared.as_ref().map_or(0, |prepared| prepared.data.get().bytes())))?;
         let sum = |ranks: usize| lengths[..ranks].iter().copied().fold(0, usize::saturating_add);
         let first = self.on_first_rank(|| self.shared.advance(sum(lengths.len())));
         let (prepared, first) = (prepared?, first?);
@@ -180,18 +180,18 @@ impl File {
             let prepared = self.place_in_order(access)?;
             return prepared.finish(prepared.move_alone(self)?);
         }
-        now(self.together(self.exchange(), direction, self.place(access)))
+        now(self.together(self.collectives(), direction, self.place(access)))
     }
 
     async fn together(
         &self,
-        exchange: Exchange<'_>,
+        collectives: Collectives<'_>,
         direction: Direction,
         prepared: Result<Prepared>,
     ) -> Result<usize> {
         match prepared {
-            Ok(prepared) => prepared.finish(prepared.move_together(self, exchange).await?),
-            Err(error) => self.without_data(direction).move_together(self, exchange).await.and(Err(error)),
+            Ok(prepared) => prepared.finish(prepared.move_together(self, collectives).await?),
+            Err(error) => self.without_data(direction).move_together(self, collectives).await.and(Err(error)),
         }
     }
 
@@ -231,8 +231,8 @@ impl Ref<File> {
         let request = started.as_ref().map(|started| started.1).map_err(Error::clone);
         let pending = request.as_ref().ok().copied();
         let work = async move {
-            let exchange = Exchange { team: &file.team, blocking: false };
-            let outcome = file.together(exchange, direction, started.map(|started| started.0)).await;
+            let collectives = Collectives { team: &file.team, blocking: false };
+            let outcome = file.together(collectives, direction, started.map(|started| started.0)).await;
             if let Some(request) = pending {
                 let status = Status::of_bytes(*outcome.as_ref().unwrap_or(&0));
                 witness.note(outcome.as_ref().err());

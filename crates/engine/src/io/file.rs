@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use skein_settings::Locking;
 
 use super::aggregators::Nodes;
-use super::exchange::{Exchange, now};
+use super::collectives::{Collectives, now};
 use super::hints::{self, Hints};
 use super::mode::{Direction, Mode};
 use super::queue::Queue;
@@ -122,22 +122,22 @@ impl File {
     /// `MPI_File_open`. `arguments` are the file's name, mode and hints, or what is wrong with them.
     pub fn open(comm: &Comm, arguments: Result<(&[u8], Mode, Info)>, errhandler: ErrhandlerCell) -> Result<Ref<Self>> {
         let _pursuit = Purpose::FileOpen.pursue();
-        let (exchange, ranks) =
-            (Exchange { team: construct::comm::require_intra(comm)?, blocking: true }, comm.team.size());
+        let (collectives, ranks) =
+            (Collectives { team: construct::comm::require_intra(comm)?, blocking: true }, comm.team.size());
         let arguments = arguments.and_then(|(name, mode, info)| Ok((name, mode.check()?, info)));
-        let (name, mode, info) = now(exchange.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
+        let (name, mode, info) = now(collectives.agree_on("amode", arguments, |arguments| arguments.1.fingerprint()))?;
         let (path, name) = (storage::path_of(name), name.into());
 
         // One rank creates the file, so that `MPI_MODE_EXCL` means what it says.
         let create = || Storage::open(path, mode, hints::permissions(&info).or(Some(PERMISSIONS)));
-        let created = now(exchange.agree((comm.team.rank() == 0).then(create).transpose()))?;
+        let created = now(collectives.agree((comm.team.rank() == 0).then(create).transpose()))?;
         let storage = created.map_or_else(|| Storage::open_again(path, mode), Ok);
         let with_position = storage.and_then(|storage| Ok((if mode.append { storage.size()? } else { 0 }, storage)));
-        let (position, mut storage) = now(exchange.agree(with_position))?;
+        let (position, mut storage) = now(collectives.agree(with_position))?;
         let nodes = Nodes::new(&peer::nodes(comm.team.group().peers()));
         storage.all_lock = must_all_lock(&comm.team, &nodes, &storage)?;
 
-        let hints = Hints::new(nodes.default_aggregators()).updated(&info, ranks).of_first_rank(exchange)?;
+        let hints = Hints::new(nodes.default_aggregators()).updated(&info, ranks).of_first_rank(collectives)?;
         let team = construct::team::duplicate(&comm.team)?;
         let shared = SharedPointer::new(&team, position)?;
         let state =
@@ -159,9 +159,9 @@ impl File {
     /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed.
     pub fn close(&self) -> Result {
         let _pursuit = Purpose::FileClose.pursue();
-        let exchange = self.exchange();
+        let collectives = self.collectives();
         if !std::mem::replace(&mut self.state().closing, true) {
-            now(exchange.agree(self.settle()))?;
+            now(collectives.agree(self.settle()))?;
             if self.mode.delete_on_close {
                 self.on_first_rank(|| storage::delete(self.storage.path()))?;
             }
@@ -178,16 +178,16 @@ impl File {
     }
 
     /// The way to start a blocking collective.
-    pub(super) fn exchange(&self) -> Exchange<'_> {
+    pub(super) fn collectives(&self) -> Collectives<'_> {
         self.queue.drain();
-        Exchange { team: &self.team, blocking: true }
+        Collectives { team: &self.team, blocking: true }
     }
 
     /// Lets rank 0 do something, and gives every rank the outcome.
     pub(super) fn on_first_rank<T: Plain>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        let exchange = self.exchange();
-        let value = now(exchange.agree((self.team.rank() == 0).then(action).transpose()))?;
-        now(exchange.broadcast(value.unwrap_or(T::zeroed()), 0))
+        let collectives = self.collectives();
+        let value = now(collectives.agree((self.team.rank() == 0).then(action).transpose()))?;
+        now(collectives.broadcast(value.unwrap_or(T::zeroed()), 0))
     }
 
     pub(super) fn check_not_sequential(&self) -> Result {
@@ -218,7 +218,7 @@ impl File {
             Ok(_) if !self.mode.write => Err(error!(ReadOnly, "{self} was opened with MPI_MODE_RDONLY")),
             Ok(size) => self.check_not_sequential().and(Ok(size)),
         };
-        let size = now(self.exchange().agree_on("size", checked, |&size| size as u64))?;
+        let size = now(self.collectives().agree_on("size", checked, |&size| size as u64))?;
         self.on_first_rank(|| change(&self.storage, size))
     }
 
@@ -237,20 +237,20 @@ impl File {
     /// `MPI_File_sync`
     pub fn sync(&self) -> Result {
         let _pursuit = Purpose::FileSync.pursue();
-        let exchange = self.exchange();
+        let collectives = self.collectives();
         let synced = if self.mode.write { self.storage.sync() } else { Ok(()) };
-        now(exchange.agree(self.unheard.take().and(synced)))
+        now(collectives.agree(self.unheard.take().and(synced)))
     }
 
     /// `MPI_File_set_info`. The ranks must act alike, so rank 0's hints count.
     pub fn set_info(&self, info: Result<Info>) -> Result {
         let _pursuit = Purpose::FileInfo.pursue();
-        self.take_hints(&now(self.exchange().agree(info))?)
+        self.take_hints(&now(self.collectives().agree(info))?)
     }
 
     fn take_hints(&self, info: &Info) -> Result {
         let hints = self.state().hints.updated(info, self.team.size());
-        hints.of_first_rank(self.exchange()).map(|hints| self.state().hints = hints)
+        hints.of_first_rank(self.collectives()).map(|hints| self.state().hints = hints)
     }
 
     /// `MPI_File_get_info`
@@ -264,7 +264,7 @@ impl File {
     /// `MPI_File_set_atomicity`
     pub fn set_atomic(&self, atomic: bool) -> Result {
         let _pursuit = Purpose::FileAtomicity.pursue();
-        now(self.exchange().agree_on("flag", Ok(()), |()| atomic.into())).map(|()| self.state().atomic = atomic)
+        now(self.collectives().agree_on("flag", Ok(()), |()| atomic.into())).map(|()| self.state().atomic = atomic)
     }
 
     /// `MPI_File_get_atomicity`
@@ -286,7 +286,7 @@ impl File {
     pub fn set_view(&self, new: Result<NewView>, info: Result<Info>) -> Result {
         let _pursuit = Purpose::FileView.pursue();
         let checked = new.and_then(|new| Ok((self.check_view(new)?, info?)));
-        let ((mut view, displacement), info) = now(self.exchange().agree(checked))?;
+        let ((mut view, displacement), info) = now(self.collectives().agree(checked))?;
         let old_position = self.on_first_rank(|| self.shared.replace(0))?;
         self.take_hints(&info)?;
         view.displacement = displacement.map_or_else(|| self.view().checked_offset(old_position), Ok)?;
@@ -341,7 +341,7 @@ impl File {
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
         let _pursuit = Purpose::FileSeek.pursue();
         let key = |&whence: &Whence| (offset as u64) << 2 | whence as u64;
-        let whence = now(self.exchange().agree_on("offset and whence", whence, key))?;
+        let whence = now(self.collectives().agree_on("offset and whence", whence, key))?;
         self.on_first_rank(|| self.shared.replace(self.sought(offset, whence, self.shared.advance(0)?)?).map(drop))
     }
 

@@ -2,7 +2,7 @@
 
 use skein_settings::Aggregation;
 
-use super::exchange::{Exchange, now};
+use super::collectives::{Collectives, now};
 use crate::base::error::Result;
 use crate::base::info::Info;
 
@@ -52,11 +52,11 @@ pub(super) struct Hints {
 
 impl Hints {
     /// Gives all ranks the hints of rank 0.
-    pub fn of_first_rank(self, exchange: Exchange) -> Result<Self> {
+    pub fn of_first_rank(self, collectives: Collectives) -> Result<Self> {
         let Self { aggregate_reads, aggregate_writes, aggregators, aggregation_buffer, sieve, sieve_buffer } = self;
         let switches = [aggregate_reads, aggregate_writes, sieve].map(|switch| switch as usize);
         let [switches, [aggregators, aggregation_buffer, sieve_buffer]] =
-            now(exchange.broadcast([switches, [aggregators, aggregation_buffer, sieve_buffer]], 0))?;
+            now(collectives.broadcast([switches, [aggregators, aggregation_buffer, sieve_buffer]], 0))?;
         let [aggregate_reads, aggregate_writes, sieve] = switches.map(|switch| Switch::ALL[switch]);
         Ok(Self { aggregate_reads, aggregate_writes, aggregators, aggregation_buffer, sieve, sieve_buffer })
     }

@@ -5,7 +5,7 @@
 
 mod access;
 mod aggregators;
-mod exchange;
+mod collectives;
 mod file;
 mod hints;
 mod independent;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::exchange::{Exchange, now};
+use super::collectives::{Collectives, now};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, Datatype, Predefined};
@@ -23,7 +23,7 @@ impl SharedPointer {
         let pointer = Self(Window::allocate_without_locks(team, if is_home { size_of::<usize>() } else { 0 })?);
         pointer.0.lock_all(Assertions { no_check: true, ..Assertions::default() })?;
         let set = is_home.then(|| pointer.replace(position)).transpose();
-        now(Exchange { team, blocking: true }.agree(set)).and(Ok(pointer))
+        now(Collectives { team, blocking: true }.agree(set)).and(Ok(pointer))
     }
 
     fn fetch_and(&self, op: Builtin, mut operand: usize) -> Result<usize> {

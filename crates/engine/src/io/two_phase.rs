@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::exchange::{Exchange, values};
+use super::collectives::{Collectives, values};
 use super::hints::{Hints, Switch};
 use super::independent::{GAP_WORTH_A_CALL, Transfer};
 use super::mode::Direction;
@@ -91,7 +91,7 @@ unsafe fn blocks<T: Plain>(mut start: *const T, shares: &[Share], length: fn(&Sh
 
 /// One rank's part in an aggregated access.
 pub(super) struct Aggregation<'a> {
-    exchange: Exchange<'a>,
+    collectives: Collectives<'a>,
     transfer: Transfer<'a>,
     direction: Direction,
     hints: Hints,
@@ -109,7 +109,7 @@ pub(super) struct Aggregation<'a> {
 impl<'a> Aggregation<'a> {
     /// Returns how many of this rank's bytes were moved. If any rank fails, all do.
     pub async fn run(
-        exchange: Exchange<'a>,
+        collectives: Collectives<'a>,
         transfer: Transfer<'a>,
         direction: Direction,
         hints: Hints,
@@ -122,17 +122,17 @@ impl<'a> Aggregation<'a> {
             outcome = transfer.storage.size().map(|size| left.end = transfer.view.position_from(size, left.clone()));
         }
         let (bytes, [packed, collected, stretch]) = (left.len(), Default::default());
-        let mut this = Self { exchange, transfer, direction, hints, aggregators, left, packed, collected, stretch };
+        let mut this = Self { collectives, transfer, direction, hints, aggregators, left, packed, collected, stretch };
         let mut next = hull.start;
         while next < hull.end {
             (next, outcome) = this.round(next - next % PAGE..hull.end, outcome).await?;
         }
-        exchange.agree(outcome).await.and(Ok(bytes))
+        collectives.agree(outcome).await.and(Ok(bytes))
     }
 
     /// Cuts off what belongs to this round. Returns each rank's share, their strips, and the start of our own stretch.
     fn divide(&mut self, rest: Range<usize>) -> (Vec<Share>, Vec<Strip>, Range<usize>) {
-        let (team, view, aggregators) = (self.exchange.team, self.transfer.view, self.aggregators.len());
+        let (team, view, aggregators) = (self.collectives.team, self.transfer.view, self.aggregators.len());
         let width =
             rest.len().div_ceil(aggregators).next_multiple_of(PAGE).min(self.hints.aggregation_buffer / PAGE * PAGE);
         let (mut shares, mut strips, mut own) = (vec![Share::default(); team.size()], Vec::new(), 0..0);
@@ -155,10 +155,10 @@ impl<'a> Aggregation<'a> {
     /// Moves the data at the start of `rest`, unless `earlier` is a failure on any rank. Returns where the next round
     /// starts, and how this rank's access to the file went.
     async fn round(&mut self, rest: Range<usize>, earlier: Result) -> Result<(usize, Result)> {
-        let (exchange, data, done) = (self.exchange, self.transfer.data, self.left.start - self.transfer.start);
+        let (collectives, data, done) = (self.collectives, self.transfer.data, self.left.start - self.transfer.start);
         let (outgoing, own_strips, stretch) = self.divide(rest);
         let len = self.left.start - self.transfer.start - done;
-        let incoming = exchange.alltoall(&outgoing).await?;
+        let incoming = collectives.alltoall(&outgoing).await?;
         let next = incoming.iter().map(|share| share.next).fold(usize::MAX, usize::min);
         let mut strips = vec![Strip::default(); incoming.iter().map(|share| share.strips).sum()];
 
@@ -167,14 +167,14 @@ impl<'a> Aggregation<'a> {
             let collected = self.collected.room(incoming.iter().map(|share| share.bytes).sum())?;
             Ok((own, collected, self.stretch.room(stretch.len())?))
         });
-        let (own, collected, image) = exchange.agree(memory).await?;
+        let (own, collected, image) = collectives.agree(memory).await?;
         let scattered = data.contiguous().is_none();
 
-        // SAFETY: every array was sized by the shares that describe it, and outlives the exchanges. Strips lie within
+        // SAFETY: every array was sized by the shares that describe it, and outlives the collectives. Strips lie within
         // the stretch, and have as many bytes as their share.
         unsafe {
             let count = |share: &Share| share.strips;
-            exchange
+            collectives
                 .alltoallv(blocks(own_strips.as_ptr(), &outgoing, count), blocks(strips.as_mut_ptr(), &incoming, count))
                 .await?;
             let (own_blocks, collected_blocks) =
@@ -186,13 +186,13 @@ impl<'a> Aggregation<'a> {
                 if scattered {
                     data.pack(done, own, len);
                 }
-                exchange.alltoallv(own_blocks, collected_blocks).await?;
+                collectives.alltoallv(own_blocks, collected_blocks).await?;
                 outcome = storage
                     .coherently(self.direction, touched, || self.write_stretch(origin, image, &strips, collected));
             } else {
                 outcome = storage
                     .coherently(self.direction, touched, || self.read_stretch(origin, image, &strips, collected));
-                exchange.alltoallv(collected_blocks, own_blocks).await?;
+                collectives.alltoallv(collected_blocks, own_blocks).await?;
                 if scattered {
                     data.unpack(done, own, len);
                 }

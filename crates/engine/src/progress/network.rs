@@ -27,8 +27,8 @@ pub fn part_network() {
     let Some(network) = attached() else { return };
     let start = Instant::now();
     loop {
-        // A poll may send a packet, which takes a farewell back.
-        network.say_farewell();
+        // A poll may send a packet, which takes a `Close` back.
+        network.send_close();
         if !network.needs_a_peer() && (network.has_parted() || start.elapsed() > COURTESY) {
             return;
         }
@@ -56,7 +56,7 @@ impl Lane {
 
     /// Whether there is a network and no thread to watch it, so that sleeps must be short.
     pub fn must_poll_network(&mut self) -> bool {
-        self.endpoint.off_node().is_some_and(|off_node| !off_node.network.has_attendant())
+        self.endpoint.off_node().is_some_and(|off_node| !off_node.network.has_thread())
     }
 
     /// Takes in what the network has, and says whether there was anything.

@@ -4,14 +4,14 @@
 
 pub mod buffered;
 pub mod complete;
-mod exchange;
 mod packed;
 pub mod partitioned;
 mod persistent;
 mod probe;
+mod sendrecv;
 mod transfer;
 
-pub use exchange::{isendrecv, isendrecv_replace, sendrecv, sendrecv_replace};
 pub use persistent::{recv_init, send_init};
 pub use probe::{Matched, Message, improbe, imrecv, iprobe, mprobe, mrecv_at_once, probe};
+pub use sendrecv::{isendrecv, isendrecv_replace, sendrecv, sendrecv_replace};
 pub use transfer::{irecv, isend, recv, send};

@@ -36,16 +36,16 @@ impl Window {
     #[inline(never)]
     fn fence_by_counts(&self, remote: &Remote) -> Result {
         let completed = remote.complete_all(remote.active_depth());
-        let mut batches = remote.exchange.enter_fence();
+        let mut batches = remote.origin.enter_fence();
         plain::allreduce(&self.team, &mut batches, Builtin::Sum)?;
-        let fences = remote.host.pass_fence(batches[self.team.rank()]);
+        let fences = remote.server.pass_fence(batches[self.team.rank()]);
 
-        // An on-node origin's next operations do not go through the host, which could hold them back.
-        let neighbors = &remote.host.neighbors;
+        // An on-node origin's next operations do not go through the server, which could hold them back.
+        let neighbors = &remote.server.neighbors;
         let (passed, all) = (self.targets[neighbors[0].0].header.fences_passed(), fences * neighbors.len() as u64);
-        // Each releases what its host wrote, and acquires what the others' did.
+        // Each releases what its server wrote, and acquires what the others' did.
         if passed.fetch_add(1, AcqRel) + 1 == all {
-            remote.host.ring_node();
+            remote.server.ring_node();
         }
         progress::wait_until(|| passed.load(Acquire) >= all);
         completed
@@ -101,7 +101,7 @@ impl Window {
         let (ranks, mut result) = (std::mem::take(&mut *self.epochs.started_targets.lock().unwrap()), Ok(()));
         let depth = self.remote.as_ref().map_or(Depth::Target, |remote| remote.active_depth());
         for &rank in ranks.iter().filter(|&&rank| self.targets[rank].neighbor.is_none()) {
-            self.off_node().exchange.send_step(rank, Step::Complete, depth);
+            self.off_node().origin.send_step(rank, Step::Complete, depth);
         }
         for rank in ranks {
             let target = &self.targets[rank];

@@ -14,9 +14,9 @@ use super::head_start::{self, Gate};
 use super::header::Header;
 use super::helper::Lease;
 use super::hints;
-use super::host::Host;
 use super::memory::{self, Allocation};
 use super::remote::{Remote, Way};
+use super::server::Server;
 use super::window::{Flavor, Holdings, Target, Window};
 use crate::base::attribute::Attributes;
 use crate::base::errhandler::ErrhandlerCell;
@@ -296,7 +296,7 @@ impl<'a> Plan<'a> {
             pid.map_or(Way::OnNode(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
         };
         let own = &targets[team.rank()];
-        let host = Host {
+        let server = Server {
             team: team.clone(),
             own: own.neighbor.expect("a process is on its own node"),
             header: own.header,
@@ -305,7 +305,7 @@ impl<'a> Plan<'a> {
             gate: Gate::new(own, self.flavor == Flavor::Allocate),
             state: Mutex::default(),
         };
-        Remote::new(host, targets.iter().enumerate().map(way).collect())
+        Remote::new(server, targets.iter().enumerate().map(way).collect())
     }
 
     fn map(&self, records: &[Record], holdings: &Holdings) -> Result<Box<[Target]>> {

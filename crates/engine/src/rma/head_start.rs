@@ -67,7 +67,7 @@ impl Window {
     pub(super) fn begin_head_start(&self) {
         let head_start = HeadStart { since: Instant::now(), collectives: select::all_uses(), is_over: false.into() };
         if let Some(remote) = &self.remote {
-            remote.host.gate.since.get_or_init(|| head_start.since);
+            remote.server.gate.since.get_or_init(|| head_start.since);
         }
         self.head_start.get_or_init(|| head_start);
         let (announce, mut has_returned) = (self.targets[self.team.rank()].announcement(), false);

@@ -1,7 +1,7 @@
 //! The words by which the members of a window synchronise. Each member has a header in its arena, whatever the flavor.
 //!
-//! On-node members act on a header without its owner's help. For off-node ones the owner's [`Host`](super::host::Host)
-//! does the same, so the words mean the same to all.
+//! On-node members act on a header without its owner's help. For off-node ones the owner's
+//! [`Server`](super::server::Server) does the same, so the words mean the same to all.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};

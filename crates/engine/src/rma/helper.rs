@@ -1,7 +1,7 @@
 //! The thread that serves the message path while the program computes.
 //!
 //! A process has it only while some window holds a [`Lease`]. It sleeps until an on-node origin rings for it or the
-//! network has news, and it only ever polls the lane and stalled hosts, so it never runs the user's code.
+//! network has news, and it only ever polls the lane and stalled servers, so it never runs the user's code.
 //!
 //! An off-node origin cannot tell whether its target computes, so every packet would wake the helper. Hence it gives
 //! the program's threads a task, and if one of them runs that promptly, it leaves the network to them for a while.
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use skein_pmi::own_threads::{Role, run_as};
 
-use super::host::Host;
+use super::server::Server;
 use crate::base::error::Result;
 use crate::error;
 use crate::progress::{self, Lane, Step};
@@ -59,8 +59,8 @@ static PROCESS: OnceLock<u32> = OnceLock::new();
 /// How many of the leases are for windows that span nodes.
 static OFF_NODE_LEASES: AtomicUsize = AtomicUsize::new(0);
 
-/// The hosts that may have stalled origins. The lane is never entered while this is held.
-static ATTENDED: Mutex<Vec<Arc<Host>>> = Mutex::new(Vec::new());
+/// The servers that may have stalled origins. The lane is never entered while this is held.
+static ATTENDED: Mutex<Vec<Arc<Server>>> = Mutex::new(Vec::new());
 
 /// Keeps the helper thread alive. It must not be dropped inside the lane.
 pub struct Lease {
@@ -98,7 +98,7 @@ impl Drop for Lease {
         if let Some(Helper { thread, .. }) = last {
             dismiss(&thread);
             thread.join().expect("a panic ends the job");
-            let _hosts = std::mem::take(&mut *ATTENDED.lock().unwrap());
+            let _servers = std::mem::take(&mut *ATTENDED.lock().unwrap());
         }
     }
 }
@@ -137,19 +137,19 @@ pub fn wake_for_network() {
     }
 }
 
-/// Has the helper resume `host` for as long as that needs attention.
-pub fn attend(host: &Arc<Host>) {
-    if keep(host) {
+/// Has the helper resume `server` for as long as that needs attention.
+pub fn attend(server: &Arc<Server>) {
+    if keep(server) {
         ring();
     }
 }
 
-/// Says whether the host is new to the list.
-fn keep(host: &Arc<Host>) -> bool {
+/// Says whether the server is new to the list.
+fn keep(server: &Arc<Server>) -> bool {
     let mut attended = ATTENDED.lock().unwrap();
-    let is_new = !attended.iter().any(|known| Arc::ptr_eq(known, host));
+    let is_new = !attended.iter().any(|known| Arc::ptr_eq(known, server));
     if is_new {
-        attended.push(host.clone());
+        attended.push(server.clone());
     }
     is_new
 }
@@ -200,18 +200,18 @@ impl Probe {
 
 /// Says whether anything moved.
 fn poll() -> bool {
-    progress::with(Lane::poll) | resume_hosts()
+    progress::with(Lane::poll) | resume_servers()
 }
 
-fn resume_hosts() -> bool {
-    let (moved, _hosts) = progress::with(|lane| {
-        let hosts = std::mem::take(&mut *ATTENDED.lock().unwrap());
-        let moved = hosts.iter().fold(false, |moved, host| host.resume(lane) | moved);
-        for host in hosts.iter().filter(|host| host.needs_attention()) {
-            keep(host);
+fn resume_servers() -> bool {
+    let (moved, _servers) = progress::with(|lane| {
+        let servers = std::mem::take(&mut *ATTENDED.lock().unwrap());
+        let moved = servers.iter().fold(false, |moved, server| server.resume(lane) | moved);
+        for server in servers.iter().filter(|server| server.needs_attention()) {
+            keep(server);
         }
         // The last reference to a team must not be dropped inside the lane.
-        (moved, hosts)
+        (moved, servers)
     });
     if moved {
         progress::wake_threads();

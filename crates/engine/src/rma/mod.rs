@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | Lies in an arena | Loads and stores | `access` |
 //! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `errand` |
-//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `exchange`, `host` |
+//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `origin`, `server` |
 //!
 //! All three end in `operation`, where one lock for each target makes accumulates atomic. `epoch` has the rules of
 //! synchronisation, which acts on a member's `header`: through shared memory if it is on this node, and by messages if
@@ -20,19 +20,19 @@ mod channel;
 mod create;
 mod epoch;
 mod errand;
-mod exchange;
 mod head_start;
 mod header;
 mod helper;
 mod hints;
-mod host;
 mod lock;
 pub mod memory;
 mod operation;
 mod order;
+mod origin;
 mod passive;
 mod regions;
 mod remote;
+mod server;
 mod snapshot;
 mod window;
 

@@ -42,7 +42,7 @@ impl Window {
     #[inline(never)]
     fn acquire_off_node(&self, rank: usize, lock_type: LockType) -> Result {
         let step = if lock_type == LockType::Shared { Step::LockShared } else { Step::LockExclusive };
-        self.off_node().exchange.send_step(rank, step, Depth::Target);
+        self.off_node().origin.send_step(rank, step, Depth::Target);
         self.complete_on(rank, Depth::Target)
     }
 
@@ -50,7 +50,7 @@ impl Window {
     #[inline(never)]
     fn release_off_node(&self, rank: usize, lock_type: LockType) {
         let step = if lock_type == LockType::Shared { Step::UnlockShared } else { Step::UnlockExclusive };
-        self.off_node().exchange.send_step(rank, step, Depth::Target);
+        self.off_node().origin.send_step(rank, step, Depth::Target);
     }
 
     /// `MPI_Win_lock`. It returns with the lock held.
@@ -113,7 +113,7 @@ impl Window {
             self.grant_head_start(&self.targets);
             self.on_node_targets().for_each(|target| self.acquire(target, LockType::Shared));
             if self.spans_nodes {
-                self.off_node().exchange.lock_late();
+                self.off_node().origin.lock_late();
             }
         }
         self.epochs.set(if assertions.no_check { Epoch::AllUnchecked } else { Epoch::AllLocked });
@@ -126,7 +126,7 @@ impl Window {
             return Err(self.wrong_epoch("one of MPI_Win_lock_all", None));
         }
         if self.spans_nodes {
-            self.off_node().exchange.unlock_late();
+            self.off_node().origin.unlock_late();
         }
         let completed = self.complete_all(Depth::Target);
         if self.epochs.get() == Epoch::AllLocked {

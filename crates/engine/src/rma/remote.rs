@@ -8,11 +8,11 @@ use libc::pid_t;
 use super::access::Pending;
 use super::channel::Depth;
 use super::errand::{self, Errands};
-use super::exchange::Exchange;
 use super::header::Header;
 use super::helper;
-use super::host::Host;
 use super::operation::{Operation, Site};
+use super::origin::Origin;
+use super::server::Server;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
@@ -44,8 +44,8 @@ pub enum Flow {
 }
 
 pub struct Remote {
-    pub exchange: Arc<Exchange>,
-    pub host: Arc<Host>,
+    pub origin: Arc<Origin>,
+    pub server: Arc<Server>,
     /// By rank.
     ways: Box<[Way]>,
     /// The ranks that are reached by CMA.
@@ -95,13 +95,13 @@ impl Courier<'_> {
 }
 
 impl Remote {
-    pub fn new(host: Host, ways: Box<[Way]>) -> Self {
+    pub fn new(server: Server, ways: Box<[Way]>) -> Self {
         let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
-        Self { exchange: Arc::new(Exchange::new(host.team.clone())), host: Arc::new(host), ways, by_cma }
+        Self { origin: Arc::new(Origin::new(server.team.clone())), server: Arc::new(server), ways, by_cma }
     }
 
     fn courier(&self, rank: usize) -> Courier<'_> {
-        Courier { team: &self.host.team, rank }
+        Courier { team: &self.server.team, rank }
     }
 
     /// Whether operations on `rank` depend on a thread of that rank.
@@ -123,9 +123,9 @@ impl Remote {
                 }
                 Way::OnNode(neighbor) => {
                     let helper = &neighbor.control().signals.helper_doorbell;
-                    return self.exchange.start_on_node(rank, helper, operation, owner);
+                    return self.origin.start_on_node(rank, helper, operation, owner);
                 }
-                Way::OffNode => return self.exchange.start_off_node(rank, operation, owner),
+                Way::OffNode => return self.origin.start_off_node(rank, operation, owner),
             }
         };
         done.and(Ok(Pending::None))
@@ -137,20 +137,20 @@ impl Remote {
         match self.ways[rank] {
             Way::Unneeded(_) => Ok(()),
             Way::Cma(header, pid, ref errands) => errands.flush(Site { header, process: Some(pid) }),
-            Way::OnNode(_) | Way::OffNode => self.exchange.complete(rank, depth),
+            Way::OnNode(_) | Way::OffNode => self.origin.complete(rank, depth),
         }
     }
 
     #[inline(never)]
     pub fn complete_all(&self, depth: Depth) -> Result {
-        let by_messages = self.exchange.complete_all(depth);
+        let by_messages = self.origin.complete_all(depth);
         self.by_cma.iter().map(|&rank| self.complete(rank, depth)).fold(by_messages, Result::and)
     }
 
     /// How far an origin completes its operations when the target waits for them by itself. It still has to hear of
     /// the mistakes that only the target can find.
     pub fn active_depth(&self) -> Depth {
-        if self.host.checks_ranges { Depth::Target } else { Depth::Origin }
+        if self.server.checks_ranges { Depth::Target } else { Depth::Origin }
     }
 
     /// Tells an off-node origin that this process has posted.
@@ -165,12 +165,12 @@ impl Remote {
                 errands.await_dismissal();
             }
         }
-        self.exchange.drain();
+        self.origin.drain();
     }
 
     fn run_errand(&self, origin: usize, tag: i32, message: &[u8]) -> Result {
-        let here = Site { header: self.host.header, process: None };
-        let origin = self.host.neighbor(origin);
+        let here = Site { header: self.server.header, process: None };
+        let origin = self.server.neighbor(origin);
         // SAFETY: the origin made the errand for this process's part of this window.
         unsafe { errand::run(origin, here, tag, message) }
     }
@@ -183,17 +183,17 @@ impl Service for Remote {
                 self.run_errand(source, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
             }
             // SAFETY: the sender made the batch for this process's part of this window.
-            tag::BATCH | tag::QUESTION => unsafe { self.host.serve(lane, source, tag, data) },
-            tag::ANSWER => self.exchange.accept(lane, source, data),
+            tag::BATCH | tag::QUESTION => unsafe { self.server.serve(lane, source, tag, data) },
+            tag::ANSWER => self.origin.accept(lane, source, data),
             tag::FAULT => {
                 let gap: usize = pod_read_unaligned(data);
                 let error = error!(
                     RmaRange,
                     "an earlier operation would have accessed {gap:#x}, which rank {source} has not attached to the window"
                 );
-                self.exchange.fail(source, error);
+                self.origin.fail(source, error);
             }
-            tag::POST => self.host.header.post(source),
+            tag::POST => self.server.header.post(source),
             _ => unreachable!("a window has no other messages"),
         }
     }

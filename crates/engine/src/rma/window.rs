@@ -187,7 +187,7 @@ impl Window {
     /// Ends this process's part in the window's messages.
     pub(super) fn withdraw(&self) {
         if let Some(remote) = &self.remote {
-            remote.host.close();
+            remote.server.close();
             progress::with(|lane| lane.stop_listening(&self.team));
         }
         let helper = self.holdings.lock().unwrap().helper.take();

@@ -45,7 +45,7 @@ pub struct Connection {
     /// Whether the last frame told the peer that this process is congested.
     pub is_warned: bool,
 
-    /// Whether our last word was a farewell or a dismissal.
+    /// Whether our last word was a `Close` or a `CloseAck`.
     said_last_word: bool,
     heard_last_word: bool,
     /// How many frames have followed our last word.
@@ -78,7 +78,7 @@ impl Connection {
                 self.unconfirmed = Some(sequence);
                 self.resume();
             }
-        } else if matches!(subject, Subject::Farewell | Subject::Dismissal) {
+        } else if matches!(subject, Subject::Close | Subject::CloseAck) {
             (self.said_last_word, self.afterthoughts) = (true, 0);
         }
         (self.next_out, self.reported, self.is_warned) = (sequence.wrapping_add(1), self.consumed, warns);
@@ -106,7 +106,7 @@ impl Connection {
                     self.resume();
                 }
             }
-            Some(Subject::Farewell) => {
+            Some(Subject::Close) => {
                 (self.heard_last_word, self.unconfirmed) = (true, None);
                 // A parent may outlive any number of children.
                 self.waiting.shrink_to_fit();
@@ -114,8 +114,8 @@ impl Connection {
             }
             subject => {
                 self.unconfirmed.take_if(|&mut sequence| precedes(sequence, header.word as u32));
-                // A packet that the dismissal does not cover takes the farewell back.
-                if subject == Some(Subject::Dismissal) && self.unconfirmed.is_none() {
+                // A packet that the `CloseAck` does not cover takes the `Close` back.
+                if subject == Some(Subject::CloseAck) && self.unconfirmed.is_none() {
                     (self.said_last_word, self.heard_last_word) = (true, true);
                 }
             }
@@ -237,11 +237,11 @@ mod tests {
                 let subject = match step {
                     0 => Some(PACKET),
                     1 => Some(Subject::Notice),
-                    2 => end.owes_last_word().then_some(Subject::Farewell),
+                    2 => end.owes_last_word().then_some(Subject::Close),
                     _ => {
                         let heard = on_the_way[side].pop_front().and_then(|frame| end.admit(frame));
-                        let is_farewell = heard.is_some_and(|it| it.header.subject == Subject::Farewell.code());
-                        (is_farewell && end.owes_last_word()).then_some(Subject::Dismissal)
+                        let is_close = heard.is_some_and(|it| it.header.subject == Subject::Close.code());
+                        (is_close && end.owes_last_word()).then_some(Subject::CloseAck)
                     }
                 };
                 on_the_way[1 - side].extend(subject.map(|subject| frame(end, subject, 0, 0)));
@@ -301,9 +301,9 @@ mod tests {
         for _ in 0..2 {
             stayer.admit(frame(leaver, PACKET, 0, 8));
             assert!(leaver.is_listening() && stayer.is_listening());
-            stayer.admit(frame(leaver, Subject::Farewell, 0, 0));
+            stayer.admit(frame(leaver, Subject::Close, 0, 0));
             assert!(stayer.owes_last_word() && !leaver.has_parted());
-            leaver.admit(frame(stayer, Subject::Dismissal, 0, 0));
+            leaver.admit(frame(stayer, Subject::CloseAck, 0, 0));
             assert!(leaver.has_parted() && stayer.has_parted());
         }
     }

@@ -6,10 +6,10 @@ use std::ffi::c_int;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use super::exchange::Exchange;
+use super::connections::Connections;
+use super::device::Delay;
 use super::frame::Subject;
 use super::library::describe;
-use super::port::Delay;
 use crate::error;
 use crate::runtime;
 use crate::sys::maps;
@@ -65,7 +65,7 @@ impl Faults {
     }
 }
 
-impl Exchange {
+impl Connections {
     /// Ends the job for a failed send to a peer that is needed, once that has been mourned.
     pub(super) fn judge_failures(&mut self) {
         while self.faults.failures.first().is_some_and(|failure| failure.time.elapsed() >= MOURNING) {
@@ -73,7 +73,7 @@ impl Exchange {
             if self.is_needed(connection) {
                 self.lose(connection, describe(error));
             }
-            self.connections[connection].give_up();
+            self.table[connection].give_up();
         }
     }
 
@@ -85,9 +85,9 @@ impl Exchange {
         self.faults.last_tick = Instant::now();
         let (limit, most) = (self.faults.limit, self.faults.most_ticks());
         if let Some(most) = most {
-            (0..self.connections.len()).for_each(|index| self.count_silence(index, most));
+            (0..self.table.len()).for_each(|index| self.count_silence(index, most));
         }
-        for Delay { connection, ticks, region } in self.port.tick() {
+        for Delay { connection, ticks, region } in self.device.tick() {
             // One tick more, so that a peer that has stopped is reported as silent.
             let is_overdue = most.is_some_and(|most| ticks > most);
             match region {
@@ -105,7 +105,7 @@ impl Exchange {
 
     fn count_silence(&mut self, index: usize, most: u32) {
         let (is_needed, limit) = (self.is_needed(index), self.faults.limit);
-        let connection = &mut self.connections[index];
+        let connection = &mut self.table[index];
         let is_awaited = is_needed || connection.missing().is_some() || !connection.waiting.is_empty();
         connection.silence = if is_awaited { connection.silence + 1 } else { 0 };
         if connection.silence < most {
@@ -148,7 +148,7 @@ impl Exchange {
     }
 
     fn name_of(&self, index: usize) -> String {
-        self.connections[index].known.map_or_else(|| "a process on another node".into(), |(peer, _)| name(peer))
+        self.table[index].known.map_or_else(|| "a process on another node".into(), |(peer, _)| name(peer))
     }
 }
 

@@ -45,15 +45,15 @@ pub enum Subject {
     /// Asks for a notice.
     Ping,
     /// The sender needs nothing more, and may exit once it knows that its frames have arrived.
-    Farewell,
+    Close,
     /// They have.
-    Dismissal,
+    CloseAck,
     /// A read of the region whose key follows makes no headway.
     Complaint,
 }
 
 impl Subject {
-    const OWN: [Self; 6] = [Self::Hello, Self::Notice, Self::Ping, Self::Farewell, Self::Dismissal, Self::Complaint];
+    const OWN: [Self; 6] = [Self::Hello, Self::Notice, Self::Ping, Self::Close, Self::CloseAck, Self::Complaint];
     const FIRST_OWN: u16 = 0x100;
 
     pub fn code(self) -> u16 {

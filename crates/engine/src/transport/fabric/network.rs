@@ -1,7 +1,8 @@
 //! This process's one endpoint on the network, and its connections, behind a lock of their own.
 //!
-//! The lane and the attendant both come here, so the attendant never needs the lane. A packet that the network has
-//! taken is as good as sent: if the provider has no room, as while it connects, the frame waits in its connection.
+//! The lane and the network's thread both come here, so the network's thread never needs the lane. A packet that the
+//! network has taken is as good as sent: if the provider has no room, as while it connects, the frame waits in its
+//! connection.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
@@ -12,13 +13,13 @@ use std::sync::{Mutex, MutexGuard};
 
 use once_cell::sync::OnceCell;
 
-use super::attendant::{self, Attendant};
-use super::exchange::Exchange;
+use super::connections::Connections;
+use super::device::{Device, PLACES, Read};
 use super::frame::{Arrival, HEADER, Subject};
 use super::library::Library;
-use super::port::{PLACES, Port, Read};
 use super::provider::{self, Choice};
 use super::resources::{Remote, Resources};
+use super::thread::{self, NetworkThread};
 use crate::base::error::Result;
 use crate::runtime::{self, Job};
 use crate::sys::maps;
@@ -29,14 +30,14 @@ use crate::transport::peer::{NetworkName, Peer};
 static NETWORK: OnceCell<Network> = OnceCell::new();
 
 pub struct Network {
-    exchange: Mutex<Exchange>,
+    connections: Mutex<Connections>,
     name: NetworkName,
     /// The most data in a frame.
     pub longest_chunk: usize,
     pins_pages: bool,
-    /// The lane has polled since the attendant last looked, and has not gone to sleep.
+    /// The lane has polled since the network's thread last looked, and has not gone to sleep.
     pub(super) is_attended: AtomicBool,
-    pub(super) attendant: Attendant,
+    pub(super) thread: NetworkThread,
 }
 
 /// What the network has for the lane.
@@ -73,14 +74,14 @@ pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
             }
             let mut resources = Resources::open(library, &choice, info, 2 * PLACES)?;
             let name = resources.name()?;
-            let port = Port::new(resources, longest_frame(&choice))?;
+            let device = Device::new(resources, longest_frame(&choice))?;
             Result::Ok(Network {
                 name,
-                longest_chunk: port.capacity - HEADER,
-                pins_pages: port.resources.pins_pages(),
+                longest_chunk: device.capacity - HEADER,
+                pins_pages: device.resources.pins_pages(),
                 is_attended: AtomicBool::new(true),
-                attendant: Attendant::new(port.resources.descriptor),
-                exchange: Mutex::new(Exchange::new(port, choice)),
+                thread: NetworkThread::new(device.resources.descriptor),
+                connections: Mutex::new(Connections::new(device, choice)),
             })
         })
     })?;
@@ -93,8 +94,8 @@ fn longest_frame(choice: &Choice) -> usize {
 }
 
 impl Network {
-    pub(super) fn lock(&self) -> MutexGuard<'_, Exchange> {
-        self.exchange.lock().unwrap()
+    pub(super) fn lock(&self) -> MutexGuard<'_, Connections> {
+        self.connections.lock().unwrap()
     }
 
     /// Begins to take frames in. This process must know its own address by now.
@@ -105,7 +106,7 @@ impl Network {
             &me.neighbor()?.control().signals,
             Job::get().map_or(1, |job| job.size),
         );
-        attendant::start(self)
+        thread::start(self)
     }
 
     /// The connection to a peer on another node. A new one is set up in the background.
@@ -116,13 +117,13 @@ impl Network {
 
     /// Whether the connection takes another packet.
     pub fn has_room(&self, connection: usize) -> bool {
-        let connection = &self.lock().connections[connection];
-        // With no attendant, what waits here would stay until the program's next call.
-        connection.has_credit() && (connection.waiting.is_empty() || self.has_attendant())
+        let connection = &self.lock().table[connection];
+        // With no thread of the network, what waits here would stay until the program's next call.
+        connection.has_credit() && (connection.waiting.is_empty() || self.has_thread())
     }
 
     pub fn is_congested(&self, connection: usize) -> bool {
-        self.lock().connections[connection].peer_is_congested
+        self.lock().table[connection].peer_is_congested
     }
 
     /// Sends a packet for which there was room.
@@ -137,11 +138,11 @@ impl Network {
     /// Lets the provider work, and moves what has arrived to `arrivals`, which is empty.
     pub fn collect(&self, arrivals: &mut Arrivals) {
         self.is_attended.store(true, Relaxed);
-        let exchange = &mut *self.lock();
-        if exchange.arrivals.is_empty() {
-            exchange.pump();
+        let connections = &mut *self.lock();
+        if connections.arrivals.is_empty() {
+            connections.pump();
         }
-        exchange.hand_over(arrivals);
+        connections.hand_over(arrivals);
     }
 
     /// Lets peers read a send's buffer until [`Network::conceal`]. It fails if the provider cannot register it.
@@ -153,8 +154,8 @@ impl Network {
             // SAFETY: the caller's promise. If the program has broken it, tcp would send other bytes in their place.
             unsafe { maps::touch(address, len) };
         }
-        let Exchange { offers, port, .. } = &mut *self.lock();
-        offers.expose(&mut port.resources, token, address, len)
+        let Connections { offers, device, .. } = &mut *self.lock();
+        offers.expose(&mut device.resources, token, address, len)
     }
 
     /// Forgets the offer of a send.
@@ -164,11 +165,11 @@ impl Network {
 
     /// Asks for an offer to be dropped, which takes no credit. Says whether the peer is there to be asked.
     pub fn recall(&self, connection: usize, token: u32, serial: u64) -> bool {
-        let exchange = &mut *self.lock();
-        exchange.offers.recalled.insert(token, (connection, serial));
-        let is_there = !exchange.connections[connection].has_ended();
+        let connections = &mut *self.lock();
+        connections.offers.recalled.insert(token, (connection, serial));
+        let is_there = !connections.table[connection].has_ended();
         if is_there {
-            exchange.send_number(connection, Subject::Packet(Kind::Withdraw), serial);
+            connections.send_number(connection, Subject::Packet(Kind::Withdraw), serial);
         }
         is_there
     }
@@ -189,32 +190,34 @@ impl Network {
     /// # Safety
     /// `into` stays writable for `len` bytes until the token is among the arrivals.
     pub unsafe fn read(&self, connection: usize, remote: Remote, into: *mut u8, len: usize, token: u32) -> bool {
-        let exchange = &mut *self.lock();
-        let (_, from) = exchange.connections[connection].known.expect("the offer came through it");
+        let connections = &mut *self.lock();
+        let (_, from) = connections.table[connection].known.expect("the offer came through it");
         // SAFETY: the caller's promise.
-        let is_started = unsafe { exchange.port.read(Read { connection, from, remote, into, len, token }) }.is_ok();
-        exchange.pump();
+        let is_started =
+            unsafe { connections.device.read(Read { connection, from, remote, into, len, token }) }.is_ok();
+        connections.pump();
         is_started
     }
 
-    /// For a thread that has armed a doorbell and wants to sleep. Hands over to the attendant, unless there is work now.
+    /// For a thread that has armed a doorbell and wants to sleep. Hands over to the network's thread, unless there is
+    /// work now.
     pub fn watch(&self) -> bool {
-        let exchange = &mut *self.lock();
-        let may_sleep = exchange.arrivals.is_empty() && exchange.port.resources.may_sleep();
+        let connections = &mut *self.lock();
+        let may_sleep = connections.arrivals.is_empty() && connections.device.resources.may_sleep();
         if may_sleep {
             self.is_attended.store(false, Relaxed);
-            self.attendant.summon();
+            self.thread.summon();
         }
         may_sleep
     }
 
-    pub fn has_attendant(&self) -> bool {
-        self.attendant.is_on_duty()
+    pub fn has_thread(&self) -> bool {
+        self.thread.is_on_duty()
     }
 
     /// Tells every peer that this process needs nothing more.
-    pub fn say_farewell(&self) {
-        self.lock().say_farewell();
+    pub fn send_close(&self) {
+        self.lock().send_close();
     }
 
     /// Tells the processes of other jobs that their packets have arrived, so that they do not miss this one later.
@@ -224,21 +227,21 @@ impl Network {
 
     /// Whether `peer` has said its last word.
     pub fn has_parted_from(&self, peer: Peer) -> bool {
-        let connections = &self.lock().connections;
+        let connections = &self.lock().table;
         connections.iter().any(|to| to.known.is_some_and(|(known, _)| known == peer) && to.has_ended())
     }
 
     /// Whether some peer would lose a message, or miss this process, if it exited now. It ends the job if such a one has
-    /// reached the time limit, since the attendant is gone once the exit has begun.
+    /// reached the time limit, since the network's thread is gone once the exit has begun.
     pub fn needs_a_peer(&self) -> bool {
-        let exchange = &mut *self.lock();
+        let connections = &mut *self.lock();
         if skein_settings::get().network.network_thread {
-            exchange.tick();
+            connections.tick();
         }
-        exchange.needs_a_peer()
+        connections.needs_a_peer()
     }
 
-    /// Whether, after the farewell, all peers have had their last words.
+    /// Whether, after the `Close`, all peers have had their last words.
     pub fn has_parted(&self) -> bool {
         self.lock().has_parted()
     }

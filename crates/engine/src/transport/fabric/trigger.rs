@@ -1,8 +1,8 @@
 //! Writes that the provider makes by itself when a counter of arrivals reaches a threshold (fi_trigger(3)).
 //!
 //! They have an endpoint of their own, opened at first use, which asks for automatic progress and for capabilities that
-//! would narrow the choice of a provider for messages. A [`Gate`] is a registered word with a counter of the writes to
-//! it. The counter tells what has happened; completions only wake a sleeper and give back memory.
+//! would narrow the choice of a provider for messages. A [`Counter`] is a registered word with a count of the writes to
+//! it. The count tells what has happened; completions only wake a sleeper and give back memory.
 
 use std::ffi::CString;
 use std::net::IpAddr;
@@ -47,10 +47,10 @@ unsafe impl Send for Endpoint {}
 struct Signal {
     /// First, so that a completion's context is the signal's address. The provider may overwrite it.
     context: TriggeredContext,
-    counter: *mut Cntr,
+    cntr: *mut Cntr,
     threshold: u64,
     source: (*mut Word, api::Opaque),
-    to: Door,
+    to: RemoteCounter,
     stage: Stage,
 }
 
@@ -60,27 +60,27 @@ enum Stage {
     Failed(Error),
 }
 
-/// All that another process needs in order to signal a gate.
+/// All that another process needs in order to signal a counter.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct GateAddress(NetworkName, Remote);
+pub struct CounterAddress(NetworkName, Remote);
 
-/// A gate, as this process's endpoint names it.
+/// A counter, as this process's endpoint names it.
 #[derive(Clone, Copy)]
-pub struct Door(u64, Remote);
+pub struct RemoteCounter(u64, Remote);
 
 /// A counter of the signals that have arrived.
-pub struct Gate {
-    counter: *mut Cntr,
-    /// Present while the gate is open.
+pub struct Counter {
+    cntr: *mut Cntr,
+    /// Present while the counter is open.
     region: Option<Region>,
     word: *mut Word,
 }
 
 // SAFETY: its objects are used only under the endpoint's lock, and only the provider touches the word.
-unsafe impl Send for Gate {}
+unsafe impl Send for Counter {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Gate {}
+unsafe impl Sync for Counter {}
 
 /// libfabric's description of the network's provider and interface with triggers, if they have them.
 fn offer() -> Option<(&'static Library, Choice, &'static mut Info)> {
@@ -119,8 +119,8 @@ fn endpoint() -> Option<MutexGuard<'static, Endpoint>> {
     ENDPOINT.get().map(|endpoint| endpoint.lock().expect("a panic ends the job"))
 }
 
-/// For the attendant: takes in what has happened. Says whether anything has, and whether [`descriptor`] will announce
-/// what happens next.
+/// For the network's thread: takes in what has happened. Says whether anything has, and whether [`descriptor`] will
+/// announce what happens next.
 pub(super) fn attend() -> (bool, bool) {
     endpoint().map_or((false, true), |mut endpoint| (endpoint.pump(), endpoint.resources.may_sleep()))
 }
@@ -173,8 +173,8 @@ impl Endpoint {
 
 impl Signal {
     fn post(&mut self, resources: &Resources) {
-        let ((word, mut descriptor), Door(number, remote), len) = (self.source, self.to, size_of::<Word>());
-        self.context = TriggeredContext::at(self.counter, self.threshold);
+        let ((word, mut descriptor), RemoteCounter(number, remote), len) = (self.source, self.to, size_of::<Word>());
+        self.context = TriggeredContext::at(self.cntr, self.threshold);
         let message = MsgRma {
             msg_iov: &libc::iovec { iov_base: word.cast(), iov_len: len },
             desc: &mut descriptor,
@@ -187,7 +187,7 @@ impl Signal {
         };
         // The data is there only to make an entry at the other end, which wakes it.
         let flags = api::TRIGGER | api::COMPLETION | api::INJECT_COMPLETE | api::REMOTE_CQ_DATA;
-        // SAFETY: the provider copies the message. The signal stays until it completes, and so does its gate.
+        // SAFETY: the provider copies the message. The signal stays until it completes, and so does its counter.
         let status = unsafe { ((*resources.ep).rma.writemsg)(resources.ep, &message, flags) };
         if status != -api::EAGAIN {
             self.stage = check("fi_writemsg", status as i32).map_or_else(Stage::Failed, |()| Stage::Posted);
@@ -195,14 +195,14 @@ impl Signal {
     }
 }
 
-impl Gate {
+impl Counter {
     /// Fails if the provider has no counter left, or refuses a triggered write although it claims to have them.
     pub fn open() -> Result<Self> {
         static IS_PROVEN: OnceCell<()> = OnceCell::new();
         ENDPOINT.get_or_try_init(Endpoint::open)?;
         IS_PROVEN.get_or_try_init(|| {
             let trial = Self::make()?;
-            trial.signal_at(0, trial.door_to(&trial.address())?);
+            trial.signal_at(0, trial.reach(&trial.address())?);
             while !trial.has_passed(1)? {
                 std::thread::yield_now();
             }
@@ -212,65 +212,66 @@ impl Gate {
     }
 
     fn make() -> Result<Self> {
-        let mut gate = Self { counter: null_mut(), region: None, word: Box::into_raw(Box::new(0)) };
+        let mut counter = Self { cntr: null_mut(), region: None, word: Box::into_raw(Box::new(0)) };
         let resources = &mut Self::endpoint().resources;
         let (domain, mut attr) = (resources.domain, api::CntrAttr::default());
         // SAFETY: the domain is open.
-        check("fi_cntr_open", unsafe { ((*domain).ops.cntr_open)(domain, &mut attr, &mut gate.counter, null_mut()) })?;
+        check("fi_cntr_open", unsafe { ((*domain).ops.cntr_open)(domain, &mut attr, &mut counter.cntr, null_mut()) })?;
         let access = api::WRITE | api::REMOTE_WRITE;
-        gate.region = Some(resources.register_counted(gate.word.cast(), size_of::<Word>(), access, gate.counter)?);
-        Ok(gate)
+        counter.region =
+            Some(resources.register_counted(counter.word.cast(), size_of::<Word>(), access, counter.cntr)?);
+        Ok(counter)
     }
 
     fn endpoint() -> MutexGuard<'static, Endpoint> {
-        endpoint().expect("it is opened before any gate")
+        endpoint().expect("it is opened before any counter")
     }
 
-    pub fn address(&self) -> GateAddress {
-        GateAddress(Self::endpoint().name, self.region.as_ref().expect("the gate is open").remote())
+    pub fn address(&self) -> CounterAddress {
+        CounterAddress(Self::endpoint().name, self.region.as_ref().expect("the counter is open").remote())
     }
 
-    pub fn door_to(&self, GateAddress(name, remote): &GateAddress) -> Result<Door> {
+    pub fn reach(&self, CounterAddress(name, remote): &CounterAddress) -> Result<RemoteCounter> {
         let Endpoint { resources, numbers, .. } = &mut *Self::endpoint();
         let number = numbers.get(&name.bytes[..]).map_or_else(|| resources.insert(name), |&number| Ok(number))?;
         numbers.insert(name.bytes.to_vec(), number);
-        Ok(Door(number, *remote))
+        Ok(RemoteCounter(number, *remote))
     }
 
-    /// Has the provider signal another gate once this one has counted to `threshold`.
-    pub fn signal_at(&self, threshold: u64, to: Door) {
+    /// Has the provider signal another counter once this one has counted to `threshold`.
+    pub fn signal_at(&self, threshold: u64, to: RemoteCounter) {
         let mut endpoint = Self::endpoint();
-        let (counter, source) = (self.counter, (self.word, Region::descriptor(&self.region)));
-        let context = TriggeredContext::at(counter, threshold);
-        endpoint.signals.push(Box::new(Signal { context, counter, threshold, source, to, stage: Stage::Unposted }));
+        let (cntr, source) = (self.cntr, (self.word, Region::descriptor(&self.region)));
+        let context = TriggeredContext::at(cntr, threshold);
+        endpoint.signals.push(Box::new(Signal { context, cntr, threshold, source, to, stage: Stage::Unposted }));
         endpoint.pump();
     }
 
-    /// Whether the gate has counted to `threshold`, and the signals that were due by then have left.
+    /// Whether the counter has counted to `threshold`, and the signals that were due by then have left.
     pub fn has_passed(&self, threshold: u64) -> Result<bool> {
         let mut endpoint = Self::endpoint();
         endpoint.pump();
         let mut has_passed = true;
-        for signal in endpoint.signals.iter().filter(|it| it.counter == self.counter && it.threshold <= threshold) {
+        for signal in endpoint.signals.iter().filter(|it| it.cntr == self.cntr && it.threshold <= threshold) {
             if let Stage::Failed(error) = &signal.stage {
                 return Err(error.clone());
             }
             has_passed = false;
         }
         // SAFETY: the counter is open.
-        Ok(has_passed && unsafe { ((*self.counter).ops.read)(self.counter) } >= threshold)
+        Ok(has_passed && unsafe { ((*self.cntr).ops.read)(self.cntr) } >= threshold)
     }
 }
 
-impl Drop for Gate {
+impl Drop for Counter {
     fn drop(&mut self) {
         let endpoint = Self::endpoint();
         // After a failure, signals may be left that the provider still holds. They keep everything.
-        if endpoint.signals.iter().any(|signal| signal.counter == self.counter) {
+        if endpoint.signals.iter().any(|signal| signal.cntr == self.cntr) {
             return std::mem::forget(self.region.take());
         }
         self.region = None;
-        let fid = self.counter.cast::<Fid>();
+        let fid = self.cntr.cast::<Fid>();
         // SAFETY: no operation and no region uses either any more, and the word came from a box.
         unsafe {
             fid.as_ref().map(|open| (open.ops.close)(fid));

@@ -27,7 +27,7 @@ use crate::transport::Doorbell;
 /// An on-node target that is inside MPI answers sooner than this, and waking its helper would cost more.
 const GRACE: Duration = Duration::from_micros(10);
 
-pub struct Exchange {
+pub struct Origin {
     team: Arc<Team>,
     /// The lane is never entered while this is held.
     state: Mutex<State>,
@@ -108,7 +108,7 @@ impl State {
     }
 }
 
-impl Exchange {
+impl Origin {
     pub fn new(team: Arc<Team>) -> Self {
         Self { team, state: Mutex::default() }
     }

@@ -26,7 +26,7 @@ const LONGEST_PIECE: usize = 4 << 20;
 
 type Context = [u64; 8];
 
-pub struct Port {
+pub struct Device {
     pub resources: Resources,
     /// The longest frame.
     pub capacity: usize,
@@ -47,8 +47,8 @@ pub struct Port {
     unposted_reads: VecDeque<usize>,
 }
 
-// SAFETY: the pointers lead to memory that only the port and its provider use, or that was lent for a read.
-unsafe impl Send for Port {}
+// SAFETY: the pointers lead to memory that only the device and its provider use, or that was lent for a read.
+unsafe impl Send for Device {}
 
 /// A read of another process's memory.
 pub struct Read {
@@ -96,7 +96,7 @@ pub enum Event<'a> {
     },
 }
 
-impl Port {
+impl Device {
     /// `capacity` is the longest frame that is worth sending.
     pub fn new(mut resources: Resources, capacity: usize) -> Result<Self, Error> {
         let (ep, info) = (resources.ep, resources.info);
@@ -108,7 +108,7 @@ impl Port {
             (capacity.min(longest), (*info.tx_attr).inject_size, longest_read, RECEIVES.min((*info.rx_attr).size))
         };
         let buffers = vec![0u8; (RECEIVES + SENDS) * capacity].leak();
-        let mut port = Self {
+        let mut device = Self {
             registration: resources.register_locally(buffers.as_ptr(), buffers.len(), api::SEND | api::RECV)?,
             resources,
             capacity,
@@ -124,8 +124,8 @@ impl Port {
             reads: Slab::new(),
             unposted_reads: VecDeque::new(),
         };
-        port.post_receives();
-        Ok(port)
+        device.post_receives();
+        Ok(device)
     }
 
     fn context(&self, place: usize) -> Opaque {
@@ -136,13 +136,13 @@ impl Port {
         self.buffers.wrapping_add(place * self.capacity)
     }
 
-    /// Where to write the frame for the next [`Port::send`]. There is room for [`Port::capacity`] bytes.
+    /// Where to write the frame for the next [`Device::send`]. There is room for [`Device::capacity`] bytes.
     pub fn next_frame(&self) -> Option<*mut u8> {
         self.free_sends.last().map(|&place| self.buffer(place))
     }
 
-    /// Sends the first `len` bytes of [`Port::next_frame`], unless the provider has no room or is still connecting.
-    /// [`Port::is_drained`] covers it only if it `is_tracked`, or is too long to be injected.
+    /// Sends the first `len` bytes of [`Device::next_frame`], unless the provider has no room or is still connecting.
+    /// [`Device::is_drained`] covers it only if it `is_tracked`, or is too long to be injected.
     pub fn send(&mut self, to: u64, len: usize, connection: usize, is_tracked: bool) -> Result<bool, c_int> {
         let (ep, place) = (self.resources.ep, *self.free_sends.last().expect("the frame is in a buffer"));
         let (frame, descriptor) = (self.buffer(place), Region::descriptor(&self.registration));
@@ -171,7 +171,7 @@ impl Port {
         !self.unposted_receives.is_empty() || !self.unposted_reads.is_empty() && !self.free_reads.is_empty()
     }
 
-    /// Queues a read, which the next [`Port::poll`] starts.
+    /// Queues a read, which the next [`Device::poll`] starts.
     ///
     /// # Safety
     /// The destination stays writable until the read's event.

@@ -7,12 +7,12 @@ use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
 use super::connection::Connection;
+use super::device::{Device, Event};
 use super::faults::{Faults, name};
 use super::frame::{Arrival, Frame, HEADER, Header, Subject, bytes_for};
 use super::library::describe;
 use super::network::Arrivals;
 use super::offers::Offers;
-use super::port::{Event, Port};
 use super::provider::Choice;
 use crate::base::error::Result;
 use crate::error;
@@ -21,14 +21,14 @@ use crate::transport::packet::{Envelope, Kind};
 use crate::transport::peer::{Address, Peer};
 use crate::transport::shm::control::Signals;
 
-pub struct Exchange {
-    pub port: Port,
+pub struct Connections {
+    pub device: Device,
     pub choice: Choice,
     me: Address,
     job_size: usize,
     /// This process's own. There are none until it is introduced.
     pub signals: Option<&'static Signals>,
-    pub connections: Vec<Connection>,
+    pub table: Vec<Connection>,
     by_cookie: FxHashMap<u64, usize>,
     /// The connections that have frames waiting.
     stuck: Vec<usize>,
@@ -42,15 +42,15 @@ pub struct Exchange {
     frames: Vec<Frame>,
 }
 
-impl Exchange {
-    pub fn new(port: Port, choice: Choice) -> Self {
+impl Connections {
+    pub fn new(device: Device, choice: Choice) -> Self {
         Self {
-            port,
+            device,
             choice,
             me: Address::zeroed(),
             job_size: 0,
             signals: None,
-            connections: Vec::new(),
+            table: Vec::new(),
             by_cookie: FxHashMap::default(),
             stuck: Vec::with_capacity(256),
             has_warned: false,
@@ -68,17 +68,17 @@ impl Exchange {
 
     fn connection_of(&mut self, cookie: u64) -> usize {
         *self.by_cookie.entry(cookie).or_insert_with(|| {
-            self.connections.push(Connection::new(cookie));
-            self.connections.len() - 1
+            self.table.push(Connection::new(cookie));
+            self.table.len() - 1
         })
     }
 
     pub fn connect(&mut self, peer: Peer, address: &Address) -> Result<usize> {
         let index = self.connection_of(address.cookie);
-        if self.connections[index].known.is_none() {
-            let number = self.port.resources.insert(&address.network);
+        if self.table[index].known.is_none() {
+            let number = self.device.resources.insert(&address.network);
             let number = number.map_err(|why| error!(Other, "cannot reach {}: {}", name(peer), why.message()))?;
-            self.connections[index].known = Some((peer, number));
+            self.table[index].known = Some((peer, number));
             let me = self.me;
             // SAFETY: an address is far shorter than any frame.
             unsafe {
@@ -101,15 +101,15 @@ impl Exchange {
     ) {
         let is_congested = self.is_congested();
         self.has_warned |= is_congested;
-        let connection = &mut self.connections[index];
+        let connection = &mut self.table[index];
         let header = Header { from: self.me.cookie, ..connection.stamp(subject, label, len, is_congested) };
-        // SAFETY: both a port's buffer and the parcel have room for the frame.
+        // SAFETY: both a device's buffer and the parcel have room for the frame.
         unsafe {
             let write = |frame: *mut u8| {
                 frame.cast::<Header>().write_unaligned(header);
                 fill(frame.add(HEADER));
             };
-            match self.port.next_frame().filter(|_| connection.waiting.is_empty()) {
+            match self.device.next_frame().filter(|_| connection.waiting.is_empty()) {
                 Some(frame) => {
                     write(frame);
                     if !self.post(index, HEADER + len) {
@@ -123,7 +123,7 @@ impl Exchange {
 
     /// Adds a frame of `len` bytes to those that wait, and gives the place to write it.
     fn park(&mut self, index: usize, len: usize) -> *mut u8 {
-        let waiting = &mut self.connections[index].waiting;
+        let waiting = &mut self.table[index].waiting;
         self.stuck.extend(waiting.is_empty().then_some(index));
         waiting.push_back(bytes_for(len));
         let parcel = waiting.back_mut().expect("it was just added");
@@ -147,12 +147,12 @@ impl Exchange {
         }
     }
 
-    /// Hands the port's next frame to the provider, and says whether that is the end of it.
+    /// Hands the device's next frame to the provider, and says whether that is the end of it.
     fn post(&mut self, index: usize, len: usize) -> bool {
-        let (_, number) = self.connections[index].known.expect("only known peers are sent to");
+        let (_, number) = self.table[index].known.expect("only known peers are sent to");
         // An exit may follow a last word, and a provider can lose what it has injected but not yet sent.
-        let is_tracked = !self.connections[index].owes_last_word();
-        self.port.send(number, len, index, is_tracked).unwrap_or_else(|error| {
+        let is_tracked = !self.table[index].owes_last_word();
+        self.device.send(number, len, index, is_tracked).unwrap_or_else(|error| {
             self.faults.note_failure(index, error);
             true
         })
@@ -161,29 +161,29 @@ impl Exchange {
     fn post_waiting(&mut self) {
         let mut stuck = mem::take(&mut self.stuck);
         stuck.retain(|&index| {
-            while let (Some(parcel), Some(frame)) = (self.connections[index].waiting.front(), self.port.next_frame()) {
+            while let (Some(parcel), Some(frame)) = (self.table[index].waiting.front(), self.device.next_frame()) {
                 let len = parcel.len();
                 // SAFETY: the parcel is no longer than a frame.
                 unsafe { frame.copy_from_nonoverlapping(parcel.as_ptr().cast(), len) };
                 if !self.post(index, len) {
                     break;
                 }
-                self.connections[index].waiting.pop_front();
+                self.table[index].waiting.pop_front();
             }
-            !self.connections[index].waiting.is_empty()
+            !self.table[index].waiting.is_empty()
         });
         self.stuck = stuck;
     }
 
     /// Whether something waits for the provider to have room, which no event need announce.
     pub fn is_held_up(&self) -> bool {
-        !self.stuck.is_empty() || self.port.is_held_up()
+        !self.stuck.is_empty() || self.device.is_held_up()
     }
 
     /// One round of the provider's progress. Says whether anything happened.
     pub fn pump(&mut self) -> bool {
         let mut frames = mem::take(&mut self.frames);
-        let moved = self.port.poll(|event| match event {
+        let moved = self.device.poll(|event| match event {
             Event::Frame(bytes) => frames.extend(Frame::parse(bytes, self.me.cookie)),
             Event::SendFailed { connection, error } => self.faults.note_failure(connection, error),
             Event::Broken { error } => {
@@ -193,11 +193,11 @@ impl Exchange {
         });
         for frame in frames.drain(..) {
             let index = self.connection_of(frame.header.from);
-            let mut next = self.connections[index].admit(frame);
+            let mut next = self.table[index].admit(frame);
             self.reordered += u64::from(next.is_none());
             while let Some(frame) = next {
                 self.on_frame(index, frame);
-                next = self.connections[index].take_held();
+                next = self.table[index].take_held();
             }
         }
         self.frames = frames;
@@ -209,7 +209,7 @@ impl Exchange {
     }
 
     fn on_frame(&mut self, index: usize, mut frame: Frame) {
-        let connection = &self.connections[index];
+        let connection = &self.table[index];
         match Subject::of(frame.header.subject).expect("the peer runs this version") {
             Subject::Packet(kind) => {
                 let (peer, _) = connection.known.expect("its hello came first");
@@ -232,7 +232,7 @@ impl Exchange {
             }
             Subject::Ping => self.signal(index, Subject::Notice),
             Subject::Complaint => self.on_complaint(index, frame.number()),
-            Subject::Farewell if connection.owes_last_word() => self.signal(index, Subject::Dismissal),
+            Subject::Close if connection.owes_last_word() => self.signal(index, Subject::CloseAck),
             _ => {}
         }
     }
@@ -241,14 +241,14 @@ impl Exchange {
     pub fn hand_over(&mut self, into: &mut Arrivals) {
         mem::swap(&mut self.arrivals, into);
         for arrival in &into.packets {
-            let connection = &mut self.connections[arrival.connection];
+            let connection = &mut self.table[arrival.connection];
             if connection.consume(arrival.frame.data.len()) && connection.is_listening() {
                 self.signal(arrival.connection, Subject::Notice);
             }
         }
         // A peer that has ended answers no recall, but it may have taken the message, as its packets would tell.
         if !self.offers.recalled.is_empty() && into.packets.is_empty() {
-            let recalled = self.offers.recalled.values().filter(|&&(index, _)| self.connections[index].has_ended());
+            let recalled = self.offers.recalled.values().filter(|&&(index, _)| self.table[index].has_ended());
             into.orphans.extend(recalled.map(|&(_, serial)| serial));
         }
         if self.has_warned && !self.is_congested() {
@@ -262,15 +262,15 @@ impl Exchange {
     }
 
     fn signal_all(&mut self, subject: Subject, is_chosen: impl Fn(&Connection) -> bool) {
-        for index in 0..self.connections.len() {
-            if is_chosen(&self.connections[index]) {
+        for index in 0..self.table.len() {
+            if is_chosen(&self.table[index]) {
                 self.signal(index, subject);
             }
         }
     }
 
-    pub fn say_farewell(&mut self) {
-        self.signal_all(Subject::Farewell, Connection::owes_last_word);
+    pub fn send_close(&mut self) {
+        self.signal_all(Subject::Close, Connection::owes_last_word);
     }
 
     /// Tells the processes of other jobs that their packets have arrived.
@@ -281,14 +281,14 @@ impl Exchange {
     }
 
     pub(super) fn is_needed(&self, index: usize) -> bool {
-        self.connections[index].is_needed(self.job_size)
+        self.table[index].is_needed(self.job_size)
     }
 
     pub fn needs_a_peer(&self) -> bool {
-        (0..self.connections.len()).any(|index| self.is_needed(index))
+        (0..self.table.len()).any(|index| self.is_needed(index))
     }
 
     pub fn has_parted(&self) -> bool {
-        self.connections.iter().all(Connection::has_parted) && self.port.is_drained()
+        self.table.iter().all(Connection::has_parted) && self.device.is_drained()
     }
 }

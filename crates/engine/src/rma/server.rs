@@ -1,8 +1,8 @@
 //! The target's side of the message path: it takes each origin's steps in order, inside the lane.
 //!
-//! Nothing waits here. An origin whose next step cannot be taken yet is *stalled*: its batches are kept, and tried again
-//! by a task and by the helper thread. An off-node origin's lock is a ticket that the host draws for it from the queue
-//! that on-node origins use, so all are served in order of arrival.
+//! Nothing waits here. An origin whose next step cannot be taken yet is *stalled*: its batches are kept, and tried
+//! again by a task and by the helper thread. An off-node origin's lock is a ticket that the server draws for it from
+//! the queue that on-node origins use, so all are served in order of arrival.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -30,13 +30,13 @@ use crate::transport::Neighbor;
 /// How long a late lock keeps its place in the queue before it overtakes.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-pub struct Host {
+pub struct Server {
     pub team: Arc<Team>,
     pub own: &'static Neighbor,
     pub header: Header,
     /// The members on this node, in the order of their ranks.
     pub neighbors: Box<[(usize, &'static Neighbor)]>,
-    /// Whether origins rely on the host to check that memory is attached.
+    /// Whether origins rely on the server to check that memory is attached.
     pub checks_ranges: bool,
     pub gate: Gate,
     /// The lane is never entered while this is held.
@@ -95,7 +95,7 @@ impl State {
     }
 }
 
-impl Host {
+impl Server {
     pub fn neighbor(&self, rank: usize) -> &'static Neighbor {
         self.neighbors[self.neighbors.binary_search_by_key(&rank, |it| it.0).expect("the rank is on this node")].1
     }
@@ -170,7 +170,7 @@ impl Host {
         state.moves != before
     }
 
-    /// Whether the helper has reason to call [`Host::resume`].
+    /// Whether the helper has reason to call [`Server::resume`].
     pub fn needs_attention(&self) -> bool {
         self.state.lock().unwrap().needs_attention()
     }

@@ -1,7 +1,7 @@
 //! The collectives that a file's ranks run among themselves.
 //!
-//! They are `async` so that one text of an algorithm serves both forms of a call. On a blocking exchange nothing is ever
-//! pending, and [`now`] gives the result. Otherwise a task polls the future, and no waker is used.
+//! They are `async` so that one text of an algorithm serves both forms of a call. With blocking collectives nothing is
+//! ever pending, and [`now`] gives the result. Otherwise a task polls the future, and no waker is used.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -20,16 +20,16 @@ use crate::op::{Builtin, Op};
 const MESSAGE: usize = 400;
 
 #[derive(Clone, Copy)]
-pub(super) struct Exchange<'a> {
+pub(super) struct Collectives<'a> {
     pub team: &'a Arc<Team>,
     pub blocking: bool,
 }
 
-/// The result of a future that uses only a blocking exchange.
+/// The result of a future that uses only blocking collectives.
 pub(super) fn now<T>(future: impl Future<Output = T>) -> T {
     match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => result,
-        Poll::Pending => unreachable!("a blocking exchange is never pending"),
+        Poll::Pending => unreachable!("blocking collectives are never pending"),
     }
 }
 
@@ -40,7 +40,7 @@ pub(super) unsafe fn values<T: Plain>(start: *const T, count: usize) -> Buffer<'
     unsafe { Buffer::bytes_at(start.cast_mut().cast(), count * size_of::<T>()) }
 }
 
-impl Exchange<'_> {
+impl Collectives<'_> {
     /// The future must be polled to its end, since the call's buffers are in use until then.
     async fn run(self, call: Call<'_>) -> Result {
         if self.blocking {

@@ -29,18 +29,18 @@ const SHORT_WAIT: u16 = 1;
 /// How long an exit waits for the thread to leave libfabric. It may need a lock that the exiting thread holds.
 const PARTING: Duration = Duration::from_secs(1);
 
-pub struct Attendant {
+pub struct NetworkThread {
     descriptor: Option<RawFd>,
-    thread: OnceLock<Thread>,
+    handle: OnceLock<Thread>,
     /// The process in which the thread runs, or zero.
     process: AtomicU32,
     /// Whether the thread may be in libfabric. It sets this and then reads `process`, and an exit does the reverse.
     is_inside: AtomicBool,
 }
 
-impl Attendant {
+impl NetworkThread {
     pub fn new(descriptor: Option<RawFd>) -> Self {
-        Self { descriptor, thread: OnceLock::new(), process: AtomicU32::new(0), is_inside: AtomicBool::new(false) }
+        Self { descriptor, handle: OnceLock::new(), process: AtomicU32::new(0), is_inside: AtomicBool::new(false) }
     }
 
     pub fn is_on_duty(&self) -> bool {
@@ -49,7 +49,7 @@ impl Attendant {
 
     /// Has the thread take over now.
     pub fn summon(&self) {
-        self.thread.get().into_iter().for_each(Thread::unpark);
+        self.handle.get().into_iter().for_each(Thread::unpark);
     }
 
     fn wait(&self, is_held_up: bool) {
@@ -65,11 +65,11 @@ pub fn start(network: &'static Network) -> Result {
     if !skein_settings::get().network.network_thread {
         return Ok(());
     }
-    network.attendant.process.store(std::process::id(), Relaxed);
+    network.thread.process.store(std::process::id(), Relaxed);
     let life = || run_as(Role::Poller, || attend(network));
     let thread = skein_pmi::undisturbed(|| thread::Builder::new().name("skein-network".into()).spawn(life));
     let thread = thread.map_err(|why| error!(Other, "cannot start the network's thread: {why}"))?;
-    network.attendant.thread.get_or_init(|| thread.thread().clone());
+    network.thread.handle.get_or_init(|| thread.thread().clone());
     // SAFETY: the library is never unloaded, so the function stays.
     unsafe { libc::atexit(dismiss) };
     Ok(())
@@ -78,10 +78,10 @@ pub fn start(network: &'static Network) -> Result {
 /// Keeps the thread out of libfabric, whose destructors come next. A later exit handler may still call MPI.
 /// It takes no lock, since a signal handler may exit in the middle of any call.
 extern "C" fn dismiss() {
-    let Some(Network { attendant, .. }) = network::network() else { return };
-    if attendant.process.compare_exchange(std::process::id(), 0, SeqCst, SeqCst).is_ok() {
+    let Some(Network { thread: own, .. }) = network::network() else { return };
+    if own.process.compare_exchange(std::process::id(), 0, SeqCst, SeqCst).is_ok() {
         let start = Instant::now();
-        while attendant.is_inside.load(SeqCst) && start.elapsed() < PARTING {
+        while own.is_inside.load(SeqCst) && start.elapsed() < PARTING {
             thread::sleep(start.elapsed() / 8);
         }
     }
@@ -95,28 +95,28 @@ fn attend(network: &Network) {
             thread::park_timeout(LOOK);
             continue;
         }
-        let mut exchange = network.lock();
-        network.attendant.is_inside.store(true, SeqCst);
-        if !network.attendant.is_on_duty() {
-            return network.attendant.is_inside.store(false, SeqCst);
+        let mut connections = network.lock();
+        network.thread.is_inside.store(true, SeqCst);
+        if !network.thread.is_on_duty() {
+            return network.thread.is_inside.store(false, SeqCst);
         }
         let (triggered, triggers_may_sleep) = trigger::attend();
-        let moved = exchange.pump() || triggered;
+        let moved = connections.pump() || triggered;
         if must_tick {
-            exchange.tick();
+            connections.tick();
             last_tick = Instant::now();
         }
-        let (signals, is_held_up) = (exchange.signals.filter(|_| moved), exchange.is_held_up());
-        let may_sleep = !moved && triggers_may_sleep && exchange.port.resources.may_sleep();
-        network.attendant.is_inside.store(false, SeqCst);
-        drop(exchange);
+        let (signals, is_held_up) = (connections.signals.filter(|_| moved), connections.is_held_up());
+        let may_sleep = !moved && triggers_may_sleep && connections.device.resources.may_sleep();
+        network.thread.is_inside.store(false, SeqCst);
+        drop(connections);
         // Credit may be what a sleeper waits for, so any news rings.
         if let Some(signals) = signals {
             signals.doorbell.ring();
             signals.helper_doorbell.ring();
         }
         if may_sleep {
-            network.attendant.wait(is_held_up);
+            network.thread.wait(is_held_up);
         }
     }
 }
