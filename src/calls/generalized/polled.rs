@@ -7,7 +7,7 @@ use std::{mem, thread};
 
 use skein_engine::base::error::Result;
 use skein_engine::error;
-use skein_engine::progress::{self, Status, Step};
+use skein_engine::progress::{self, Status, TaskState};
 
 use super::Generalized;
 use crate::args::{Out, status};
@@ -48,7 +48,7 @@ impl Class {
         progress::spawn(move || {
             // The first turn comes before the user has the handle that the function needs.
             if mem::take(&mut first_turn) {
-                return Step::Progressed;
+                return TaskState::Progressed;
             }
             let mut state = generalized.state.get();
             // SAFETY: the user gave the functions for this state.
@@ -60,7 +60,7 @@ impl Class {
                 }
             });
             match code.map(|code| callback::outcome(code, "request's poll function")) {
-                None => return Step::Done,
+                None => return TaskState::Done,
                 Some(Ok(())) => thread::yield_now(),
                 Some(failed) if !generalized.completed.swap(true, Relaxed) => {
                     _ = request.complete(Status::EMPTY, failed)
@@ -68,7 +68,7 @@ impl Class {
                 Some(Err(_)) => {}
             }
             // Nothing rings the doorbell when the user's work ends, so waiters must not sleep.
-            Step::Progressed
+            TaskState::Progressed
         });
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::select::Collective;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::Comm;
-use crate::progress::{self, Extension, Owner, Request, Status, Step};
+use crate::progress::{self, Extension, Owner, Request, Status, TaskState};
 
 /// Starts a nonblocking collective.
 pub fn start(comm: &Ref<Comm>, call: Call) -> Result<Request> {
@@ -38,16 +38,16 @@ pub(super) fn launch(comm: &Ref<Comm>, mut operation: Operation, request: Option
     Ok(request)
 }
 
-fn complete(request: Request, outcome: Result) -> Step {
+fn complete(request: Request, outcome: Result) -> TaskState {
     request.complete(Status::EMPTY, outcome).expect("only its task completes a collective");
-    Step::Done
+    TaskState::Done
 }
 
 /// A turn of the task of an operation that is under way. Any lock on the operation is given up before the request
 /// completes, since the user may then start it again.
-fn take_turn(mut operation: impl DerefMut<Target = Operation>, request: Request) -> Step {
+fn take_turn(mut operation: impl DerefMut<Target = Operation>, request: Request) -> TaskState {
     let Some(outcome) = operation.can_advance().then(|| operation.advance()).flatten() else {
-        return Step::Blocked(operation.blockers().collect());
+        return TaskState::Blocked(operation.blockers().collect());
     };
     drop(operation);
     complete(request, outcome)

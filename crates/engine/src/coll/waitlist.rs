@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use crate::base::error::Result;
-use crate::progress::{self, Request, Status, Step};
+use crate::progress::{self, Request, Status, TaskState};
 
 /// The requests, by rising number. There is a task exactly while there is a request.
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl Waitlist {
         drop(waiting);
         let list = self.0.clone();
         progress::spawn(move || {
-            let (mut waiting, mut step) = (list.lock().expect(POISONED), Step::Idle);
+            let (mut waiting, mut step) = (list.lock().expect(POISONED), TaskState::Idle);
             while let Some(&(number, request)) = waiting.front() {
                 let outcome = match has_ended(number) {
                     Ok(false) => return step,
@@ -31,9 +31,9 @@ impl Waitlist {
                 };
                 waiting.pop_front();
                 request.complete(Status::EMPTY, outcome).expect("only its task completes a barrier");
-                step = Step::Progressed;
+                step = TaskState::Progressed;
             }
-            Step::Done
+            TaskState::Done
         });
     }
 }

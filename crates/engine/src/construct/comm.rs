@@ -14,7 +14,7 @@ use crate::base::info::Info;
 use crate::coll::Purpose;
 use crate::error;
 use crate::object::{Comm, Group, Team};
-use crate::progress::{self, Owner, Request, Status, Step};
+use crate::progress::{self, Owner, Request, Status, TaskState};
 
 /// The hints that the standard reserves. They are kept for whoever asks, and change nothing.
 const ASSERTIONS: [&str; 5] = [
@@ -94,9 +94,9 @@ pub fn idup(comm: &Ref<Comm>, hints: &Info) -> Result<(Ref<Comm>, Request)> {
     let (team, mut rest) = Duplication::start(&comm.team)?;
     let request = Request::new(Owner::Comm(comm.clone()), None)?;
     progress::spawn(move || {
-        let Some(outcome) = rest.poll() else { return Step::Blocked(rest.blockers()) };
+        let Some(outcome) = rest.poll() else { return TaskState::Blocked(rest.blockers()) };
         request.complete(Status::EMPTY, outcome).expect("only this task completes the request");
-        Step::Done
+        TaskState::Done
     });
     match team.and_then(|team| copy(comm, team, hints)) {
         Ok(copy) => Ok((copy, request)),

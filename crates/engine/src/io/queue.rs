@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Waker};
 
-use crate::progress::{self, Step};
+use crate::progress::{self, TaskState};
 
 struct Work(Pin<Box<dyn Future<Output = ()>>>);
 
@@ -36,11 +36,11 @@ impl Queue {
         progress::spawn(move || queue.advance(&mut work));
     }
 
-    fn advance(&self, current: &mut Work) -> Step {
-        let mut step = Step::Idle;
+    fn advance(&self, current: &mut Work) -> TaskState {
+        let mut step = TaskState::Idle;
         while current.0.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
-            let Some(next) = self.next() else { return Step::Done };
-            (*current, step) = (next, Step::Progressed);
+            let Some(next) = self.next() else { return TaskState::Done };
+            (*current, step) = (next, TaskState::Progressed);
         }
         step
     }

@@ -46,5 +46,5 @@ pub use reclaim::reclaim_contexts;
 pub use request::Request;
 pub use service::Service;
 pub use status::{Source, Status};
-pub use task::{Blockers, Step, Task, spawn};
+pub use task::{Blockers, Task, TaskState, spawn};
 pub use wait::{poll, poll_once, wait_for, wait_until, wake_threads};

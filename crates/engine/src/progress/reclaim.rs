@@ -3,7 +3,7 @@
 //! An answer travels behind all that its sender has sent before. So once it is here, no stray message is on its way.
 
 use super::lane::{self, Lane};
-use super::task::Step;
+use super::task::TaskState;
 use crate::object::context::{self, slots};
 use crate::object::{Context, Route, Space, Team};
 use crate::transport::Peer;
@@ -44,12 +44,12 @@ impl Lane {
         self.spawn(move || {
             unsettled.retain(|&id| slots::lock().is_unsettled(id));
             if !unsettled.is_empty() {
-                return Step::Idle;
+                return TaskState::Idle;
             }
             let released = slots::lock().answer(peer, &ids);
             lane::with(|lane| lane.send_ids(peer, ANSWER, &released));
             asker.take();
-            Step::Vanished
+            TaskState::Vanished
         });
     }
 

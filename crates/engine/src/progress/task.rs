@@ -17,7 +17,7 @@ pub type Blockers = SmallVec<[Request; 4]>;
 
 /// What one turn of a task came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum TaskState {
     /// Nothing happens until a request completes or the doorbell rings.
     Idle,
     /// Something moved, or the task wants another turn soon for other reasons.
@@ -29,8 +29,8 @@ pub enum Step {
     Vanished,
 }
 
-impl Step {
-    /// [`Step::Blocked`] by one request.
+impl TaskState {
+    /// [`TaskState::Blocked`] by one request.
     pub fn after(request: Request) -> Self {
         Self::Blocked(Blockers::from_slice(&[request]))
     }
@@ -39,11 +39,11 @@ impl Step {
 /// A task runs outside the lane, on one thread at a time, so it may send, receive and call the user's code. It must
 /// not wait.
 pub trait Task: Send {
-    fn poll(&mut self) -> Step;
+    fn poll(&mut self) -> TaskState;
 }
 
-impl<F: FnMut() -> Step + Send> Task for F {
-    fn poll(&mut self) -> Step {
+impl<F: FnMut() -> TaskState + Send> Task for F {
+    fn poll(&mut self) -> TaskState {
         self()
     }
 }
@@ -98,9 +98,9 @@ impl Lane {
 /// Gives a task its first turn, and more until it is done.
 pub fn spawn(mut task: impl Task + 'static) {
     let blockers = match task.poll() {
-        Step::Done | Step::Vanished => return,
-        Step::Idle | Step::Progressed => Blockers::new(),
-        Step::Blocked(blockers) => blockers,
+        TaskState::Done | TaskState::Vanished => return,
+        TaskState::Idle | TaskState::Progressed => Blockers::new(),
+        TaskState::Blocked(blockers) => blockers,
     };
     let task = Box::new(task);
     lane::with(|lane| lane.park(task, &blockers));
@@ -113,12 +113,12 @@ pub(super) fn run(mut tasks: Vec<Box<dyn Task>>) -> bool {
     let mut moved = false;
     tasks.retain_mut(|task| {
         let step = task.poll();
-        moved |= !matches!(step, Step::Idle | Step::Vanished);
-        if let Step::Blocked(blockers) = &step {
-            let task = mem::replace(task, Box::new(|| Step::Vanished));
+        moved |= !matches!(step, TaskState::Idle | TaskState::Vanished);
+        if let TaskState::Blocked(blockers) = &step {
+            let task = mem::replace(task, Box::new(|| TaskState::Vanished));
             lane::with(|lane| lane.park(task, blockers));
         }
-        matches!(step, Step::Idle | Step::Progressed)
+        matches!(step, TaskState::Idle | TaskState::Progressed)
     });
     lane::with(|lane| {
         lane.tasks.len += tasks.len();

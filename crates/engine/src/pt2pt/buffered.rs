@@ -17,7 +17,7 @@ use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Session, Space};
-use crate::progress::{self, Extension, Lane, Owner, Request, Status, Step};
+use crate::progress::{self, Extension, Lane, Owner, Request, Status, TaskState};
 
 /// What the user attaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,10 +110,10 @@ impl Pool {
         let request = Request::new(Owner::Nobody, None)?;
         progress::spawn(move || {
             if !have_left() {
-                return Step::Idle;
+                return TaskState::Idle;
             }
             request.complete(Status::EMPTY, Ok(())).expect("only this task completes the request");
-            Step::Done
+            TaskState::Done
         });
         Ok(request)
     }

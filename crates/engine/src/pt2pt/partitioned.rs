@@ -19,7 +19,7 @@ use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Route, Space};
-use crate::progress::{self, Extension, Mode, Owner, Pattern, Phase, Request, Source, Status, Step};
+use crate::progress::{self, Extension, Mode, Owner, Pattern, Phase, Request, Source, Status, TaskState};
 use crate::sys::heap;
 
 /// How many channels are used before the first comes round again. It keeps them clear of the wildcard tag.
@@ -105,9 +105,9 @@ fn refuse_cancel() -> Result {
     Err(error!(Request, "request is partitioned, and so cannot be cancelled"))
 }
 
-fn complete(request: Request, status: Status, outcome: Result) -> Step {
+fn complete(request: Request, status: Status, outcome: Result) -> TaskState {
     request.complete(status, outcome).expect("a round ends once");
-    Step::Done
+    TaskState::Done
 }
 
 struct Sender {
@@ -202,7 +202,9 @@ pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) ->
             while let Some(send) = sends.pop_if(|send| send.is_complete()) {
                 outcome = outcome.clone().and(send.finish().1);
             }
-            sends.last().map_or_else(|| complete(request, Status::EMPTY, outcome.clone()), |&send| Step::after(send))
+            sends
+                .last()
+                .map_or_else(|| complete(request, Status::EMPTY, outcome.clone()), |&send| TaskState::after(send))
         });
     }
     Ok(())
@@ -293,14 +295,16 @@ impl Receiver {
         self.buffer.get().bytes().checked_div(state.missing.len()).unwrap_or(0)
     }
 
-    fn take_turn(&self, request: Request, source: usize) -> Step {
+    fn take_turn(&self, request: Request, source: usize) -> TaskState {
         let mut state = self.state.lock().unwrap();
         let posted = self.post_pieces(&mut state);
         self.finish_pieces(&mut state);
         let is_announced = state.sender.is_some_and(|sender| sender.partitions == state.announced);
         if !(state.pieces.is_empty() && (is_announced || posted.is_err())) {
             let note = state.expected.as_ref().map(|expected| expected.0);
-            return Step::Blocked(note.into_iter().chain(state.pieces.front().map(|piece| piece.request)).collect());
+            return TaskState::Blocked(
+                note.into_iter().chain(state.pieces.front().map(|piece| piece.request)).collect(),
+            );
         }
         let (sent, room) = (state.sender.map_or(0, |sender| sender.bytes), self.buffer.get().bytes());
         let mut outcome = posted.and(mem::replace(&mut state.outcome, Ok(())));

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::Buffer;
 use crate::object::Comm;
-use crate::progress::{self, Extension, Mode, Owner, Request, Source, Status, Step};
+use crate::progress::{self, Extension, Mode, Owner, Request, Source, Status, TaskState};
 
 /// `MPI_Sendrecv`. The status is good even if the message was truncated.
 #[inline]
@@ -96,12 +96,12 @@ fn join(sending: Request, receiving: Result<Request>, mut copy: Option<Packed>, 
     let (receiving, both) = joined.inspect_err(|_| mem::forget(copy.take()))?;
     progress::spawn(move || {
         if let Some(half) = [sending, receiving].into_iter().find(|half| !half.is_complete()) {
-            return Step::after(half);
+            return TaskState::after(half);
         }
         drop(copy.take());
         let (status, received) = receiving.finish();
         both.complete(status, sending.finish().1.and(received)).expect("the request is active");
-        Step::Done
+        TaskState::Done
     });
     Ok(both)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::batch::Step;
+use super::batch::Command;
 use super::channel::Depth;
 use super::epoch::{Access, Assertions, Epoch};
 use super::remote::Remote;
@@ -101,7 +101,7 @@ impl Window {
         let (ranks, mut result) = (std::mem::take(&mut *self.epochs.started_targets.lock().unwrap()), Ok(()));
         let depth = self.remote.as_ref().map_or(Depth::Target, |remote| remote.active_depth());
         for &rank in ranks.iter().filter(|&&rank| self.targets[rank].neighbor.is_none()) {
-            self.off_node().origin.send_step(rank, Step::Complete, depth);
+            self.off_node().origin.send_command(rank, Command::Complete, depth);
         }
         for rank in ranks {
             let target = &self.targets[rank];

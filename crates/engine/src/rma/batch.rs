@@ -1,7 +1,7 @@
-//! A message of the message path: steps that one origin asks one target to take, in order.
+//! A message of the message path: commands that one origin asks one target to take, in order.
 //!
-//! It begins with the number of fences that its origin has entered. Each step is a word with its kind and length, and
-//! then that many bytes.
+//! It begins with the number of fences that its origin has entered. Each command is a word with its kind and length,
+//! and then that many bytes.
 
 use bytemuck::{Contiguous, pod_read_unaligned};
 
@@ -9,12 +9,12 @@ use super::operation::Scratch;
 
 const WORD: usize = size_of::<u64>();
 
-/// Where the first step is.
+/// Where the first command is.
 pub const FIRST_STEP: usize = WORD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-pub enum Step {
+pub enum Command {
     /// Has an [`Order`](super::order::Order). If it fetches, the answer gets a [`Verdict`], and then any data.
     Order,
     /// Has an [area](super::order::write_area), whose new data follows as an ordinary message.
@@ -43,12 +43,12 @@ pub fn begin(batch: &mut Scratch, fences: u64) {
     batch.extend_from_slice(&fences.to_ne_bytes());
 }
 
-/// Adds a step, whose bytes `write` appends.
-pub fn push(batch: &mut Scratch, step: Step, write: impl FnOnce(&mut Scratch)) {
+/// Adds a command, whose bytes `write` appends.
+pub fn push(batch: &mut Scratch, command: Command, write: impl FnOnce(&mut Scratch)) {
     let start = batch.len();
     batch.extend_from_slice(&[0; WORD]);
     write(batch);
-    let word = ((batch.len() - start - WORD) as u64) << u8::BITS | step as u64;
+    let word = ((batch.len() - start - WORD) as u64) << u8::BITS | command as u64;
     batch[start..start + WORD].copy_from_slice(&word.to_ne_bytes());
 }
 
@@ -56,9 +56,9 @@ pub fn fences(batch: &[u8]) -> u64 {
     pod_read_unaligned(&batch[..WORD])
 }
 
-/// The step at `position`, its bytes, and the position of the next.
-pub fn step_at(batch: &[u8], position: usize) -> Option<(Step, &[u8], usize)> {
+/// The command at `position`, its bytes, and the position of the next.
+pub fn command_at(batch: &[u8], position: usize) -> Option<(Command, &[u8], usize)> {
     let word: u64 = pod_read_unaligned(batch.get(position..position + WORD)?);
     let end = position + WORD + (word >> u8::BITS) as usize;
-    Some((Step::from_integer(word as u8).expect("only steps are sent"), &batch[position + WORD..end], end))
+    Some((Command::from_integer(word as u8).expect("only commands are sent"), &batch[position + WORD..end], end))
 }

@@ -1,13 +1,13 @@
 //! What one origin has asked of one target on the message path, and how much of it is known to be done.
 //!
-//! Steps collect in a batch until it is long or somebody waits. A batch is answered only if it fetches or the origin
+//! Commands collect in a batch until it is long or somebody waits. A batch is answered only if it fetches or the origin
 //! asks, and the target takes batches in order, so one answer vouches for all that went before.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
 
-use super::batch::{self, Step, Verdict};
+use super::batch::{self, Command, Verdict};
 use super::operation::{Operation, Scratch};
 use super::order::{self, Writer};
 use super::remote::{Courier, tag};
@@ -141,12 +141,12 @@ impl Channel {
     }
 
     /// `fences` is how many the origin has entered.
-    pub fn push(&mut self, fences: u64, step: Step, write: impl FnOnce(&mut Scratch)) {
+    pub fn push(&mut self, fences: u64, command: Command, write: impl FnOnce(&mut Scratch)) {
         if self.held.is_empty() {
             batch::begin(&mut self.held, fences);
         }
-        batch::push(&mut self.held, step, write);
-        if matches!(step, Step::Order | Step::Receive | Step::LockShared | Step::LockExclusive) {
+        batch::push(&mut self.held, command, write);
+        if matches!(command, Command::Order | Command::Receive | Command::LockShared | Command::LockExclusive) {
             self.worked = self.sent + 1;
         }
     }
@@ -159,7 +159,7 @@ impl Channel {
         piece: Range<usize>,
         waiter: Option<Waiter>,
     ) {
-        self.push(fences, Step::Order, |held| {
+        self.push(fences, Command::Order, |held| {
             // The writer would grow it to fit exactly, again and again.
             held.reserve(order::HEAD + operation.given_for(&piece).len().min(FULL));
             writer.write(&piece, held);

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use super::window::{Target, Window};
 use crate::coll::select;
-use crate::progress::{self, Step};
+use crate::progress::{self, TaskState};
 
 /// Numbers this process's windows from 1. Its `windows_filled` signal follows behind.
 pub fn next_serial() -> u64 {
@@ -74,10 +74,10 @@ impl Window {
         // A task has its first turn at once.
         progress::spawn(move || {
             if !std::mem::replace(&mut has_returned, true) {
-                return Step::Idle;
+                return TaskState::Idle;
             }
             announce();
-            Step::Done
+            TaskState::Done
         });
     }
 

@@ -18,7 +18,7 @@ use skein_pmi::own_threads::{Role, run_as};
 use super::server::Server;
 use crate::base::error::Result;
 use crate::error;
-use crate::progress::{self, Lane, Step};
+use crate::progress::{self, Lane, TaskState};
 use crate::runtime;
 use crate::transport::shm::doorbell::Armed;
 use crate::transport::{Doorbell, Peer};
@@ -188,7 +188,7 @@ impl Probe {
             let now = Instant::now();
             *this.nap_until.lock().unwrap() = (now - sent < PROMPT).then_some(now + NAP);
             this.is_out.store(false, SeqCst);
-            Step::Vanished
+            TaskState::Vanished
         };
         progress::with(|lane| lane.spawn(task));
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::access::Pending;
-use super::batch::Step;
+use super::batch::Command;
 use super::channel::{Channel, Depth, Goal, Waiter};
 use super::operation::{Action, Operation, PIECE};
 use super::order::{self, Writer};
@@ -80,7 +80,7 @@ impl State {
     fn off_node_channel(&mut self, rank: usize) -> &mut Channel {
         let (fences, locks_late) = (self.fences, self.locked_late.is_some());
         if locks_late && !mem::replace(&mut self.busy_contact(rank).is_locked_late, true) {
-            self.busy_contact(rank).channel.push(fences, Step::LockLate, |_| ());
+            self.busy_contact(rank).channel.push(fences, Command::LockLate, |_| ());
             self.locked_late.get_or_insert_default().push(rank);
         }
         &mut self.busy_contact(rank).channel
@@ -168,19 +168,19 @@ impl Origin {
             let Contact { channel, is_watched, .. } = state.contacts.get_mut(&rank).expect("it has been sent orders");
             *is_watched = channel.awaits_answer();
             if !*is_watched {
-                return progress::Step::Done;
+                return progress::TaskState::Done;
             }
             if mem::replace(&mut answered, channel.answered()) != answered {
                 since = Instant::now();
             }
             drop(state);
             if !runtime::is_crowded() && since.elapsed() < GRACE {
-                return progress::Step::Progressed;
+                return progress::TaskState::Progressed;
             }
             // Pairs with the fence of arming: the helper sees the orders, or this sees that it sleeps.
             fence(SeqCst);
             helper.ring();
-            progress::Step::Idle
+            progress::TaskState::Idle
         });
     }
 
@@ -212,21 +212,21 @@ impl Origin {
         Ok(pending(waiter))
     }
 
-    fn send_held(&self) -> progress::Step {
+    fn send_held(&self) -> progress::TaskState {
         self.with(|lane, state| {
             state.will_send = false;
             state.aim_all(lane, &self.team, Depth::Origin);
         });
-        progress::Step::Done
+        progress::TaskState::Done
     }
 
-    /// The step and the message start in one stay in the lane, so the target matches them by their order alone.
+    /// The command and the message start in one stay in the lane, so the target matches them by their order alone.
     fn start_transfer(self: &Arc<Self>, rank: usize, operation: &Operation, waiter: Option<Waiter>) {
         let courier = self.courier(rank);
         self.with_room(rank, |lane, state| {
             let (fences, channel) = (state.fences, state.off_node_channel(rank));
-            let step = if operation.fetched.is_some() { Step::Send } else { Step::Receive };
-            channel.push(fences, step, |held| order::write_area(operation, held));
+            let command = if operation.fetched.is_some() { Command::Send } else { Command::Receive };
+            channel.push(fences, command, |held| order::write_area(operation, held));
             channel.send(lane, courier, fences, false);
             let transfer = match operation.fetched {
                 Some(fetched) => courier.receive_data(lane, Flow::Get, fetched),
@@ -241,24 +241,24 @@ impl Origin {
     }
 
     /// One turn of the task that completes the requests of a channel's transfers.
-    fn follow_transfers(&self, rank: usize) -> progress::Step {
+    fn follow_transfers(&self, rank: usize) -> progress::TaskState {
         self.with(|lane, state| {
             let contact = state.contacts.get_mut(&rank).expect("it has had transfers");
             let has_moved = contact.channel.end_transfers(lane);
             contact.is_followed = contact.channel.has_transfers();
             match (contact.is_followed, has_moved) {
-                (false, _) => progress::Step::Done,
-                (true, true) => progress::Step::Progressed,
-                (true, false) => progress::Step::Idle,
+                (false, _) => progress::TaskState::Done,
+                (true, true) => progress::TaskState::Progressed,
+                (true, false) => progress::TaskState::Idle,
             }
         })
     }
 
-    /// Sends a step that begins or ends an epoch on an off-node rank, in one message with what completing needs.
-    pub fn send_step(&self, rank: usize, step: Step, depth: Depth) {
+    /// Sends a command that begins or ends an epoch on an off-node rank, in one message with what completing needs.
+    pub fn send_command(&self, rank: usize, command: Command, depth: Depth) {
         self.with(|lane, state| {
             let fences = state.fences;
-            state.busy_contact(rank).channel.push(fences, step, |_| ());
+            state.busy_contact(rank).channel.push(fences, command, |_| ());
             state.aim(lane, self.courier(rank), depth);
         });
     }
@@ -274,7 +274,7 @@ impl Origin {
         for rank in state.locked_late.take().unwrap_or_default() {
             let (fences, contact) = (state.fences, state.busy_contact(rank));
             contact.is_locked_late = false;
-            contact.channel.push(fences, Step::UnlockShared, |_| ());
+            contact.channel.push(fences, Command::UnlockShared, |_| ());
         }
     }
 
@@ -307,7 +307,7 @@ impl Origin {
         counts
     }
 
-    /// Waits until the targets have taken every step.
+    /// Waits until the targets have taken every command.
     pub fn drain(&self) {
         let mut state = self.state.lock().unwrap();
         for rank in Vec::from_iter(state.contacts.keys().copied()) {

@@ -5,7 +5,7 @@ use std::sync::atomic::fence;
 
 use bytemuck::Contiguous;
 
-use super::batch::Step;
+use super::batch::Command;
 use super::channel::Depth;
 use super::epoch::{Access, Assertions, Epoch};
 use super::lock::LockType;
@@ -41,16 +41,16 @@ impl Window {
 
     #[inline(never)]
     fn acquire_off_node(&self, rank: usize, lock_type: LockType) -> Result {
-        let step = if lock_type == LockType::Shared { Step::LockShared } else { Step::LockExclusive };
-        self.off_node().origin.send_step(rank, step, Depth::Target);
+        let command = if lock_type == LockType::Shared { Command::LockShared } else { Command::LockExclusive };
+        self.off_node().origin.send_command(rank, command, Depth::Target);
         self.complete_on(rank, Depth::Target)
     }
 
     /// Sends the unlock behind the operations, so that one round trip completes them.
     #[inline(never)]
     fn release_off_node(&self, rank: usize, lock_type: LockType) {
-        let step = if lock_type == LockType::Shared { Step::UnlockShared } else { Step::UnlockExclusive };
-        self.off_node().origin.send_step(rank, step, Depth::Target);
+        let command = if lock_type == LockType::Shared { Command::UnlockShared } else { Command::UnlockExclusive };
+        self.off_node().origin.send_command(rank, command, Depth::Target);
     }
 
     /// `MPI_Win_lock`. It returns with the lock held.

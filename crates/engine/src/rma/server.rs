@@ -1,6 +1,6 @@
-//! The target's side of the message path: it takes each origin's steps in order, inside the lane.
+//! The target's side of the message path: it takes each origin's commands in order, inside the lane.
 //!
-//! Nothing waits here. An origin whose next step cannot be taken yet is *stalled*: its batches are kept, and tried
+//! Nothing waits here. An origin whose next command cannot be taken yet is *stalled*: its batches are kept, and tried
 //! again by a task and by the helper thread. An off-node origin's lock is a ticket that the server draws for it from
 //! the queue that on-node origins use, so all are served in order of arrival.
 
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::attached::{self, Found};
-use super::batch::{self, Step, Verdict};
+use super::batch::{self, Command, Verdict};
 use super::head_start::Gate;
 use super::header::Header;
 use super::helper;
@@ -56,7 +56,7 @@ pub struct State {
     refused: FxHashSet<(usize, u32)>,
     fences: u64,
     batches_done: u64,
-    /// Counts steps and transfers, to tell whether anything has moved.
+    /// Counts commands and transfers, to tell whether anything has moved.
     moves: u64,
 }
 
@@ -133,14 +133,14 @@ impl Server {
     }
 
     /// One turn of the task.
-    fn attend(&self, lane: &mut Lane) -> progress::Step {
+    fn attend(&self, lane: &mut Lane) -> progress::TaskState {
         let moved = self.resume(lane);
         let mut state = self.state.lock().unwrap();
         state.has_task = state.needs_attention();
         match (state.has_task, moved) {
-            (false, _) => progress::Step::Done,
-            (true, true) => progress::Step::Progressed,
-            (true, false) => progress::Step::Idle,
+            (false, _) => progress::TaskState::Done,
+            (true, true) => progress::TaskState::Progressed,
+            (true, false) => progress::TaskState::Idle,
         }
     }
 
@@ -189,8 +189,8 @@ impl Server {
             return false;
         }
         let courier = Courier { team: &self.team, rank: origin };
-        while let Some((step, bytes, next)) = batch::step_at(batch, guest.position.unwrap_or(batch::FIRST_STEP)) {
-            let is_taken = self.take_step(lane, state, courier, guest, step, bytes);
+        while let Some((command, bytes, next)) = batch::command_at(batch, guest.position.unwrap_or(batch::FIRST_STEP)) {
+            let is_taken = self.take_command(lane, state, courier, guest, command, bytes);
             if !is_taken.unwrap_or_else(|error| runtime::fatal(&error)) {
                 return false;
             }
@@ -206,46 +206,46 @@ impl Server {
         true
     }
 
-    /// Says whether the step could be taken.
-    fn take_step(
+    /// Says whether the command could be taken.
+    fn take_command(
         &self,
         lane: &mut Lane,
         state: &mut State,
         origin: Courier,
         guest: &mut Guest,
-        step: Step,
+        command: Command,
         bytes: &[u8],
     ) -> Result<bool> {
         let lock = self.header.lock();
-        match step {
-            Step::Order => self.carry_out(lane, state, origin, &Order::parse(bytes), &mut guest.answer)?,
-            Step::Receive | Step::Send => {
+        match command {
+            Command::Order => self.carry_out(lane, state, origin, &Order::parse(bytes), &mut guest.answer)?,
+            Command::Receive | Command::Send => {
                 // SAFETY: promised to `serve`, and a buffer that is not attached is not used.
                 let transfer = unsafe {
                     order::with_area(bytes, |area| {
                         let area = if self.admit(lane, origin, area)? { area } else { Buffer::empty() };
-                        Ok(match step {
-                            Step::Receive => origin.receive_data(lane, Flow::Put, area),
+                        Ok(match command {
+                            Command::Receive => origin.receive_data(lane, Flow::Put, area),
                             _ => origin.send_data(lane, Flow::Get, area),
                         })
                     })
                 };
                 guest.transfers.push_back(transfer?);
             }
-            Step::LockShared | Step::LockExclusive | Step::LockLate => {
-                return Ok(self.try_lock(state, origin.rank, guest, step));
+            Command::LockShared | Command::LockExclusive | Command::LockLate => {
+                return Ok(self.try_lock(state, origin.rank, guest, command));
             }
             _ if !self.end_transfers(lane, state, guest) => return Ok(false),
-            Step::UnlockShared if state.overtakers.remove(&origin.rank) => {
+            Command::UnlockShared if state.overtakers.remove(&origin.rank) => {
                 lock.end_overtaking();
                 self.ring_if(true);
             }
-            Step::UnlockShared => self.ring_if(lock.release(LockType::Shared)),
-            Step::UnlockExclusive => {
+            Command::UnlockShared => self.ring_if(lock.release(LockType::Shared)),
+            Command::UnlockExclusive => {
                 lock.admit_overtakers();
                 self.ring_if(lock.release(LockType::Exclusive));
             }
-            Step::Complete => self.header.complete(),
+            Command::Complete => self.header.complete(),
         }
         Ok(true)
     }
@@ -302,18 +302,18 @@ impl Server {
         guest.transfers.is_empty()
     }
 
-    fn try_lock(&self, state: &mut State, origin: usize, guest: &mut Guest, step: Step) -> bool {
+    fn try_lock(&self, state: &mut State, origin: usize, guest: &mut Guest, command: Command) -> bool {
         if !self.gate.is_open() {
             return false;
         }
         let lock = self.header.lock();
-        let lock_type = if step == Step::LockExclusive { LockType::Exclusive } else { LockType::Shared };
+        let lock_type = if command == Command::LockExclusive { LockType::Exclusive } else { LockType::Shared };
         let queued = guest.lock.get_or_insert_with(|| Queued::InTurn(lock.request(lock_type), Instant::now()));
         let is_held = match *queued {
             Queued::InTurn(ticket, _) if lock.is_granted(ticket) => {
                 lock_type == LockType::Shared || lock.bar_overtakers()
             }
-            Queued::InTurn(ticket, since) if step == Step::LockLate && since.elapsed() > PATIENCE => {
+            Queued::InTurn(ticket, since) if command == Command::LockLate && since.elapsed() > PATIENCE => {
                 *queued = Queued::Overtaking;
                 state.void.push(ticket);
                 state.overtakers.insert(origin);

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use super::claim::{Claim, Lazy};
+use super::claim::{Lazy, SharedBlocks};
 use crate::base::error::{Error, Result};
 use crate::coll::Purpose;
 use crate::coll::call::size_mismatch;
@@ -149,7 +149,7 @@ pub struct Board {
     pub rank: usize,
     /// The team's, by which a long wait is explained.
     context: u32,
-    pages: Claim,
+    pages: SharedBlocks,
     /// By rank.
     pub members: Box<[&'static Neighbor]>,
     /// Those of the other members.
@@ -159,7 +159,7 @@ pub struct Board {
     collective: AtomicUsize,
     /// All members are known to have finished this turn.
     all_finished: AtomicU64,
-    cells: [Lazy<Claim>; CELL_SIZES.len()],
+    cells: [Lazy<SharedBlocks>; CELL_SIZES.len()],
     policy: Mutex<Policy>,
     /// Rank 0 chooses by this whether long blocks are read by CMA.
     pub reading: Mutex<Gauge<2>>,
@@ -172,7 +172,7 @@ impl Board {
     pub const LONGEST_POST: usize = CELL_SIZES[CELL_SIZES.len() - 1];
 
     /// Its members are the team's ranks on this node.
-    pub fn new(team: &Team, pages: Claim) -> Self {
+    pub fn new(team: &Team, pages: SharedBlocks) -> Self {
         let members = team.group().peers().filter(|peer| peer.is_on_node());
         let rank = members.clone().position(|peer| peer == Peer::me()).expect("a process is a member of its teams");
         let members: Box<[_]> = members.map(|peer| peer.neighbor().expect("its page is mapped")).collect();

@@ -49,7 +49,7 @@ impl Held {
 
     fn is_in_use(&self) -> bool {
         // SAFETY: the block is this one's.
-        // Acquire: pairs with the Release in `Claim::drop`, after a member's last read.
+        // Acquire: pairs with the Release in `SharedBlocks::drop`, after a member's last read.
         unsafe { departures(self.block.as_ptr(), self.bytes) }.load(Acquire) < self.members
     }
 }
@@ -68,7 +68,7 @@ fn reap(newly_retired: Option<Held>) {
 }
 
 /// A zeroed block of every member on this node.
-pub struct Claim {
+pub struct SharedBlocks {
     /// In the order of their ranks.
     pub bases: Box<[*mut u8]>,
     /// Present until the claim is dropped.
@@ -78,11 +78,11 @@ pub struct Claim {
 }
 
 // SAFETY: it only names shared memory; its users order their accesses to that.
-unsafe impl Send for Claim {}
+unsafe impl Send for SharedBlocks {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Claim {}
+unsafe impl Sync for SharedBlocks {}
 
-impl Claim {
+impl SharedBlocks {
     /// Collective over `team`. It gives `None` on all members if one has no memory or cannot map another's.
     fn new(team: &Arc<Team>, bytes: usize) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
@@ -104,7 +104,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for SharedBlocks {
     fn drop(&mut self) {
         let own = self.own.take().expect("a claim has a block");
         for &base in &self.bases {
@@ -136,7 +136,7 @@ impl<T> Lazy<T> {
     /// Notes a call that had no value to use, and claims `bytes` on each member if the time has come. All members
     /// must call this at the same points.
     #[cold]
-    pub fn want(&self, team: &Arc<Team>, bytes: usize, make: impl FnOnce(Claim) -> T) -> Option<&T> {
+    pub fn want(&self, team: &Arc<Team>, bytes: usize, make: impl FnOnce(SharedBlocks) -> T) -> Option<&T> {
         /// After a failure the next try comes this many calls later, and then at twice the distance each time.
         const FIRST_RETRY: usize = 64;
         let wants = self.wants.fetch_add(1, Relaxed);
@@ -144,7 +144,7 @@ impl<T> Lazy<T> {
         if overdue != 0 && !(overdue >= FIRST_RETRY && overdue.is_power_of_two()) {
             return None;
         }
-        let claim = Claim::new(team, bytes)?;
+        let claim = SharedBlocks::new(team, bytes)?;
         Some(self.value.get_or_init(|| make(claim)))
     }
 }

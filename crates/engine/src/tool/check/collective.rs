@@ -20,7 +20,7 @@ use crate::datatype::{Buffer, Digest};
 use crate::object::Comm;
 use crate::op::Builtin;
 use crate::progress::audit::{self, CallName};
-use crate::progress::{self, Step};
+use crate::progress::{self, TaskState};
 use crate::runtime;
 
 /// Many ranks find the same mistake. Higher ones wait a few times this long, by when a lower one has ended the job.
@@ -134,10 +134,10 @@ pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Fo
     UNFINISHED.fetch_add(1, Relaxed);
     progress::spawn(move || {
         if !is_over(&mut comparison) {
-            return Step::Blocked(comparison.blockers());
+            return TaskState::Blocked(comparison.blockers());
         }
         UNFINISHED.fetch_sub(1, Relaxed);
-        Step::Done
+        TaskState::Done
     });
 }
 
