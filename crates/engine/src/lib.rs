@@ -15,7 +15,7 @@
 //! | `transport` | Peers, and moving packets between them |
 //! | `op` | Reduction operations |
 //! | `datatype` | Datatypes and buffers |
-//! | `picture` | What the ranks of a job are doing, in words |
+//! | `diagnosis` | What the ranks of a job are doing, in words |
 //! | `runtime` | Who this process is, and its launcher |
 //! | `base` | Errors, handles, attributes and info objects |
 //! | `sys` | The kernel and the processor |
@@ -25,10 +25,10 @@ pub mod base;
 pub mod coll;
 pub mod construct;
 pub mod datatype;
+pub mod diagnosis;
 pub mod io;
 pub mod object;
 pub mod op;
-pub mod picture;
 pub mod progress;
 pub mod pt2pt;
 pub mod rma;

@@ -305,7 +305,7 @@ impl Lane {
         self.counters.self_bytes += len as u64;
         if let Some(index) = self.matching.take_receive(envelope, || true) {
             self.entries[index].accept(envelope, len);
-            self.audit_copy(index, envelope, buffer);
+            self.check_copy(index, envelope, buffer);
             // SAFETY: it is a receive's buffer.
             unsafe { self.entries[index].buffer().copy_from(buffer) };
             self.entries.complete(index);
@@ -315,7 +315,7 @@ impl Lane {
             unsafe { self.messages[key as usize].append(len, |into| buffer.pack(0, into, len)) };
         } else {
             result = request(self)?;
-            self.audit.label(result.index(), envelope, buffer);
+            self.checker.label(result.index(), envelope, buffer);
             let key = self.keep_message(me, envelope, len, 0, Origin::Kept(result.index()));
             let entry = &mut self.entries[result.index()];
             (entry.stage, entry.buffer) =

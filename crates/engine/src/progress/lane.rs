@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use super::audit::Audit;
+use super::check::Checker;
 use super::claim::Claims;
 use super::counters::Counters;
 use super::entry::Entries;
@@ -62,7 +62,7 @@ pub struct Lane {
     /// By context.
     pub(super) services: FxHashMap<u32, Arc<dyn Service>>,
     pub(super) tasks: Tasks,
-    pub(super) audit: Audit,
+    pub(super) checker: Checker,
 }
 
 /// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
@@ -88,7 +88,7 @@ pub fn open() -> Result {
         direct_receives: 0,
         services: FxHashMap::default(),
         tasks: Tasks::default(),
-        audit: Audit::new(),
+        checker: Checker::new(),
     };
     super::deadlock::open(&mut lane);
     // Without the bias, small sends take no short cut, and so can be made to wait.

@@ -4,8 +4,8 @@
 //! runs inside the lane, and nothing that is dropped there enters it again. The layers above mostly use the functions
 //! of this module, each of which enters the lane briefly, and they get their turn as [`Task`]s and [`Service`]s.
 
-pub mod audit;
 mod backlog;
+pub mod check;
 mod claim;
 mod counters;
 mod deadlock;

@@ -135,7 +135,7 @@ impl Lane {
     ) -> Result<Request> {
         let may_buffer = mode == Mode::Standard
             && buffer.bytes() <= self.settings.eager_limit
-            && !self.audit.forbids_buffering(route.context);
+            && !self.checker.forbids_buffering(route.context);
         if route.peer == Peer::me() {
             return self.send_to_self(envelope(route, tag), buffer, may_buffer, request);
         }

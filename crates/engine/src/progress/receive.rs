@@ -255,7 +255,7 @@ impl Lane {
             Origin::Eager => self.entries.complete(index),
             Origin::Offered(offer) => self.accept_offer(index, message.peer, &offer, message.data.len()),
             Origin::Kept(send) => {
-                self.audit_match(index, message.peer, send);
+                self.check_match(index, message.peer, send);
                 // SAFETY: it is a receive's buffer.
                 unsafe { self.entries[index].buffer().copy_from(self.entries[send].buffer()) };
                 self.entries.complete(index);

@@ -155,7 +155,7 @@ impl Lane {
         may_carry_data: bool,
     ) {
         let claim = if detached && !self.endpoint.is_off_node(peer) { self.claims.take(buffer.bytes()) } else { None };
-        self.audit.label(index, envelope, buffer);
+        self.checker.label(index, envelope, buffer);
         let generation = self.claims.next_generation();
         let offered = Offered { peer, envelope, claim, may_carry_data, generation, is_recalled: false };
         let entry = &mut self.entries[index];
@@ -181,7 +181,7 @@ impl Lane {
         let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
         let mut record =
             Record(Offer { len: len as u64, send: index, is_readable, place, claim }, MaybeUninit::uninit());
-        let trailer = self.audit.trailer(index, offered.envelope);
+        let trailer = self.checker.trailer(index, offered.envelope);
         let loaded = size_of::<Offer>() + len + trailer.len();
         let is_chunk = offered.may_carry_data && (INLINE + 1..=LONGEST_OFFER).contains(&loaded);
         let room = is_chunk.then(|| self.endpoint.room(offered.peer, loaded, loaded)).flatten();
@@ -321,7 +321,7 @@ impl Lane {
 impl Lane {
     pub(super) fn on_offer(&mut self, peer: Peer, packet: Packet) {
         let offer: Offer = packet.record();
-        let packet = self.audit.unwrap(peer, offer.send, packet);
+        let packet = self.checker.unwrap(peer, offer.send, packet);
         let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
         let len = offer.len as usize;
         if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
@@ -346,7 +346,7 @@ impl Lane {
 
     /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
     pub(super) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
-        self.audit_match(index, peer, offer.send);
+        self.check_match(index, peer, offer.send);
         let wanted = self.entries[index].status.bytes;
         let missing = wanted.saturating_sub(carried);
         let (send, address) = (offer.send.into(), offer.place.address);

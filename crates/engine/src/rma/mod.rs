@@ -5,7 +5,7 @@
 //! | The target's memory | Path | Module |
 //! |---|---|---|
 //! | Lies in an arena | Loads and stores | `access` |
-//! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `errand` |
+//! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `cma` |
 //! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `origin`, `server` |
 //!
 //! All three end in `operation`, where one lock for each target makes accumulates atomic. `epoch` has the rules of
@@ -17,9 +17,9 @@ mod active;
 mod attached;
 mod batch;
 mod channel;
+mod cma;
 mod create;
 mod epoch;
-mod errand;
 mod head_start;
 mod header;
 mod helper;

@@ -7,7 +7,7 @@ use libc::pid_t;
 
 use super::access::Pending;
 use super::channel::Depth;
-use super::errand::{self, Errands};
+use super::cma::{self, Errands};
 use super::header::Header;
 use super::helper;
 use super::operation::{Operation, Site};
@@ -172,7 +172,7 @@ impl Remote {
         let here = Site { header: self.server.header, process: None };
         let origin = self.server.neighbor(origin);
         // SAFETY: the origin made the errand for this process's part of this window.
-        unsafe { errand::run(origin, here, tag, message) }
+        unsafe { cma::run(origin, here, tag, message) }
     }
 }
 

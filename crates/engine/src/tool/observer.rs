@@ -13,7 +13,7 @@ use crate::base::handle::{Id, Kind, Ref};
 use crate::coll::{Call, Form, Outline, Root};
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::object::{Comm, Team};
-use crate::progress::{Phase, Request, Source, audit};
+use crate::progress::{Phase, Request, Source, check};
 use crate::runtime;
 use crate::transport::Peer;
 
@@ -80,7 +80,7 @@ impl Observer {
     #[inline(never)]
     pub fn begin(number: u32, call: &'static str) -> Box<Self> {
         runtime::call::enter(number);
-        audit::enter(call);
+        check::enter(call);
         let (began, work) = (recorder::begin(number), Work::default());
         Box::new(Self { call, began, work, given: None, made: None, is_giving: true })
     }
@@ -95,7 +95,7 @@ impl Observer {
     #[inline(never)]
     pub fn sends_copy(&mut self, buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Ref<Comm>) {
         self.sends_parts(buffer, dest, tag, comm);
-        audit::sends_copy_of(buffer);
+        check::sends_copy_of(buffer);
     }
 
     /// A send whose buffer the program may go on filling.

@@ -11,7 +11,7 @@ use super::profile::Profile;
 use super::trace::Trace;
 use crate::base::error::Result;
 use crate::object::{Comm, Team};
-use crate::progress::audit;
+use crate::progress::check;
 use crate::runtime::Job;
 
 /// Programs may give every communicator a new name. Those beyond this many are counted together.
@@ -140,7 +140,7 @@ impl Names {
         }
         let index = self.comms.len().min(MOST_NAMES);
         if index < MOST_NAMES {
-            self.comms.push(audit::name_of(comm));
+            self.comms.push(check::name_of(comm));
             self.indices.insert(self.key.clone(), index as u32);
         } else if self.comms.len() == MOST_NAMES {
             self.comms.push("other communicators".into());

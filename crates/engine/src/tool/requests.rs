@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::check::seal::Seal;
 use super::observer::Work;
-use crate::progress::{Request, audit};
+use crate::progress::{Request, check};
 
 static RECORDS: Mutex<BTreeMap<u32, Record>> = Mutex::new(BTreeMap::new());
 
@@ -52,11 +52,11 @@ impl Record {
         let (address, bytes) =
             (inputs[0].get().address(), inputs.iter().map(|input| input.get().bytes()).sum::<usize>());
         let envelope = peer.zip(*tag).map(|(peer, tag)| format!(" to rank {peer} with tag {tag}")).unwrap_or_default();
-        audit::fault(format_args!(
+        check::fault(format_args!(
             "{call}: rank {} {what} the send buffer of a pending {} on {}: {bytes} bytes at {address:p}{envelope}",
             comm.team.rank(),
             self.call,
-            audit::name_of(comm),
+            check::name_of(comm),
         ));
     }
 }

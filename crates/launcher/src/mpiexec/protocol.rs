@@ -46,7 +46,7 @@ pub enum Order {
     },
     /// Standard input; empty at its end. The next comes after [`Report::InputTaken`].
     Input(Vec<u8>),
-    /// Asks for a [`Report::Picture`].
+    /// Asks for a [`Report::Diagnosis`].
     Describe,
     /// The launcher is about to be stopped, so its silence means nothing.
     Pause,
@@ -94,7 +94,7 @@ pub enum Report {
     /// A message for the user.
     Say(String),
     /// What the host's ranks are doing, in whole lines.
-    Picture(String),
+    Diagnosis(String),
     /// An agent got a signal that asks a job to end.
     Interrupted(i32),
     Done,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use skein_engine::picture::{self, Picture};
+use skein_engine::diagnosis::{self, Diagnosis};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,7 +14,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
-    let mut jobs = picture::running_jobs();
+    let mut jobs = diagnosis::running_jobs();
     if let Some(pid) = arguments.pid {
         jobs.retain(|ranks| ranks.iter().any(|rank| lineage(rank.pid).any(|ancestor| ancestor == pid)));
     }
@@ -23,8 +23,8 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
         return Err(io::Error::other(format!("no job of yours runs on this host{which}")));
     }
     jobs.iter().try_for_each(|ranks| {
-        let picture = if arguments.all { Picture::in_full(ranks) } else { Picture::of(ranks) };
-        write!(out, "{}\n{picture}", Picture::heading(ranks))
+        let diagnosis = if arguments.all { Diagnosis::in_full(ranks) } else { Diagnosis::of(ranks) };
+        write!(out, "{}\n{diagnosis}", Diagnosis::heading(ranks))
     })
 }
 

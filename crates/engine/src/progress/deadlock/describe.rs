@@ -9,8 +9,8 @@ use super::super::matching::Pattern;
 use super::super::queue::ANY_TAG;
 use super::Awaited;
 use crate::base::handle::Ref;
+use crate::diagnosis::{Need, Provider, RankState};
 use crate::object::{Comm, Space, comm};
-use crate::picture::{Need, Portrait, Provider};
 use crate::runtime::Job;
 use crate::transport::Peer;
 use crate::transport::packet::Envelope;
@@ -45,8 +45,8 @@ struct Arrived {
 
 type Comms = LazyCell<Vec<Ref<Comm>>>;
 
-/// Fills in a portrait whose waits are for `awaited`, in order.
-pub(super) fn describe(portrait: &mut Portrait, awaited: &[Awaited]) {
+/// Fills in a rank state whose waits are for `awaited`, in order.
+pub(super) fn describe(rank_state: &mut RankState, awaited: &[Awaited]) {
     let (pending, arrived, all_arrived, wanted) = lane::with(|lane| {
         let pending = Vec::from_iter(lane.entries.iter().take(SEARCHED).filter_map(|entry| lane.pending(entry)));
         let arrived = lane.messages.iter().take(SEARCHED).filter_map(|(_, message)| arrived(message));
@@ -58,7 +58,7 @@ pub(super) fn describe(portrait: &mut Portrait, awaited: &[Awaited]) {
         builtin.chain(Ref::published().into_iter().take(SEARCHED)).collect()
     });
     let mut named = Vec::new();
-    for ((wait, awaited), wanted) in portrait.waits.iter_mut().zip(awaited).zip(wanted) {
+    for ((wait, awaited), wanted) in rank_state.waits.iter_mut().zip(awaited).zip(wanted) {
         if wait.call == "MPI_Finalize" {
             wait.needs = vec![Need { text: "for the whole job to call it".into(), from: Provider::Latecomers }];
             named.extend(pending.iter().filter(|transfer| !transfer.is_users()));
@@ -72,7 +72,7 @@ pub(super) fn describe(portrait: &mut Portrait, awaited: &[Awaited]) {
     }
 
     let others = Vec::from_iter(pending.iter().filter(|transfer| transfer.is_users() && !named.contains(transfer)));
-    let remarks = &mut portrait.remarks;
+    let remarks = &mut rank_state.remarks;
     remarks.extend(others.iter().take(SHOWN).map(|it| format!("a request waits {}", it.need(&comms).text)));
     remarks.extend((others.len() > SHOWN).then(|| "more requests are pending".into()));
     let mut shown = 0;
@@ -80,7 +80,7 @@ pub(super) fn describe(portrait: &mut Portrait, awaited: &[Awaited]) {
     for message in &arrived {
         match named.iter().find_map(|transfer| transfer.differs_from(message, &comms)) {
             Some(part) if shown < SHOWN => {
-                portrait.near_misses.push(format!("{} differs only in its {part}", message.describe(&comms)));
+                rank_state.near_misses.push(format!("{} differs only in its {part}", message.describe(&comms)));
                 shown += 1;
             }
             _ => strays.push(message),

@@ -28,13 +28,13 @@ use super::lane::{self, Lane};
 use super::matching::Pattern;
 use super::request::Request;
 use super::service::Service;
+use crate::diagnosis::{Frame, RankState, Wait};
 use crate::object::{Context, Route, Space, comm};
-use crate::picture::{Frame, Portrait, Wait};
 use crate::runtime::{self, Job, call};
 use crate::transport::Peer;
 use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
 
-/// How long a thread is a [`Sleeper`], and nothing moves, before the portrait tells of its wait. No delay is
+/// How long a thread is a [`Sleeper`], and nothing moves, before the state tells of its wait. No delay is
 /// shorter, so that the clocks of one-sided locks have run out.
 const SETTLING: Duration = Duration::from_millis(100);
 
@@ -47,7 +47,7 @@ const SOME_CALL: &str = "an MPI call";
 /// The tags of the messages between detectors.
 const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
-const PORTRAIT: i32 = 2;
+const RANK_STATE: i32 = 2;
 
 /// What a thread waits for, as far as its caller knows.
 #[derive(Clone, Copy)]
@@ -87,7 +87,7 @@ struct Sleep {
 
 struct Detector {
     /// Without any waits.
-    identity: Portrait,
+    identity: RankState,
     sleeps: Vec<Sleep>,
     /// What [`Lane::movement`] was last seen to be.
     movement: u64,
@@ -97,7 +97,7 @@ struct Detector {
     has_stirred: bool,
     /// Since the last answer, a sleep has begun or ended, or the doubts have changed.
     has_changed: bool,
-    is_portrayed: bool,
+    is_described: bool,
     /// The outcome of the last survey, and when that was new.
     doubts: Option<Doubts>,
     doubts_since: Instant,
@@ -124,14 +124,14 @@ pub(super) fn open(lane: &mut Lane) {
     debug_assert_eq!(DEADLOCK_CONTEXT, Space::Service.of(Context::COMMON.id()));
     lane.services.insert(DEADLOCK_CONTEXT, Arc::new(Mailbox));
     let program = env::current_exe().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into();
-    let identity = Portrait {
+    let identity = RankState {
         job: Peer::me().address().job,
         rank: job.rank as u32,
         size: job.size as u32,
         pid: std::process::id(),
         host: runtime::host_name(),
         program,
-        ..Portrait::default()
+        ..RankState::default()
     };
     call::set_note(&identity.to_bytes());
     let now = Instant::now();
@@ -141,7 +141,7 @@ pub(super) fn open(lane: &mut Lane) {
         movement: 0,
         still_since: now,
         has_stirred: true,
-        is_portrayed: false,
+        is_described: false,
         has_changed: true,
         doubts: None,
         doubts_since: now,
@@ -210,7 +210,7 @@ impl Lane {
 
 impl Detector {
     fn stir(&mut self) {
-        (self.still_since, self.has_stirred, self.is_portrayed) = (Instant::now(), true, false);
+        (self.still_since, self.has_stirred, self.is_described) = (Instant::now(), true, false);
         self.forget_looks();
     }
 
@@ -242,16 +242,16 @@ impl Detector {
         }
         let (movement, traffic, has_chores) = lane::with(|lane| (lane.movement(), lane.traffic(), lane.has_chores()));
         self.notice(movement);
-        if self.still_since.elapsed() >= SETTLING && !mem::replace(&mut self.is_portrayed, true) {
-            call::set_note(&self.portrait().to_bytes());
+        if self.still_since.elapsed() >= SETTLING && !mem::replace(&mut self.is_described, true) {
+            call::set_note(&self.rank_state().to_bytes());
         }
         let settings = &skein_settings::get().debugging;
         let may_end_alone = self.sleeps.iter().any(|sleep| matches!(sleep.awaited, Awaited::Outside));
         let is_still =
             self.still_since.elapsed() >= settings.deadlock_delay.max(SETTLING) && !has_chores && traffic.reads == 0;
         self.read_mail();
-        // Passing portraits on may itself keep the lane moving.
-        if (is_still || self.wave.wants_portraits()) && !may_end_alone && settings.deadlock != OnDeadlock::Off {
+        // Passing rank states on may itself keep the lane moving.
+        if (is_still || self.wave.wants_rank_states()) && !may_end_alone && settings.deadlock != OnDeadlock::Off {
             self.take_part(traffic.sent.wrapping_sub(traffic.received));
         }
     }
@@ -262,7 +262,7 @@ impl Detector {
         for (tag, data) in mem::replace(&mut self.mail, fresh) {
             self.forget_looks();
             match tag {
-                QUESTION => self.wave.hear(Signal::Question { portraits: data == [1] }),
+                QUESTION => self.wave.hear(Signal::Question { rank_states: data == [1] }),
                 ANSWER => self.wave.hear(Signal::Answer(bytemuck::pod_read_unaligned(&data))),
                 _ => self.pass_up(&data),
             }
@@ -274,14 +274,14 @@ impl Detector {
             self.wave.hear(question);
             self.forget_looks();
         }
-        if let Some(Signal::Question { portraits }) = self.wave.take_question() {
-            self.wave.children().for_each(|child| self.send(child, QUESTION, &[portraits.into()]));
+        if let Some(Signal::Question { rank_states }) = self.wave.take_question() {
+            self.wave.children().for_each(|child| self.send(child, QUESTION, &[rank_states.into()]));
         }
         let is_due = self.wave.is_due() && self.are_waits_confirmed();
         let Some(doubts) = is_due.then(|| self.doubts_if_dormant()).flatten() else { return };
         let has_changed = mem::take(&mut self.has_changed);
-        let own = if self.wave.wants_portraits() {
-            self.pass_up(&Portrait { doubts, ..self.portrait() }.to_bytes());
+        let own = if self.wave.wants_rank_states() {
+            self.pass_up(&RankState { doubts, ..self.rank_state() }.to_bytes());
             self.has_stirred = true;
             Answer { stirred: has_changed.into(), in_network: 0 }
         } else {
@@ -313,23 +313,23 @@ impl Detector {
         Some(doubts?.reasons.clone())
     }
 
-    fn portrait(&self) -> Portrait {
+    fn rank_state(&self) -> RankState {
         let (waits, awaited): (_, Vec<_>) = self.sleeps.iter().map(|sleep| (sleep.wait.clone(), sleep.awaited)).unzip();
-        let mut portrait = Portrait { waits, ..self.identity.clone() };
-        if portrait.waits.len() > 1 {
-            portrait.waits.iter_mut().for_each(|wait| wait.call = SOME_CALL.into());
+        let mut rank_state = RankState { waits, ..self.identity.clone() };
+        if rank_state.waits.len() > 1 {
+            rank_state.waits.iter_mut().for_each(|wait| wait.call = SOME_CALL.into());
         }
-        describe::describe(&mut portrait, &awaited);
+        describe::describe(&mut rank_state, &awaited);
         // Very many threads, or very long paths, must not make it outgrow its place.
-        while portrait.to_bytes().len() > call::LONGEST_NOTE && portrait.waits.pop().is_some() {}
-        portrait
+        while rank_state.to_bytes().len() > call::LONGEST_NOTE && rank_state.waits.pop().is_some() {}
+        rank_state
     }
 
-    fn pass_up(&mut self, portrait: &[u8]) {
+    fn pass_up(&mut self, rank_state: &[u8]) {
         if let Some(parent) = self.wave.parent() {
-            self.send(parent, PORTRAIT, portrait);
+            self.send(parent, RANK_STATE, rank_state);
         } else if let Some(judge) = &mut self.judge {
-            judge.portraits.extend(Portrait::parse(portrait));
+            judge.rank_states.extend(RankState::parse(rank_state));
         }
     }
 

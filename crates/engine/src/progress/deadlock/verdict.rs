@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use skein_settings::OnDeadlock;
 
 use super::wave::{Answer, Signal};
-use crate::picture::{Picture, Portrait};
+use crate::diagnosis::{Diagnosis, RankState};
 use crate::runtime;
 
 /// The exit status of a job that is ended.
@@ -20,39 +20,39 @@ const UNDER_CHECK: &str = "  SKEIN_CHECK makes standard sends and collectives wa
 
 pub(super) struct Judge {
     /// Those that have come in the current wave.
-    pub portraits: Vec<Portrait>,
+    pub rank_states: Vec<RankState>,
     /// `None` if there is no more to find out.
     next_wave: Option<Instant>,
-    /// The last wave showed a deadlock, so the next gathers portraits.
+    /// The last wave showed a deadlock, so the next gathers rank states.
     suspects: bool,
     has_reported: bool,
 }
 
 impl Judge {
     pub fn new() -> Self {
-        Self { portraits: Vec::new(), next_wave: Some(Instant::now()), suspects: false, has_reported: false }
+        Self { rank_states: Vec::new(), next_wave: Some(Instant::now()), suspects: false, has_reported: false }
     }
 
     /// That of the next wave, if it is time for one.
     pub fn question(&self) -> Option<Signal> {
-        (self.next_wave? <= Instant::now()).then_some(Signal::Question { portraits: self.suspects })
+        (self.next_wave? <= Instant::now()).then_some(Signal::Question { rank_states: self.suspects })
     }
 
     pub fn consider(&mut self, answer: Answer) {
-        let mut portraits = mem::take(&mut self.portraits);
+        let mut rank_states = mem::take(&mut self.rank_states);
         let is_confirmed = self.suspects && answer.shows_deadlock();
         self.suspects = !self.suspects && answer.shows_deadlock();
         if is_confirmed {
-            portraits.sort_by_key(|portrait| portrait.rank);
-            self.pronounce(&portraits);
+            rank_states.sort_by_key(|rank_state| rank_state.rank);
+            self.pronounce(&rank_states);
         }
         let pause = if is_confirmed { AFTER_REPORT } else { skein_settings::get().debugging.deadlock_delay / 8 };
         self.next_wave = self.next_wave.and_then(|_| Instant::now().checked_add(pause));
     }
 
-    fn pronounce(&mut self, ranks: &[Portrait]) {
+    fn pronounce(&mut self, ranks: &[RankState]) {
         let settings = skein_settings::get();
-        let doubt = ranks.iter().find(|portrait| !portrait.doubts.is_empty());
+        let doubt = ranks.iter().find(|rank_state| !rank_state.doubts.is_empty());
         let only_reports = settings.debugging.deadlock == OnDeadlock::Report;
         let ends_job = doubt.is_none() && !only_reports;
         if only_reports {
@@ -62,7 +62,7 @@ impl Judge {
             return;
         }
         let (finding, outcome) = match doubt {
-            Some(Portrait { rank, doubts, .. }) => (
+            Some(RankState { rank, doubts, .. }) => (
                 "probable deadlock: every rank waits, and none can wake another",
                 format!("The job goes on, because rank {rank} {}. This is said only once.", doubts.join(" and ")),
             ),
@@ -75,7 +75,7 @@ impl Judge {
             ),
         };
         let hint = if settings.tools.makes_sends_synchronous() { UNDER_CHECK } else { "" };
-        runtime::report(format_args!("{finding}\n{}{hint}  {outcome}", Picture::of(ranks)));
+        runtime::report(format_args!("{finding}\n{}{hint}  {outcome}", Diagnosis::of(ranks)));
         if ends_job {
             runtime::abort(DEADLOCKED);
         }

@@ -28,9 +28,9 @@ impl Answer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Signal {
-    /// `portraits` has each rank send its portrait up, ahead of its answer.
+    /// `rank_states` has each rank send its state up, ahead of its answer.
     Question {
-        portraits: bool,
+        rank_states: bool,
     },
     Answer(Answer),
 }
@@ -39,7 +39,7 @@ pub(super) struct Wave {
     rank: usize,
     size: usize,
     /// Present from the question to the answer.
-    portraits: Option<bool>,
+    rank_states: Option<bool>,
     /// How many children have yet to answer. `None` before they are asked.
     missing: Option<usize>,
     sum: Answer,
@@ -47,7 +47,7 @@ pub(super) struct Wave {
 
 impl Wave {
     pub fn new(rank: usize, size: usize) -> Self {
-        Self { rank, size, portraits: None, missing: None, sum: Answer::default() }
+        Self { rank, size, rank_states: None, missing: None, sum: Answer::default() }
     }
 
     pub fn parent(&self) -> Option<usize> {
@@ -59,17 +59,17 @@ impl Wave {
     }
 
     pub fn is_asked(&self) -> bool {
-        self.portraits.is_some()
+        self.rank_states.is_some()
     }
 
-    pub fn wants_portraits(&self) -> bool {
-        self.portraits == Some(true)
+    pub fn wants_rank_states(&self) -> bool {
+        self.rank_states == Some(true)
     }
 
     /// Rank 0 starts a wave by hearing a question.
     pub fn hear(&mut self, signal: Signal) {
         match signal {
-            Signal::Question { portraits } => self.portraits = Some(portraits),
+            Signal::Question { rank_states } => self.rank_states = Some(rank_states),
             Signal::Answer(answer) => {
                 self.missing = self.missing.map(|missing| missing - 1);
                 self.add(answer);
@@ -79,9 +79,9 @@ impl Wave {
 
     /// The question to put to the children, once.
     pub fn take_question(&mut self) -> Option<Signal> {
-        let portraits = self.portraits.filter(|_| self.missing.is_none())?;
+        let rank_states = self.rank_states.filter(|_| self.missing.is_none())?;
         self.missing = Some(self.children().len());
-        Some(Signal::Question { portraits })
+        Some(Signal::Question { rank_states })
     }
 
     /// Whether only this rank's own answer is missing.
@@ -92,7 +92,7 @@ impl Wave {
     /// Ends this rank's part. Gives the answer of its subtree.
     pub fn conclude(&mut self, own: Answer) -> Answer {
         self.add(own);
-        (self.portraits, self.missing) = (None, None);
+        (self.rank_states, self.missing) = (None, None);
         std::mem::take(&mut self.sum)
     }
 
@@ -148,7 +148,7 @@ mod tests {
                 }
                 6.. if !rank.is_working => {
                     if wave.parent().is_none() && !wave.is_asked() {
-                        wave.hear(Signal::Question { portraits: false });
+                        wave.hear(Signal::Question { rank_states: false });
                     }
                     if let Some(question) = wave.take_question() {
                         self.signals.extend(wave.children().map(|child| (child, question)));

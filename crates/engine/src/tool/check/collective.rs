@@ -19,7 +19,7 @@ use crate::coll::{Blocks, Call, Collective, Form, Operation, Outline, Root, Size
 use crate::datatype::{Buffer, Digest};
 use crate::object::Comm;
 use crate::op::Builtin;
-use crate::progress::audit::{self, CallName};
+use crate::progress::check::{self, CallName};
 use crate::progress::{self, TaskState};
 use crate::runtime;
 
@@ -258,7 +258,7 @@ impl Comparison {
         they: &str,
         theirs: impl ToString,
     ) -> String {
-        let (comm, me) = (audit::name_of(&self.comm), self.comm.team.rank());
+        let (comm, me) = (check::name_of(&self.comm), self.comm.team.rank());
         let side = if self.comm.team.is_inter() { "remote " } else { "" };
         let (call, ours, theirs) = (self.mine.call, ours.to_string(), theirs.to_string());
         format!("{call}: {what} differ on {comm}: rank {me} {we} {ours}, but {side}rank {rank} {they} {theirs}")
@@ -267,7 +267,7 @@ impl Comparison {
     fn report(&self, mistake: Option<String>) {
         if let Some(mistake) = mistake {
             thread::sleep(COURTESY * (self.comm.team.rank() + 1).ilog2());
-            audit::fault(mistake);
+            check::fault(mistake);
         }
     }
 }

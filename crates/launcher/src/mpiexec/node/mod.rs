@@ -19,7 +19,7 @@ use std::process::{Command, ExitStatus};
 use nix::poll::PollFd;
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
-use skein_engine::picture;
+use skein_engine::diagnosis;
 use skein_engine::runtime::call::Records;
 
 use crate::protocol::{Exit, Order, Report};
@@ -127,7 +127,9 @@ impl Node {
             Order::Receipt { stream, length } => self.pipes.on_receipt(stream, length),
             Order::Abandon { stream } => self.pipes.close(stream),
             Order::Input(bytes) => self.pipes.feed_input(bytes, &mut self.reports),
-            Order::Describe => self.reports.push(Report::Picture(self.records.iter().map(picture::of_ranks).collect())),
+            Order::Describe => {
+                self.reports.push(Report::Diagnosis(self.records.iter().map(diagnosis::of_ranks).collect()))
+            }
             Order::Pause => {}
             Order::Purge => self.is_purging = true,
             Order::Finish => self.is_finishing = true,

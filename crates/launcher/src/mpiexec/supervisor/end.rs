@@ -26,7 +26,7 @@ const REPEAT: Duration = Duration::from_millis(50);
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
 /// How long a job that has reached its time limit waits for other hosts to describe their ranks.
-const PICTURE_WAIT: Duration = Duration::from_secs(5);
+const DIAGNOSIS_WAIT: Duration = Duration::from_secs(5);
 
 /// Two interrupts closer than this are one that came by two routes, as `timeout` sends it.
 const DOUBLE: Duration = Duration::from_millis(100);
@@ -42,7 +42,7 @@ pub struct End {
     kill_at: Option<Instant>,
     has_purged: bool,
     has_killed: bool,
-    /// The hosts whose picture has been asked for and has not come.
+    /// The hosts whose diagnosis has been asked for and has not come.
     undescribed: Vec<usize>,
     /// Whether this host's node, which is the last, has been asked to finish, and whether it has.
     is_finishing: bool,
@@ -189,7 +189,7 @@ impl Supervisor {
         self.output.say(&format!("the job has reached its time limit of {limit:?}"));
         self.end.status.get_or_insert(TIMED_OUT);
         let is_first_cause = !self.end.has_begun();
-        self.end.begin(PICTURE_WAIT, self.grace);
+        self.end.begin(DIAGNOSIS_WAIT, self.grace);
         self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
         if is_first_cause {
             self.end.undescribed = [vec![HERE], self.remotes.linked()].concat();
@@ -199,7 +199,7 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn on_picture(&mut self, host: usize, text: &str) {
+    pub(super) fn on_diagnosis(&mut self, host: usize, text: &str) {
         self.output.show(text);
         self.end.undescribed.retain(|other| *other != host);
         if self.end.undescribed.is_empty() && self.end.terminate_at.is_some() && self.end.interrupt.is_none() {

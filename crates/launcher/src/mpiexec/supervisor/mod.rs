@@ -167,7 +167,7 @@ impl Supervisor {
                 self.on_failure_to_start(job, failure);
             }
             Report::Say(message) => self.output.say(&message),
-            Report::Picture(text) => self.on_picture(host, &text),
+            Report::Diagnosis(text) => self.on_diagnosis(host, &text),
             Report::Interrupted(signal) => self.on_agent_interrupted(host, signal),
             Report::Done => self.end.is_gone = true,
         }

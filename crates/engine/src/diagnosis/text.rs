@@ -1,11 +1,11 @@
-//! Puts portraits into words.
+//! Puts rank states into words.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::time::SystemTime;
 
 use super::source::Lines;
-use super::{Portrait, Provider, Wait, cycle};
+use super::{Provider, RankState, Wait, cycle};
 
 /// Up to this many ranks are all shown in full.
 const FEW_RANKS: usize = 8;
@@ -17,24 +17,24 @@ const EXAMPLES: usize = 2;
 const LONGEST_LIST: usize = 12;
 
 /// The ranks of one job, in order. Some may be missing. It displays as indented lines.
-pub struct Picture<'a> {
-    ranks: &'a [Portrait],
+pub struct Diagnosis<'a> {
+    ranks: &'a [RankState],
     is_brief: bool,
 }
 
-impl<'a> Picture<'a> {
+impl<'a> Diagnosis<'a> {
     /// Sums up the ranks of a large job that are at the same place.
-    pub fn of(ranks: &'a [Portrait]) -> Self {
+    pub fn of(ranks: &'a [RankState]) -> Self {
         Self { ranks, is_brief: ranks.len() > FEW_RANKS }
     }
 
-    pub fn in_full(ranks: &'a [Portrait]) -> Self {
+    pub fn in_full(ranks: &'a [RankState]) -> Self {
         Self { ranks, is_brief: false }
     }
 
     /// Names the job of some ranks that run on one host.
-    pub fn heading(ranks: &[Portrait]) -> String {
-        let Portrait { program, size, host, .. } = &ranks[0];
+    pub fn heading(ranks: &[RankState]) -> String {
+        let RankState { program, size, host, .. } = &ranks[0];
         let share = if ranks.len() == *size as usize { String::new() } else { format!("{} of ", ranks.len()) };
         printable(&format!("{program}: {share}{size} rank{} on {host}", if *size == 1 { "" } else { "s" }))
     }
@@ -42,7 +42,7 @@ impl<'a> Picture<'a> {
     /// For each call in which ranks wait, the others.
     fn latecomers(&self) -> HashMap<&str, Vec<usize>> {
         let mut latecomers = HashMap::new();
-        for call in self.ranks.iter().filter_map(Portrait::call) {
+        for call in self.ranks.iter().filter_map(RankState::call) {
             let elsewhere = (0..self.ranks.len()).filter(|&other| self.ranks[other].call() != Some(call));
             latecomers.entry(call).or_insert_with(|| elsewhere.collect());
         }
@@ -50,12 +50,12 @@ impl<'a> Picture<'a> {
     }
 
     fn cycle(&self, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<usize> {
-        let awaited = |portrait: &Portrait| {
-            let needs = portrait.waits.iter().flat_map(|wait| &wait.needs);
+        let awaited = |rank_state: &RankState| {
+            let needs = rank_state.waits.iter().flat_map(|wait| &wait.needs);
             let places = needs.flat_map(|need| match need.from {
                 Provider::Rank(rank) => Vec::from_iter(self.ranks.binary_search_by_key(&rank, |it| it.rank).ok()),
                 Provider::Latecomers => {
-                    portrait.call().iter().flat_map(|call| &latecomers[call]).take(LONGEST_LIST).copied().collect()
+                    rank_state.call().iter().flat_map(|call| &latecomers[call]).take(LONGEST_LIST).copied().collect()
                 }
                 Provider::Unknown => Vec::new(),
             });
@@ -78,16 +78,16 @@ impl<'a> Picture<'a> {
         format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
     }
 
-    fn describe(&self, portrait: &Portrait, lines: &Lines, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<String> {
-        let Portrait { rank, pid, host, .. } = portrait;
+    fn describe(&self, rank_state: &RankState, lines: &Lines, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<String> {
+        let RankState { rank, pid, host, .. } = rank_state;
         let name = format!("rank {rank} (pid {pid} on {host})");
-        let state = portrait.state.as_deref();
+        let state = rank_state.state.as_deref();
         let mut text = Vec::new();
-        if portrait.waits.is_empty() {
+        if rank_state.waits.is_empty() {
             text.push(format!("{name}: {}", state.unwrap_or("running")));
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        for wait in &portrait.waits {
+        for wait in &rank_state.waits {
             let state = state.map(|state| format!(", {state}")).unwrap_or_default();
             text.push(format!("{name}: {} for {} s{state}", place(wait, lines), now.saturating_sub(wait.since)));
             for need in &wait.needs {
@@ -96,8 +96,8 @@ impl<'a> Picture<'a> {
                 text.push(format!("    waits {}{late}", need.text));
             }
         }
-        text.extend(portrait.near_misses.iter().map(|near_miss| format!("    near miss: {near_miss}")));
-        text.extend(portrait.remarks.iter().map(|remark| format!("    {remark}")));
+        text.extend(rank_state.near_misses.iter().map(|near_miss| format!("    near miss: {near_miss}")));
+        text.extend(rank_state.remarks.iter().map(|remark| format!("    {remark}")));
         text
     }
 
@@ -120,7 +120,7 @@ fn printable(text: &str) -> String {
     text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() }).collect()
 }
 
-impl Display for Picture<'_> {
+impl Display for Diagnosis<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let lines = Lines::find(self.ranks.iter().flat_map(|it| &it.waits).flat_map(|wait| &wait.frames));
         let latecomers = self.latecomers();
@@ -128,17 +128,17 @@ impl Display for Picture<'_> {
         let mut text = Vec::new();
         let mut shown = HashMap::<_, usize>::new();
         let mut summed_up = HashMap::<_, Vec<usize>>::new();
-        for (index, portrait) in self.ranks.iter().enumerate() {
-            let places = portrait.waits.iter().map(|wait| place(wait, &lines)).chain(portrait.state.clone());
+        for (index, rank_state) in self.ranks.iter().enumerate() {
+            let places = rank_state.waits.iter().map(|wait| place(wait, &lines)).chain(rank_state.state.clone());
             let place = Vec::from_iter(places).join(", ");
             // A rank with a clue is not hidden behind those that have none.
-            let clues = (portrait.near_misses.is_empty(), portrait.remarks.is_empty(), cycle.contains(&index));
+            let clues = (rank_state.near_misses.is_empty(), rank_state.remarks.is_empty(), cycle.contains(&index));
             let alike = shown.entry((place.clone(), clues)).or_default();
             *alike += 1;
             if self.is_brief && *alike > EXAMPLES {
                 summed_up.entry(place).or_default().push(index);
             } else {
-                text.extend(self.describe(portrait, &lines, &latecomers));
+                text.extend(self.describe(rank_state, &lines, &latecomers));
             }
         }
         let mut summed_up = Vec::from_iter(summed_up);
@@ -154,10 +154,10 @@ mod tests {
     use super::super::Need;
     use super::*;
 
-    fn waiting(rank: u32, call: &str, from: Provider) -> Portrait {
+    fn waiting(rank: u32, call: &str, from: Provider) -> RankState {
         let needs = vec![Need { text: "for it".into(), from }];
         let waits = vec![Wait { call: call.into(), since: u64::MAX, needs, ..Wait::default() }];
-        Portrait { rank, pid: 100 + rank, host: "h".into(), waits, ..Portrait::default() }
+        RankState { rank, pid: 100 + rank, host: "h".into(), waits, ..RankState::default() }
     }
 
     #[test]
@@ -166,7 +166,7 @@ mod tests {
         let mut ranks = Vec::from_iter((0..4000).map(in_ring));
         ranks.extend((4000..8000).map(|rank| waiting(rank, "MPI_Finalize", Provider::Latecomers)));
         ranks[77].near_misses.push("a \x1b[2J\nname".into());
-        let text = Picture::of(&ranks).to_string();
+        let text = Diagnosis::of(&ranks).to_string();
         assert_eq!(text.lines().count(), 14, "{text}");
         for expected in [
             "rank 77 (pid 177 on h): in MPI_Recv for 0 s\n      waits for it\n      near miss: a \\u{1b}[2J\\nname\n",
@@ -177,6 +177,6 @@ mod tests {
         ] {
             assert!(text.contains(expected), "{expected} is not in {text}");
         }
-        assert_eq!(Picture::in_full(&ranks).to_string().lines().count(), 16_002);
+        assert_eq!(Diagnosis::in_full(&ranks).to_string().lines().count(), 16_002);
     }
 }

@@ -80,14 +80,14 @@ pub fn fault(mistake: impl fmt::Display) -> ! {
     runtime::abort(1)
 }
 
-pub(super) struct Audit {
+pub(super) struct Checker {
     is_synchronous: bool,
     compares_types: bool,
     /// By sender and its request: the labels of the messages that wait for receives, this process's own included.
     labels: FxHashMap<(Peer, u32), Label>,
 }
 
-impl Audit {
+impl Checker {
     pub fn new() -> Self {
         let settings = &skein_settings::get().tools;
         let (is_synchronous, compares_types) =
@@ -155,9 +155,9 @@ impl Label {
 impl Lane {
     /// Compares a receive with the message that it has just accepted from a send request.
     #[inline]
-    pub(super) fn audit_match(&mut self, receive: u32, sender: Peer, send: u32) {
-        if self.audit.compares_types
-            && let Some(label) = self.audit.labels.remove(&(sender, send))
+    pub(super) fn check_match(&mut self, receive: u32, sender: Peer, send: u32) {
+        if self.checker.compares_types
+            && let Some(label) = self.checker.labels.remove(&(sender, send))
         {
             self.compare(receive, label);
         }
@@ -165,8 +165,8 @@ impl Lane {
 
     /// The same for a message from this process that found its receive posted.
     #[inline]
-    pub(super) fn audit_copy(&self, receive: u32, envelope: Envelope, buffer: Buffer) {
-        if self.audit.covers(envelope) {
+    pub(super) fn check_copy(&self, receive: u32, envelope: Envelope, buffer: Buffer) {
+        if self.checker.covers(envelope) {
             self.compare(receive, Label::of(buffer));
         }
     }

@@ -1,8 +1,8 @@
-//! The picture of a job: what each rank is doing, and whom it waits for. `docs/troubleshooting/debugging.md` is its
+//! The diagnosis of a job: what each rank is doing, and whom it waits for. `docs/troubleshooting/debugging.md` is its
 //! manual.
 //!
-//! Each rank keeps a [`Portrait`] of itself beside the record of its call, where `skein status` and the launcher read
-//! it. For a deadlock report the portraits travel to rank 0 instead.
+//! Each rank keeps a [`RankState`] of itself beside the record of its call, where `skein status` and the launcher read
+//! it. For a deadlock report the states travel to rank 0 instead.
 
 mod cycle;
 mod source;
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub use source::Frame;
 pub use survey::{of_ranks, running_jobs};
-pub use text::Picture;
+pub use text::Diagnosis;
 
 /// One rank, in its own words. "Rank" without a communicator means the rank in the job.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Portrait {
+pub struct RankState {
     pub job: u64,
     pub rank: u32,
     pub size: u32,
@@ -64,7 +64,7 @@ pub enum Provider {
     Unknown,
 }
 
-impl Portrait {
+impl RankState {
     pub fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("it has only strings and numbers")
     }
