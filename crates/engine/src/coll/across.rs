@@ -1,17 +1,13 @@
-//! What a team that spans nodes keeps, and its blocking barrier, in which a node's ranks meet on a board.
+//! What a team that spans nodes keeps: its layout, a board for each node, and the provider's counters.
 
 use std::sync::{Arc, OnceLock};
 
 use super::State;
-use super::algorithm::{Shape, Sizes};
-use super::call::Blocks;
-use super::execution::{Channel, Execution, Form, Operands};
+use super::execution::Form;
 use super::layout::Layout;
-use super::operation::Operation;
 use super::select::{self, Algorithm, Collective};
-use super::shm::{self, Board, Lazy};
+use super::shm::{Board, Lazy};
 use super::triggered::Triggered;
-use crate::base::error::Result;
 use crate::object::Team;
 use crate::transport::{Peer, peer};
 
@@ -70,24 +66,7 @@ impl Across {
         }
     }
 
-    /// A blocking barrier.
-    pub fn barrier(&self, team: &Arc<Team>) -> Result {
-        self.prepare(team);
-        let mut channel = Channel::new(team, Form::Blocking, None);
-        channel.pace(Collective::Barrier);
-        let algorithm = channel.choose(Collective::Barrier, 0);
-        let by_messages = |layout: Option<Arc<Layout>>| {
-            let shape = Shape { layout, ..Shape::new(Collective::Barrier, Sizes::Even(0), Sizes::Even(0)) };
-            let operands = Operands::new(&Blocks::Absent, &Blocks::Absent, None);
-            Operation::Scheduled(Execution::new(channel, shape, algorithm, operands)?).finish()
-        };
-        match (algorithm.has_levels() && self.layout.has_company()).then(|| self.board(team)).flatten() {
-            Some((board, leaders)) => shm::meet_around(board, || by_messages(Some(leaders.clone()))),
-            None => by_messages(None),
-        }
-    }
-
-    fn board(&self, team: &Arc<Team>) -> Option<&(Board, Arc<Layout>)> {
+    pub fn board(&self, team: &Arc<Team>) -> Option<&(Board, Arc<Layout>)> {
         let make = |pages| (Board::new(team, pages), Arc::new(self.layout.of_leaders()));
         self.board.get().or_else(|| self.board.want(team, Board::BYTES, make))
     }

@@ -87,6 +87,16 @@ impl<'a> Call<'a> {
         Self { collective, root: Root::Rank(0), send, receive, op: None, purpose: None, detail: Detail::None }
     }
 
+    /// An allgather of the bytes of one value from each rank.
+    ///
+    /// # Safety
+    /// `mine` holds one value and `all` has room for one of each rank, until the call completes.
+    pub(super) unsafe fn allgather_of<T>(mine: *const T, all: *mut T) -> Self {
+        // SAFETY: the caller's promise.
+        let block = |start: *mut T| Blocks::Even(unsafe { Buffer::bytes_at(start.cast(), size_of::<T>()) });
+        Self::new(Collective::Allgather, block(mine.cast_mut()), block(all))
+    }
+
     #[inline]
     pub fn barrier() -> Self {
         Self::new(Collective::Barrier, Blocks::Absent, Blocks::Absent)

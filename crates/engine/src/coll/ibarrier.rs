@@ -9,10 +9,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::call::Call;
 use super::execution::Form;
-use super::operation::Operation;
+use super::operation::{Operation, allgather_by_messages};
 use super::select::{self, Algorithm, Collective};
 use super::waitlist::Waitlist;
-use super::{State, plain, request, shm};
+use super::{State, request, shm};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::{Comm, Team};
@@ -59,7 +59,7 @@ impl Series {
 
     /// The first barrier that no member has started, if all are `willing`. It is collective.
     pub fn agree_on_first(&self, team: &Arc<Team>, willing: bool) -> Option<u64> {
-        let latest = plain::allgather_by_messages(team, if willing { self.latest() } else { u64::MAX }).ok()?;
+        let latest = allgather_by_messages(team, if willing { self.latest() } else { u64::MAX }).ok()?;
         latest.into_iter().max()?.checked_add(1)
     }
 

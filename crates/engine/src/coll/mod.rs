@@ -23,14 +23,13 @@ pub mod select;
 mod shm;
 #[cfg(test)]
 mod simulation;
+mod state;
 pub mod timing;
 mod triggered;
 mod waitlist;
 mod workspace;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub use algorithm::{Neighbors, Root, Sizes};
 pub use call::{Blocks, Call};
@@ -41,64 +40,14 @@ pub use purpose::Purpose;
 pub use request::{init, start};
 pub use select::Collective;
 
+use self::across::Across;
+use self::algorithm::Shape;
+use self::execution::{Channel, Execution, Operands};
+use self::layout::Layout;
+use self::state::State;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;
-use crate::runtime;
-use crate::transport::Peer;
-
-/// How many calls in a row may end without the other ranks, before one waits for its receivers.
-const MOST_CALLS_AHEAD: u32 = 256;
-
-/// What collectives keep for a team.
-struct State {
-    /// By collective: whether it uses the board at any size.
-    shares: [bool; Collective::COUNT],
-    board: shm::Lazy<shm::Board>,
-    ibarriers: ibarrier::Series,
-    /// Present if the team spans nodes. Founding teams and intercommunicators go without.
-    across: Option<Box<across::Across>>,
-    /// It has many ranks of one job, all on one node whose CPUs they share. The members agree on this.
-    is_crowd: bool,
-    /// The calls by messages since the last that had to wait for other ranks.
-    calls_ahead: AtomicU32,
-}
-
-impl State {
-    #[inline]
-    fn of(team: &Team) -> &Self {
-        team.collectives.get().unwrap_or_else(|| Self::make(team))
-    }
-
-    #[cold]
-    fn make(team: &Team) -> &Self {
-        let is_ordinary = team.size() > 1 && !team.is_inter() && !team.is_founding();
-        let across = is_ordinary.then(|| across::Across::of(team)).flatten();
-        let may_share = is_ordinary && across.is_none();
-        let shares =
-            Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
-        let is_crowd = may_share
-            && team.size() > select::FLAT_RANKS
-            && team.group().session.is_none()
-            && runtime::is_agreed_crowded()
-            && team.group().peers().all(Peer::is_of_our_job);
-        team.collectives.get_or_init(|| Self {
-            shares,
-            board: shm::Lazy::default(),
-            ibarriers: ibarrier::Series::default(),
-            across,
-            is_crowd,
-            calls_ahead: AtomicU32::new(0),
-        })
-    }
-
-    /// Counts a call by messages, and says whether it is time for one that waits for its receivers.
-    fn is_far_ahead(&self, collective: Collective) -> bool {
-        let calls = if collective.lets_ranks_run_ahead() { self.calls_ahead.load(Relaxed) + 1 } else { 0 };
-        self.calls_ahead.store(calls % MOST_CALLS_AHEAD, Relaxed);
-        calls == MOST_CALLS_AHEAD
-    }
-}
 
 /// Sets up now what the team's first blocking barrier would, so that nonblocking ones have it from the start. It is
 /// collective.
@@ -129,9 +78,24 @@ fn run_blocks(team: &Arc<Team>, call: Call) -> Result {
 #[inline(never)]
 fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
     if let (Collective::Barrier, None, Some(across)) = (call.collective, call.purpose, &State::of(team).across) {
-        return across.barrier(team);
+        return barrier_across_nodes(team, across);
     }
-    let mut operation = Operation::new(team, call, Form::Blocking)?;
-    operation.pace();
-    operation.finish()
+    operation::run(team, call)
+}
+
+/// A blocking barrier, in which a node's ranks meet on a board.
+fn barrier_across_nodes(team: &Arc<Team>, across: &Across) -> Result {
+    across.prepare(team);
+    let mut channel = Channel::new(team, Form::Blocking, None);
+    channel.pace(Collective::Barrier);
+    let algorithm = channel.choose(Collective::Barrier, 0);
+    let by_messages = |layout: Option<Arc<Layout>>| {
+        let shape = Shape { layout, ..Shape::new(Collective::Barrier, Sizes::Even(0), Sizes::Even(0)) };
+        let operands = Operands::new(&Blocks::Absent, &Blocks::Absent, None);
+        Operation::Scheduled(Execution::new(channel, shape, algorithm, operands)?).finish()
+    };
+    match (algorithm.has_levels() && across.layout.has_company()).then(|| across.board(team)).flatten() {
+        Some((board, leaders)) => shm::meet_around(board, || by_messages(Some(leaders.clone()))),
+        None => by_messages(None),
+    }
 }

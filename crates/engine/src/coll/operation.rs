@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use super::broadcast::Broadcast;
 use super::call::Call;
 use super::execution::{Channel, Execution, Form, Operands};
+use super::purpose::Purpose;
 use super::select::Collective;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -73,4 +76,20 @@ impl Operation {
             progress::wait_until(|| self.can_advance());
         }
     }
+}
+
+/// Runs a blocking collective by messages.
+#[inline(always)]
+pub fn run(team: &Arc<Team>, call: Call) -> Result {
+    let mut operation = Operation::new(team, call, Form::Blocking)?;
+    operation.pace();
+    operation.finish()
+}
+
+/// Every rank's value, by rank. It is for setting up the shared memory and counters that other collectives use.
+pub fn allgather_by_messages<T: Pod>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
+    let mut all = bytemuck::zeroed_vec(team.remote_size());
+    // SAFETY: there is room for each rank's value, and the call blocks.
+    let call = unsafe { Call::allgather_of(&mine, all.as_mut_ptr()) };
+    run(team, call.with_purpose(Purpose::Preparation)).and(Ok(all))
 }

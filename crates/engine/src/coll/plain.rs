@@ -118,25 +118,10 @@ pub fn broadcast_vec<T: Plain>(team: &Arc<Team>, data: &[T], root: usize) -> Res
     broadcast(team, &mut values, root).and(Ok(values))
 }
 
-/// # Safety
-/// `mine` holds one value and `all` has room for one of each rank, until the call completes.
-unsafe fn allgather_call<T>(mine: *const T, all: *mut T) -> Call<'static> {
-    // SAFETY: the caller's promise.
-    unsafe { Call::new(Collective::Allgather, Blocks::Even(bytes_of(mine, 1)), Blocks::Even(bytes_of(all, 1))) }
-}
-
 /// Every rank's value, by rank.
 pub fn allgather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
     // SAFETY: the call blocks.
-    received(team.remote_size(), |all| run(team, unsafe { allgather_call(&mine, all) }))
-}
-
-/// Like [`allgather`], for setting up the shared memory that that may use.
-pub(super) fn allgather_by_messages<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
-    received(team.remote_size(), |all| {
-        // SAFETY: the call blocks.
-        super::run_by_messages(team, unsafe { allgather_call(&mine, all) }.with_purpose(Purpose::Preparation))
-    })
+    received(team.remote_size(), |all| run(team, unsafe { Call::allgather_of(&mine, all) }))
 }
 
 /// Cuts `values` into one list for each count.
@@ -199,7 +184,7 @@ impl<T: Plain> Gathering<T> {
         let mut values = vec![mine; 1 + team.remote_size()];
         let start = values.as_mut_ptr();
         // SAFETY: the values stay where they are until the operation has finished.
-        let call = unsafe { allgather_call(start, start.add(1)) }.with_purpose(purpose);
+        let call = unsafe { Call::allgather_of(start, start.add(1)) }.with_purpose(purpose);
         let operation = Operation::new(team, call, Form::Nonblocking)?;
         Ok(Self { operation, values })
     }

@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use super::algorithm::tree::Node;
 use super::layout::Layout;
-use super::plain::{self, Maybe};
+use super::operation::allgather_by_messages;
+use super::plain::Maybe;
 use super::waitlist::Waitlist;
 use crate::base::error::Result;
 use crate::object::Team;
@@ -41,10 +42,10 @@ impl Triggered {
         let leaders = layout.leaders(0);
         let node = leaders.binary_search(&team.rank()).ok();
         let counter = node.and_then(|_| Counter::open().ok());
-        let addresses = plain::allgather_by_messages(team, Maybe::new(counter.as_ref().map(Counter::address))).ok()?;
+        let addresses = allgather_by_messages(team, Maybe::new(counter.as_ref().map(Counter::address))).ok()?;
         let addresses: Vec<_> = leaders.iter().map(|&rank| addresses[rank].get()).collect::<Option<_>>()?;
         let leader = counter.zip(node).map(|(counter, node)| Leader::new(counter, node, &addresses)).transpose();
-        let are_ready = plain::allgather_by_messages(team, u8::from(leader.is_ok())).ok()?;
+        let are_ready = allgather_by_messages(team, u8::from(leader.is_ok())).ok()?;
         let leader = leader.ok().filter(|_| !are_ready.contains(&0))?;
         Some(Self { entered: AtomicU64::new(0), leader: leader.map(Arc::new), waitlist: Waitlist::default() })
     }

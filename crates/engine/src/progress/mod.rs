@@ -29,7 +29,7 @@ mod task;
 mod wait;
 
 pub use counters::{Counters, counters};
-pub use deadlock::{Awaited, Offload, note_open_port, note_overlapping_calls};
+pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
 pub use entry::{Extension, Failure, Outcome, Owner, Phase};
 pub use escort::Escort;
 pub use lane::{Lane, debug_assert_outside, is_open, open, with};
@@ -47,4 +47,4 @@ pub use request::Request;
 pub use service::Service;
 pub use status::{Source, Status};
 pub use task::{Blockers, Task, TaskState, spawn};
-pub use wait::{poll, poll_once, wait_for, wait_until, wake_threads};
+pub use wait::{Awaited, poll, poll_once, wait_for, wait_until, wake_threads};

@@ -3,11 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::deadlock::Awaited;
 use super::entry::{Extension, Failure, Outcome, Owner, Phase, Stage};
 use super::lane::{self, Lane};
 use super::status::Status;
-use super::wait::{wait_for, wait_until, wake_threads};
+use super::wait::{Awaited, wait_for, wait_until, wake_threads};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Id, Kind};
 use crate::error;

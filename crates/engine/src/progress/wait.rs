@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use super::deadlock::{self, Awaited, Sleeper};
+use super::deadlock::{self, Sleeper};
 use super::lane::{self, LANE};
+use super::matching::Pattern;
+use super::request::Request;
 use super::task;
 use crate::runtime;
 use crate::transport::shm::doorbell::Armed;
@@ -47,6 +49,23 @@ static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// What the next long yield makes of [`SKIP_YIELDS`]. Empty yields wear it down.
 static NEXT_SKIP: AtomicU32 = AtomicU32::new(0);
+
+/// What a thread waits for, as far as its caller knows.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// Another rank. The pending transfers may tell which.
+    Something,
+    Request(Request),
+    /// A message to probe.
+    Message(Pattern),
+    /// One member, or all, of the team that has this context. Only members on this node are numbered.
+    Collective {
+        context: u32,
+        member: Option<usize>,
+    },
+    /// Something that may come with no rank's help, such as a time or a connection.
+    Outside,
+}
 
 /// One round of all progress. Says whether anything moved.
 #[inline(always)]

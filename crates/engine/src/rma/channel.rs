@@ -8,9 +8,9 @@ use std::mem;
 use std::ops::Range;
 
 use super::batch::{self, Command, Verdict};
+use super::courier::{Courier, tag};
 use super::operation::{Operation, Scratch};
 use super::order::{self, Writer};
-use super::remote::{Courier, tag};
 use crate::base::error::{Error, Result};
 use crate::datatype::HeldBuffer;
 use crate::error;

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use skein_pmi::own_threads::{Role, run_as};
 
+use super::courier::Courier;
 use super::server::Server;
 use crate::base::error::Result;
 use crate::error;
@@ -134,6 +135,16 @@ fn watches_network() -> bool {
 pub fn wake_for_network() {
     if watches_network() {
         ring();
+    }
+}
+
+impl Courier<'_> {
+    /// Sends a message that the member would wait for for ever, and sees that it leaves while the program computes.
+    pub fn dispatch(self, lane: &mut Lane, tag: i32, data: &[u8]) {
+        self.send(lane, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
+        if lane.has_chores() {
+            wake_for_network();
+        }
     }
 }
 

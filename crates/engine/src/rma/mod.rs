@@ -18,6 +18,7 @@ mod attached;
 mod batch;
 mod channel;
 mod cma;
+mod courier;
 mod create;
 mod epoch;
 mod head_start;

@@ -13,13 +13,13 @@ use rustc_hash::FxHashSet;
 
 use super::attached::{self, Found};
 use super::batch::{self, Command, Verdict};
+use super::courier::{Courier, Flow, tag};
 use super::head_start::Gate;
 use super::header::Header;
 use super::helper;
 use super::lock::{LockType, Ticket};
 use super::operation::{Scratch, Site};
 use super::order::{self, Order};
-use super::remote::{Courier, Flow, tag};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;

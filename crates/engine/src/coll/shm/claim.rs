@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::coll::plain;
+use crate::coll::operation::allgather_by_messages;
 use crate::object::Team;
 use crate::sys::cpu::Padded;
 use crate::transport::arena::{self, Block};
@@ -87,15 +87,14 @@ impl SharedBlocks {
     fn new(team: &Arc<Team>, bytes: usize) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
         let own = Held::allocate(bytes, team.group().peers().filter(|peer| peer.is_on_node()).count());
-        let offsets =
-            plain::allgather_by_messages(team, own.as_ref().map_or(NO_BLOCK, |own| own.block.offset())).ok()?;
+        let offsets = allgather_by_messages(team, own.as_ref().map_or(NO_BLOCK, |own| own.block.offset())).ok()?;
         if offsets.contains(&NO_BLOCK) {
             return None;
         }
         let map = |(peer, offset): (crate::transport::Peer, u64)| peer.neighbor().ok()?.address(offset).ok();
         let bases: Option<Box<[_]>> =
             team.group().peers().zip(offsets).filter(|(peer, _)| peer.is_on_node()).map(map).collect();
-        let mapped = plain::allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
+        let mapped = allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
         bases.filter(|_| !mapped.contains(&0)).map(|bases| Self {
             bases,
             own,

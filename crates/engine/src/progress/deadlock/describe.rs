@@ -7,7 +7,7 @@ use super::super::incoming::Message;
 use super::super::lane::{self, Lane};
 use super::super::matching::Pattern;
 use super::super::queue::ANY_TAG;
-use super::Awaited;
+use super::super::wait::Awaited;
 use crate::base::handle::Ref;
 use crate::diagnosis::{Need, Provider, RankState};
 use crate::object::{Comm, Space, comm};

@@ -25,9 +25,8 @@ use self::doubts::{Doubts, Sightings};
 use self::verdict::Judge;
 use self::wave::{Answer, Signal, Wave};
 use super::lane::{self, Lane};
-use super::matching::Pattern;
-use super::request::Request;
 use super::service::Service;
+use super::wait::Awaited;
 use crate::diagnosis::{Frame, RankState, Wait};
 use crate::object::{Context, Route, Space, comm};
 use crate::runtime::{self, Job, call};
@@ -48,23 +47,6 @@ const SOME_CALL: &str = "an MPI call";
 const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
 const RANK_STATE: i32 = 2;
-
-/// What a thread waits for, as far as its caller knows.
-#[derive(Clone, Copy)]
-pub enum Awaited {
-    /// Another rank. The pending transfers may tell which.
-    Something,
-    Request(Request),
-    /// A message to probe.
-    Message(Pattern),
-    /// One member, or all, of the team that has this context. Only members on this node are numbered.
-    Collective {
-        context: u32,
-        member: Option<usize>,
-    },
-    /// Something that may come with no rank's help, such as a time or a connection.
-    Outside,
-}
 
 static DETECTOR: Mutex<Option<Detector>> = Mutex::new(None);
 
