@@ -1,5 +1,7 @@
-//! Keeps the order of the engine's layers, as the table in `lib.rs` gives it.
+//! Keeps the order of the engine's layers, as the table in `lib.rs` gives it, and of the parts within a layer, as a
+//! table in its `mod.rs` does.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -63,6 +65,68 @@ fn each_layer_uses_only_those_below_it() {
                     faults.push(format!("{}:{}: `{used}` is a higher layer", name.display(), index + 1));
                 }
             }
+        }
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+/// The level of each part that the layer's `mod.rs` lists.
+fn levels(layer: &str) -> HashMap<String, u32> {
+    let map = fs::read_to_string(source_folder().join(layer).join("mod.rs")).unwrap_or_default();
+    let rows = map.lines().filter_map(|line| {
+        let mut cells = line.strip_prefix("//! | ")?.split(" | ");
+        Some((cells.next()?.parse().ok()?, cells.next()?))
+    });
+    rows.flat_map(|(level, parts)| parts.split(", ").map(move |part| (part.trim_matches('`').into(), level))).collect()
+}
+
+/// What the code of `module` names directly within its layer. A group or a glob there gives an empty name.
+fn parts_reached<'a>(module: &[&str], code: &'a str) -> Vec<&'a str> {
+    let (from_root, mut depth) = (format!("crate::{}::", module[0]), module.len());
+    let mut parts = Vec::new();
+    for line in code.lines().map(|line| line.split("//").next().unwrap()) {
+        if line.contains("mod ") && line.ends_with('{') && !line.starts_with(' ') {
+            depth += 1;
+        } else if line == "}" {
+            depth = module.len();
+        }
+        let from_here = "super::".repeat(depth - 1);
+        for (at, prefix) in line.match_indices(&from_root).chain(line.match_indices(&from_here)) {
+            let name = line[at + prefix.len()..].split(|c: char| !c.is_alphanumeric() && c != '_').next();
+            parts.extend(name.filter(|&name| name != "super"));
+        }
+    }
+    parts
+}
+
+#[test]
+fn the_scan_finds_the_parts_of_a_layer() {
+    let reached = |code| parts_reached(&["rma", "wire", "batch"], code);
+    assert_eq!(reached("use crate::rma::messages::helper; // crate::rma::sync"), ["messages"]);
+    assert_eq!(reached("use super::order;\nuse super::super::Window;"), ["Window"]);
+    assert_eq!(reached("use crate::rma::{sync, window};"), [""]);
+    assert_eq!(reached("mod tests {\n    use super::super::order;\n}\nuse super::super::sync;"), ["sync"]);
+}
+
+/// Whatever a table does not list, such as the layer's own exports, is on its highest level.
+#[test]
+fn no_part_of_a_layer_uses_a_higher_one() {
+    let mut faults = Vec::new();
+    for layer in layers() {
+        let (folder, levels) = (source_folder().join(&layer), levels(&layer));
+        let Some(&highest) = levels.values().max() else {
+            assert!(!["rma", "coll", "progress"].contains(&&*layer), "`{layer}` has lost its table of parts");
+            continue;
+        };
+        let level = |part: &str| levels.get(part).copied().unwrap_or(highest);
+        for file in rust_files(&folder) {
+            let name = file.strip_prefix(source_folder()).unwrap().to_str().unwrap();
+            let module = Vec::from_iter(name.trim_end_matches(".rs").trim_end_matches("/mod").split('/'));
+            let Some(&part) = module.get(1) else { continue };
+            assert!(levels.contains_key(part) || !folder.join(part).is_dir(), "{layer}/mod.rs does not list `{part}`");
+            let code = fs::read_to_string(&file).unwrap();
+            let higher = parts_reached(&module, &code).into_iter().filter(|used| level(used) > level(part));
+            faults.extend(higher.map(|used| format!("{name}: `{layer}::{used}` is above `{part}`")));
         }
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));

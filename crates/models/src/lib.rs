@@ -13,7 +13,7 @@ pub mod shm {
     pub mod slot;
 }
 
-#[path = "../../engine/src/rma/lock.rs"]
+#[path = "../../engine/src/rma/header/lock.rs"]
 pub mod window_lock;
 
 pub mod transport {

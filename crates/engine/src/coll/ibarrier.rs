@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::call::Call;
-use super::execution::Form;
-use super::operation::{Operation, allgather_by_messages};
+use super::messages::execution::Form;
+use super::messages::operation::{Operation, allgather_by_messages};
 use super::select::{self, Algorithm, Collective};
 use super::waitlist::Waitlist;
 use super::{State, request, shm};

@@ -1,19 +1,28 @@
 //! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/mpi/collectives.md` describes them.
 //!
 //! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`]. Otherwise [`select`] picks an
-//! [`algorithm`], which writes a [`schedule`], and an [`execution`] runs that on messages. A team that spans
-//! nodes has a [`layout`], and algorithms of two levels.
+//! [`algorithm`], which writes a [`schedule`], and [`messages`] runs that. A team that spans
+//! nodes has a [layout](algorithm::layout), and algorithms of two levels.
 //!
 //! All members call a team's collectives in the same order, and never two at once.
+//!
+//! A part uses none of a higher level.
+//!
+//! | Level | Part | Job |
+//! |---|---|---|
+//! | 4 | `shm` | Collectives in the shared memory of one node |
+//! | 4 | `messages` | Running schedules |
+//! | 4 | `nodes` | Teams that span nodes |
+//! | 3 | `simulation` | Testing schedules without a transport |
+//! | 2 | `algorithm` | Writing schedules |
+//! | 1 | `select` | Choosing an algorithm |
+//! | 1 | `schedule` | What one rank does in one collective, as data |
 
-mod across;
 mod algorithm;
-mod broadcast;
 mod call;
-mod execution;
 mod ibarrier;
-mod layout;
-mod operation;
+mod messages;
+mod nodes;
 mod outline;
 pub mod plain;
 mod purpose;
@@ -25,25 +34,23 @@ mod shm;
 mod simulation;
 mod state;
 pub mod timing;
-mod triggered;
 mod waitlist;
-mod workspace;
 
 use std::sync::Arc;
 
 pub use algorithm::{Neighbors, Root, Sizes};
 pub use call::{Blocks, Call};
-pub use execution::Form;
-pub use operation::Operation;
+pub use messages::execution::Form;
+pub use messages::operation::Operation;
 pub use outline::Outline;
 pub use purpose::Purpose;
 pub use request::{init, start};
 pub use select::Collective;
 
-use self::across::Across;
 use self::algorithm::Shape;
-use self::execution::{Channel, Execution, Operands};
-use self::layout::Layout;
+use self::algorithm::layout::Layout;
+use self::messages::execution::{Channel, Execution, Operands};
+use self::nodes::across::Across;
 use self::state::State;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -80,7 +87,7 @@ fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
     if let (Collective::Barrier, None, Some(across)) = (call.collective, call.purpose, &State::of(team).across) {
         return barrier_across_nodes(team, across);
     }
-    operation::run(team, call)
+    messages::operation::run(team, call)
 }
 
 /// A blocking barrier, in which a node's ranks meet on a board.

@@ -9,8 +9,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::algorithm::Root;
 use super::call::{Blocks, Call};
-use super::execution::Form;
-use super::operation::Operation;
+use super::messages::execution::Form;
+use super::messages::operation::Operation;
 use super::purpose::Purpose;
 use super::select::Collective;
 use crate::base::error::Result;

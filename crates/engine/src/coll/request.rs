@@ -4,9 +4,9 @@ use std::ops::DerefMut;
 use std::sync::{Arc, Mutex};
 
 use super::call::Call;
-use super::execution::Form;
 use super::ibarrier;
-use super::operation::Operation;
+use super::messages::execution::Form;
+use super::messages::operation::Operation;
 use super::select::Collective;
 use crate::base::error::Result;
 use crate::base::handle::Ref;

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::across::Across;
+use super::nodes::across::Across;
 use super::select::{self, Collective};
 use super::{ibarrier, shm};
 use crate::object::Team;

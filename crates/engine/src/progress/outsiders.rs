@@ -8,9 +8,9 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashSet;
 
-use super::entry::Stage;
-use super::incoming::Assembly;
 use super::lane::{self, Lane};
+use super::protocol::incoming::Assembly;
+use super::request::entry::Stage;
 use crate::object::context::slots;
 use crate::transport::shm::handover;
 use crate::transport::{Address, Peer, hold, peer};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::entry::{Extension, Owner, Phase};
 use super::lane::Lane;
 use super::matching::Pattern;
-use super::outgoing::Mode;
+use super::protocol::outgoing::Mode;
 use super::reclaim;
 use super::request::Request;
+use super::request::entry::{Extension, Owner, Phase};
 use super::task::Task;
 use crate::base::error::Result;
 use crate::datatype::Buffer;

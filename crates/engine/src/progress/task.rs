@@ -8,9 +8,9 @@ use std::mem;
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::entry::Phase;
 use super::lane::{self, Lane};
 use super::request::Request;
+use super::request::entry::Phase;
 
 /// The requests that a task waits for.
 pub type Blockers = SmallVec<[Request; 4]>;

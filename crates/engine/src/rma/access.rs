@@ -7,9 +7,9 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::attached::{self, Found};
-use super::channel::Depth;
+use super::messages::channel::Depth;
 use super::operation::{Action, Operation, PIECE, Site};
+use super::window::attached::{self, Found};
 use super::window::{Flavor, Target, Window};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;

@@ -16,9 +16,9 @@ use std::{hint, ptr, slice, thread};
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 
-use super::courier::{Courier, tag};
 use super::operation::{Operation, Scratch, Site};
-use super::order::{self, Order, Writer};
+use super::wire::courier::{Courier, tag};
+use super::wire::order::{self, Order, Writer};
 use crate::base::error::Result;
 use crate::progress::{self, Lane};
 use crate::runtime;

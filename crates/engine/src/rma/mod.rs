@@ -6,39 +6,35 @@
 //! |---|---|---|
 //! | Lies in an arena | Loads and stores | `access` |
 //! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `cma` |
-//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `origin`, `server` |
+//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `messages` |
 //!
-//! All three end in `operation`, where one lock for each target makes accumulates atomic. `epoch` has the rules of
+//! All three end in `operation`, where one lock for each target makes accumulates atomic. `sync` has the rules of
 //! synchronisation, which acts on a member's `header`: through shared memory if it is on this node, and by messages if
 //! not.
+//!
+//! A part uses none of a higher level.
+//!
+//! | Level | Part | Job |
+//! |---|---|---|
+//! | 4 | `window` | Making a window, and its memory |
+//! | 4 | `sync` | Epochs, and the calls that begin and end them |
+//! | 4 | `access`, `cma`, `messages` | The checks of an operation, and its three paths |
+//! | 3 | `wire` | What messages hold |
+//! | 2 | `operation` | What an operation does to the target's memory |
+//! | 1 | `header` | The words and the lock by which members synchronise |
 
 mod access;
-mod active;
-mod attached;
-mod batch;
-mod channel;
 mod cma;
-mod courier;
-mod create;
-mod epoch;
 mod head_start;
 mod header;
-mod helper;
-mod hints;
-mod lock;
-pub mod memory;
+mod messages;
 mod operation;
-mod order;
-mod origin;
-mod passive;
-mod regions;
-mod remote;
-mod server;
-mod snapshot;
+mod sync;
 mod window;
+mod wire;
 
 pub use access::{Pending, Place};
-pub use channel::Depth;
-pub use epoch::Assertions;
-pub use lock::LockType;
-pub use window::{Flavor, Part, Window};
+pub use header::lock::LockType;
+pub use messages::channel::Depth;
+pub use sync::epoch::Assertions;
+pub use window::{Flavor, Part, Window, memory};

@@ -9,6 +9,7 @@ mod bcast;
 mod gather;
 mod halving;
 mod inter;
+pub mod layout;
 mod partials;
 mod reduce;
 pub mod tree;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 pub use two_level::UNCUT_BYTES;
 
-use crate::coll::layout::Layout;
+use self::layout::Layout;
 use crate::coll::schedule::{Builder, Place, Region, Schedule, Span};
 use crate::coll::select::{Algorithm, Collective};
 

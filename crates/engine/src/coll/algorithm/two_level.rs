@@ -2,8 +2,8 @@
 //!
 //! Each has phases within the nodes and one among the leaders, which are the flat algorithms on those ranks.
 
+use super::layout::Layout;
 use super::{WINDOW, allgather, alltoall, bcast, gather};
-use crate::coll::layout::Layout;
 use crate::coll::schedule::{Builder, Span};
 
 /// A broadcast that is longer than this is cut into pieces among more than three leaders.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::coll::operation::allgather_by_messages;
+use crate::coll::messages::operation::allgather_by_messages;
 use crate::object::Team;
 use crate::sys::cpu::Padded;
 use crate::transport::arena::{self, Block};

@@ -24,8 +24,9 @@ use reduction::Reduction;
 
 use super::algorithm::Root;
 use super::call::{Call, size_mismatch};
+use super::messages::broadcast;
 use super::select::{self, Algorithm, Collective};
-use super::{Purpose, State, broadcast};
+use super::{Purpose, State};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;

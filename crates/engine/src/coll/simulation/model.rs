@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::machine::{self, ELEMENT, Process, Random, operate};
+use crate::coll::algorithm::layout::Layout;
 use crate::coll::algorithm::{self, Neighbors, Root, Shape, Sizes};
-use crate::coll::layout::Layout;
 use crate::coll::schedule::Place;
 use crate::coll::select::{Algorithm, Collective};
 

@@ -2,15 +2,15 @@
 
 use std::cell::LazyCell;
 
-use super::super::entry::{Entry, Stage};
-use super::super::incoming::Message;
 use super::super::lane::{self, Lane};
 use super::super::matching::Pattern;
-use super::super::queue::ANY_TAG;
 use super::super::wait::Awaited;
 use crate::base::handle::Ref;
 use crate::diagnosis::{Need, Provider, RankState};
 use crate::object::{Comm, Space, comm};
+use crate::progress::matching::queue::ANY_TAG;
+use crate::progress::protocol::incoming::Message;
+use crate::progress::request::entry::{Entry, Stage};
 use crate::runtime::Job;
 use crate::transport::Peer;
 use crate::transport::packet::Envelope;

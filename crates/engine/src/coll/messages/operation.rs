@@ -1,0 +1,95 @@
+//! One collective call on its way through messages.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::broadcast::Broadcast;
+use super::execution::{Channel, Execution, Form, Operands};
+use crate::base::error::Result;
+use crate::coll::call::Call;
+use crate::coll::purpose::Purpose;
+use crate::coll::select::Collective;
+use crate::datatype::Buffer;
+use crate::object::Team;
+use crate::progress::{self, Request};
+
+pub enum Operation {
+    Scheduled(Execution),
+    Broadcast(Broadcast),
+}
+
+impl Operation {
+    /// Takes the call's place in the order of the team's collectives. Nothing is sent yet.
+    pub fn new(team: &Arc<Team>, mut call: Call, form: Form) -> Result<Self> {
+        let reducer = call.op.zip(call.vector()).map(|(op, vector)| op.reducer(vector.datatype())).transpose()?;
+        let channel = Channel::new(team, form, call.purpose);
+        if call.collective == Collective::Bcast {
+            let buffer = call.receive.first().unwrap_or(Buffer::empty());
+            return Ok(Self::Broadcast(Broadcast::new(channel, buffer, call.root)));
+        }
+        let shape = call.take_shape();
+        let algorithm = channel.choose(call.collective, shape.bytes_for_selection(channel.place()));
+        Execution::new(channel, shape, algorithm, Operands::new(&call.send, &call.receive, reducer))
+            .map(Self::Scheduled)
+    }
+
+    /// Comes before each run of a user's call. See [`Channel::pace`].
+    pub fn pace(&mut self) {
+        match self {
+            Self::Scheduled(execution) => execution.channel.pace(execution.collective()),
+            Self::Broadcast(broadcast) => broadcast.channel.pace(Collective::Bcast),
+        }
+    }
+
+    /// Does all that can be done without waiting. At the end it gives the outcome, and is ready to run again.
+    pub fn advance(&mut self) -> Option<Result> {
+        match self {
+            Self::Scheduled(execution) => execution.advance(),
+            Self::Broadcast(broadcast) => broadcast.advance(),
+        }
+    }
+
+    /// After an [`Operation::advance`] that did not finish: the requests of which one must complete for another to get
+    /// further.
+    pub fn blockers(&self) -> impl Iterator<Item = Request> {
+        match self {
+            Self::Scheduled(execution) => execution.blockers(),
+            Self::Broadcast(broadcast) => broadcast.execution().expect("it has not finished").blockers(),
+        }
+    }
+
+    /// Whether one of the [`Operation::blockers`] is complete.
+    ///
+    /// In a loop, the compiler would test the fields of both variants ahead of it, which valgrind reports.
+    #[inline(never)]
+    pub fn can_advance(&self) -> bool {
+        self.blockers().any(Request::is_complete)
+    }
+
+    /// Runs to the end.
+    pub fn finish(mut self) -> Result {
+        loop {
+            if let Some(outcome) = self.advance() {
+                return outcome;
+            }
+            progress::wait_until(|| self.can_advance());
+        }
+    }
+}
+
+/// Runs a blocking collective by messages.
+#[inline(always)]
+pub fn run(team: &Arc<Team>, call: Call) -> Result {
+    let mut operation = Operation::new(team, call, Form::Blocking)?;
+    operation.pace();
+    operation.finish()
+}
+
+/// Every rank's value, by rank. It is for setting up the shared memory and counters that other collectives use.
+pub fn allgather_by_messages<T: Pod>(team: &Arc<Team>, mine: T) -> Result<Vec<T>> {
+    let mut all = bytemuck::zeroed_vec(team.remote_size());
+    // SAFETY: there is room for each rank's value, and the call blocks.
+    let call = unsafe { Call::allgather_of(&mine, all.as_mut_ptr()) };
+    run(team, call.with_purpose(Purpose::Preparation)).and(Ok(all))
+}

@@ -1,0 +1,515 @@
+//! Messages whose data waits at the sender until a receive has matched them.
+//!
+//! The sender makes an offer, and the receiver chooses how the data travels. It usually accepts, and the sender then
+//! streams chunks through its pool while the receiver copies them out: two copies on two cores are about three times
+//! as fast as one system call. If the sender has left MPI, the receiver reads the rest by CMA, and then says that it
+//! is done. The two never move the same bytes, because both take them from the claim's cursor.
+//! A receiver that is sending too has no core to share the work with, and reads at once if that has lately been
+//! quicker. On a crowded node it always does.
+//!
+//! Between nodes there is no claim. The receiver reads a contiguous message by RDMA and says that it is done, and any
+//! other is streamed. Cancelling is then a question to the receiver's network, which answers by itself.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashSet;
+use skein_settings::Rendezvous;
+
+use super::claim::{Claim, ClaimName};
+use super::incoming::Origin;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::progress::lane::Lane;
+use crate::progress::request::entry::Stage;
+use crate::progress::request::status::Status;
+use crate::runtime;
+use crate::sys::cma;
+use crate::transport::Peer;
+use crate::transport::endpoint::Label;
+use crate::transport::fabric::{self, Remote};
+use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
+
+/// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
+const SILENCE: Duration = Duration::from_micros(200);
+
+/// What one CMA call reads, so that a sender who returns can take over the rest.
+const FETCH_STEP: usize = 256 << 10;
+
+/// Below this, the pool is quicker than CMA even for two ranks that send to each other.
+const LEAST_EXCHANGE: usize = 32 << 10;
+
+/// The ways of [`Lane::reading`].
+const POOL: usize = 0;
+const CMA: usize = 1;
+
+/// Below this, streaming a message to another node is quicker than registering it.
+const LEAST_RDMA: usize = 16 << 10;
+
+/// The most that an offer holds. Up to here, carrying the data saves a synchronous send half its time.
+const LONGEST_OFFER: usize = 4 << 10;
+
+/// What follows the envelope in an offer's packet. The data of a short message follows in turn.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(in crate::progress) struct Offer {
+    /// First, where the network finds its serial number.
+    pub claim: ClaimName,
+    len: u64,
+    send: u32,
+    /// Whether the receiver may read the data at `place`.
+    is_readable: u32,
+    /// Within a node it is an address in the sender, with no key.
+    place: Remote,
+}
+
+/// A send that waits for its receive.
+#[derive(Clone, Copy)]
+pub(in crate::progress) struct Offered {
+    pub peer: Peer,
+    pub envelope: Envelope,
+    claim: Option<Claim>,
+    may_carry_data: bool,
+    /// The high half of its serial number, if the receiver is on another node.
+    generation: u32,
+    /// The receiver is on another node, and has been asked to drop the offer.
+    pub is_recalled: bool,
+}
+
+/// A send whose data is wanted.
+#[derive(Clone, Copy)]
+pub(in crate::progress) struct Stream {
+    pub peer: Peer,
+    receive: u32,
+    claim: Option<Claim>,
+    len: usize,
+    /// The bytes that this side has taken on and not yet sent.
+    from: usize,
+    to: usize,
+    /// The receiver has read some bytes itself, so the send lasts until it is done.
+    shared: bool,
+}
+
+/// A receive that waits for data.
+#[derive(Clone, Copy)]
+pub(in crate::progress) struct Fetch {
+    pub peer: Peer,
+    send: u64,
+    address: u64,
+    /// Present if the receiver may read by itself.
+    claim: Option<Claim>,
+    missing: usize,
+    /// The sender cannot tell by itself when its buffer is free.
+    owes_done: bool,
+    /// The next chunk is to be timed.
+    is_timed: bool,
+}
+
+impl Fetch {
+    /// The kernel refuses some kinds of memory. That must be known before bytes are taken away from the sender.
+    fn is_readable(&self) -> bool {
+        let mut byte = 0u8;
+        let (local, remote) = (cma::piece(&raw mut byte as usize, 1), cma::piece(self.address as usize, 1));
+        // SAFETY: the local piece is `byte`.
+        readable(self.peer).is_some_and(|pid| unsafe { cma::read(pid, &mut [local], &mut [remote]) }.is_ok())
+    }
+}
+
+/// The receives that could go on without their senders.
+#[derive(Default)]
+pub(in crate::progress) struct Stalled {
+    receives: FxHashSet<u32>,
+    silent_since: Option<Instant>,
+}
+
+impl Stalled {
+    #[inline(always)]
+    pub fn is_watching(&self) -> bool {
+        !self.receives.is_empty()
+    }
+}
+
+impl Offer {
+    /// Whether the offer has not been cancelled. With `take`, it never will be.
+    pub fn stands(&self, sender: Peer, take: bool) -> bool {
+        let stands = |claim: Claim| if take { claim.close() } else { claim.is_open() };
+        if self.claim.has_words() {
+            return self.claim.open(sender).is_some_and(stands);
+        }
+        !self.claim.is_some() || fabric::network().is_some_and(|it| it.offer_stands(sender, self.claim.serial, take))
+    }
+}
+
+/// The sender's side.
+impl Lane {
+    pub(in crate::progress) fn prepare_offer(
+        &mut self,
+        index: u32,
+        peer: Peer,
+        envelope: Envelope,
+        buffer: Buffer,
+        detached: bool,
+        may_carry_data: bool,
+    ) {
+        let claim = if detached && !self.endpoint.is_off_node(peer) { self.claims.take(buffer.bytes()) } else { None };
+        self.checker.label(index, envelope, buffer);
+        let generation = self.claims.next_generation();
+        let offered = Offered { peer, envelope, claim, may_carry_data, generation, is_recalled: false };
+        let entry = &mut self.entries[index];
+        (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
+    }
+
+    pub(in crate::progress) fn push_offer(&mut self, index: u32) -> bool {
+        #[repr(C)]
+        struct Record(Offer, MaybeUninit<[u8; LONGEST_OFFER - size_of::<Offer>()]>);
+
+        let entry = &self.entries[index];
+        let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
+        let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
+        let (place, claim) = if self.endpoint.is_off_node(offered.peer) {
+            let data = buffer.contiguous().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
+            // SAFETY: it is the send's buffer.
+            let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
+            (place, ClaimName::off_node(index, offered.generation))
+        } else {
+            let place = buffer.contiguous().map(|address| Remote { address: address as u64, key: 0 });
+            (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
+        };
+        let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
+        let mut record =
+            Record(Offer { len: len as u64, send: index, is_readable, place, claim }, MaybeUninit::uninit());
+        let trailer = self.checker.trailer(index, offered.envelope);
+        let loaded = size_of::<Offer>() + len + trailer.len();
+        let is_chunk = offered.may_carry_data && (INLINE + 1..=LONGEST_OFFER).contains(&loaded);
+        let room = is_chunk.then(|| self.endpoint.room(offered.peer, loaded, loaded)).flatten();
+        let room = room.filter(|room| room.len == loaded);
+        let carried = if offered.may_carry_data && (loaded <= INLINE || room.is_some()) { len } else { 0 };
+        // SAFETY: the carried bytes and the trailer fit in the record, and nothing after them is sent.
+        unsafe {
+            buffer.pack(0, record.1.as_mut_ptr().cast(), carried);
+            if !trailer.is_empty() {
+                record.1.as_mut_ptr().cast::<u8>().add(carried).copy_from(trailer.as_ptr(), trailer.len());
+            }
+            let (data, len) = ((&raw mut record).cast(), size_of::<Offer>() + carried + trailer.len());
+            let label = Label { kind: Kind::LoadedOffer, envelope: offered.envelope, word: 0 };
+            match room {
+                Some(room) => self.endpoint.push_chunk(offered.peer, room, label, Buffer::bytes_at(data, len), 0),
+                None => self.endpoint.push_raw(offered.peer, Kind::Offer, offered.envelope, data, len),
+            }
+        }
+    }
+
+    pub(in crate::progress) fn cancel_offer(&mut self, index: u32, offered: Offered) -> bool {
+        if self.endpoint.is_off_node(offered.peer) {
+            return self.recall_offer(index, offered);
+        }
+        let Some(claim) = offered.claim.filter(Claim::close) else { return false };
+        if !self.unqueue(offered.peer, index) {
+            self.send_control(offered.peer, Kind::Withdraw, [claim.name.serial, 0, 0]);
+        }
+        self.claims.give_back(claim, self.entries[index].buffer().bytes());
+        true
+    }
+
+    /// An offer that has left for another node is cancelled only by [`Lane::on_withdrawn`].
+    fn recall_offer(&mut self, index: u32, offered: Offered) -> bool {
+        if self.unqueue(offered.peer, index) {
+            self.conceal(index);
+            return true;
+        }
+        self.entries[index].stage = Stage::Offered(Offered { is_recalled: true, ..offered });
+        let off_node = self.endpoint.off_node().expect("the offer has left through it");
+        off_node.recall(offered.peer, index, ClaimName::off_node(index, offered.generation).serial);
+        false
+    }
+
+    pub(in crate::progress) fn on_withdrawn(&mut self, [serial, ..]: [u64; 3]) {
+        let send = serial as u32;
+        // A receiver that was taken to have ended may answer after all.
+        if self.endpoint.off_node().is_some_and(|off_node| off_node.network.is_recalled(send, serial)) {
+            self.conceal(send);
+            self.entries.complete_with(send, Status::CANCELLED);
+        }
+    }
+
+    /// Ends any right to read the buffer of an offer by RDMA.
+    #[inline]
+    fn conceal(&mut self, index: u32) {
+        if let Some(off_node) = self.endpoint.off_node() {
+            off_node.network.conceal(index);
+        }
+    }
+
+    pub(in crate::progress) fn on_accept(&mut self, [send, receive, len]: [u64; 3]) {
+        self.conceal(send as u32);
+        let stage = &mut self.entries[send as u32].stage;
+        let Stage::Offered(Offered { peer, claim, .. }) = *stage else { unreachable!("only an offer is accepted") };
+        let (receive, len) = (receive as u32, len as usize);
+        let to = if claim.is_some() { 0 } else { len };
+        *stage = Stage::Streaming(Stream { peer, receive, claim, len, from: 0, to, shared: false });
+        self.outbox(peer).streams.push_back(send as u32);
+    }
+
+    pub(in crate::progress) fn on_done(&mut self, [send, ..]: [u64; 3]) {
+        self.conceal(send as u32);
+        let claim = match self.entries[send as u32].stage {
+            Stage::Offered(offered) => offered.claim,
+            Stage::Streaming(stream) => {
+                self.outbox(stream.peer).streams.retain(|&index| index != send as u32);
+                stream.claim
+            }
+            _ => unreachable!("only a rendezvous send is done"),
+        };
+        self.end_send(send as u32, claim);
+    }
+
+    fn end_send(&mut self, index: u32, claim: Option<Claim>) {
+        if let Some(claim) = claim {
+            self.claims.give_back(claim, self.entries[index].buffer().bytes());
+        }
+        self.entries.complete_with(index, Status::EMPTY);
+    }
+
+    /// Sends the data that the peer has asked for, and says whether that was all of it.
+    pub(in crate::progress) fn push_streams(&mut self, peer: Peer) -> bool {
+        while let Some(&index) = self.outbox(peer).streams.front() {
+            let Stage::Streaming(mut stream) = self.entries[index].stage else { unreachable!("it was accepted") };
+            let is_over = self.push_stream(index, &mut stream);
+            self.entries[index].stage = Stage::Streaming(stream);
+            if !is_over {
+                return false;
+            }
+            self.outbox(peer).streams.pop_front();
+            if !stream.shared {
+                self.end_send(index, stream.claim);
+            }
+        }
+        true
+    }
+
+    fn push_stream(&mut self, index: u32, stream: &mut Stream) -> bool {
+        let buffer = self.entries[index].buffer();
+        while stream.from < stream.len {
+            let end = if stream.from < stream.to { stream.to } else { stream.len };
+            let Some(mut room) = self.endpoint.room(stream.peer, end - stream.from, stream.len) else { return false };
+            if stream.from == stream.to {
+                // Taking bytes only once there is room for them leaves none stuck here if the sender goes away.
+                let taken = stream.claim.and_then(|claim| claim.take(room.len, stream.len));
+                let Range { start, end } = taken.unwrap_or(stream.len..stream.len);
+                stream.shared |= start != stream.to;
+                (stream.from, stream.to, room.len) = (start, end, end - start);
+                if start == end {
+                    break;
+                }
+            }
+            let envelope = Envelope { context: 0, source: stream.receive, tag: 0 };
+            let label = Label { kind: Kind::Data, envelope, word: stream.from as u64 };
+            if !self.endpoint.push_chunk(stream.peer, room, label, buffer, stream.from) {
+                return false;
+            }
+            stream.from += room.len;
+            self.counters.pipeline_bytes += room.len as u64;
+        }
+        true
+    }
+}
+
+/// The receiver's side.
+impl Lane {
+    pub(in crate::progress) fn on_offer(&mut self, peer: Peer, packet: Packet) {
+        let offer: Offer = packet.record();
+        let packet = self.checker.unwrap(peer, offer.send, packet);
+        let (data, carried) = (packet.data.wrapping_add(size_of::<Offer>()), packet.len - size_of::<Offer>());
+        let len = offer.len as usize;
+        if let Some(index) = self.matching.take_receive(packet.envelope, || offer.stands(peer, true)) {
+            self.entries[index].accept(packet.envelope, len);
+            self.fill(index, 0, data, carried);
+            self.accept_offer(index, peer, &offer, carried);
+        } else if let Some(key) =
+            self.keep_message(peer, packet.envelope, len, carried, Origin::Offered(Box::new(offer)))
+        {
+            self.messages[key as usize].append_packet(data, carried);
+            if offer.claim.is_some() {
+                self.offers.insert((peer, offer.claim.serial), key);
+            }
+        }
+    }
+
+    pub(in crate::progress) fn on_withdraw(&mut self, peer: Peer, [serial, ..]: [u64; 3]) {
+        if let Some(&key) = self.offers.get(&(peer, serial)) {
+            self.drop_message(key);
+        }
+    }
+
+    /// Gets the data for a receive that has matched an offer, which `carried` that many bytes.
+    pub(in crate::progress) fn accept_offer(&mut self, index: u32, peer: Peer, offer: &Offer, carried: usize) {
+        self.check_match(index, peer, offer.send);
+        let wanted = self.entries[index].status.bytes;
+        let missing = wanted.saturating_sub(carried);
+        let (send, address) = (offer.send.into(), offer.place.address);
+        let mut fetch = Fetch { peer, send, address, claim: None, missing, owes_done: missing == 0, is_timed: false };
+        if missing > 0 && offer.is_readable != 0 {
+            let way = self.settings.rendezvous;
+            match way {
+                _ if self.endpoint.is_off_node(peer) => {
+                    fetch.owes_done = self.start_rdma(index, peer, offer.place);
+                    if fetch.owes_done {
+                        return self.update_fetch(index, fetch);
+                    }
+                }
+                Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),
+                Rendezvous::Auto if self.has_no_spare_core(index) && self.read_if_quicker(index, &mut fetch) => {}
+                Rendezvous::Auto if offer.claim.is_some() && readable(peer).is_some() => {
+                    fetch.claim = offer.claim.open(peer)
+                }
+                _ => {}
+            }
+        }
+        if fetch.missing > 0 {
+            self.send_control(peer, Kind::Accept, [send, index.into(), wanted as u64]);
+            if fetch.claim.is_some() {
+                self.stalled.receives.insert(index);
+                self.stalled.silent_since = None;
+            }
+        }
+        self.update_fetch(index, fetch);
+    }
+
+    /// Whether a receive may be better done in one copy, because the two cannot overlap.
+    fn has_no_spare_core(&self, index: u32) -> bool {
+        let entry = &self.entries[index];
+        (self.claims.bytes >= LEAST_EXCHANGE || runtime::is_crowded())
+            && entry.status.bytes >= LEAST_EXCHANGE
+            && entry.buffer().contiguous().is_some()
+    }
+
+    /// Says whether it has read the whole message.
+    fn read_if_quicker(&mut self, index: u32, fetch: &mut Fetch) -> bool {
+        // On a crowded node the pool also costs turns on a CPU, which no timing of a copy shows.
+        let (way, is_timed) = if runtime::is_crowded() { (CMA, false) } else { self.reading.choose() };
+        let len = fetch.missing;
+        if way == POOL {
+            fetch.is_timed = is_timed;
+            return false;
+        }
+        let started = Instant::now();
+        let has_read = self.try_read(index, fetch, 0..len).is_ok();
+        if is_timed {
+            self.reading.record(CMA, if has_read { started.elapsed() } else { Duration::from_secs(1) }, len);
+        }
+        has_read
+    }
+
+    fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
+        let entry = &self.entries[index];
+        let (Some(into), Some(off_node)) = (entry.buffer().contiguous(), self.endpoint.off_node()) else {
+            return false;
+        };
+        // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
+        unsafe { off_node.read(peer, place, into, entry.status.bytes, index) }
+    }
+
+    /// The RDMA read of a receive is over, and has failed unless `error` is zero.
+    pub(in crate::progress) fn on_read(&mut self, index: u32, error: i32) {
+        let Stage::Fetching(fetch) = self.entries[index].stage else { unreachable!("it was being read") };
+        if error != 0 {
+            let (host, why) = (fetch.peer.host_name(), fabric::describe(error));
+            self.entries[index].error = Some(error!(Other, "cannot read the message from its sender on {host}: {why}"));
+        }
+        self.counters.rdma_bytes += fetch.missing as u64;
+        self.update_fetch(index, Fetch { missing: 0, ..fetch });
+    }
+
+    pub(in crate::progress) fn on_data(&mut self, packet: Packet) {
+        let index = packet.envelope.source;
+        let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("data comes when asked for") };
+        let started = std::mem::take(&mut fetch.is_timed).then(Instant::now);
+        self.fill(index, packet.word as usize, packet.data, packet.len);
+        if let Some(started) = started {
+            // The sender's copy takes about as long.
+            self.reading.record(POOL, 2 * started.elapsed(), packet.len);
+        }
+        fetch.missing -= packet.len;
+        self.update_fetch(index, fetch);
+    }
+
+    fn update_fetch(&mut self, index: u32, fetch: Fetch) {
+        if fetch.missing > 0 {
+            self.entries[index].stage = Stage::Fetching(fetch);
+            return;
+        }
+        if fetch.owes_done {
+            self.send_control(fetch.peer, Kind::Done, [fetch.send, 0, 0]);
+        }
+        self.stalled.receives.remove(&index);
+        self.entries.complete(index);
+    }
+
+    /// Reads on by CMA if nothing has been `received` for a while. Says whether it read anything.
+    pub(in crate::progress) fn fetch_from_idle_senders(&mut self, received: bool) -> bool {
+        if received {
+            self.stalled.silent_since = None;
+            return false;
+        }
+        if self.stalled.silent_since.get_or_insert_with(Instant::now).elapsed() < SILENCE {
+            return false;
+        }
+        let mut has_read = false;
+        for index in Vec::from_iter(self.stalled.receives.iter().copied()) {
+            if !self.endpoint.is_idle() {
+                break;
+            }
+            let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
+            let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
+            let is_readable = fetch.is_readable();
+            while self.endpoint.is_idle() {
+                let Some(range) = is_readable.then(|| claim.take(FETCH_STEP, wanted)).flatten() else {
+                    self.stalled.receives.remove(&index);
+                    break;
+                };
+                self.read(index, &mut fetch, range);
+                has_read = true;
+            }
+            self.update_fetch(index, fetch);
+        }
+        has_read
+    }
+
+    /// Reads part of a message from the sender's memory, if CMA works. A failure then becomes the receive's error.
+    fn read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) {
+        let Some(pid) = readable(fetch.peer) else { return };
+        if let Err(why) = self.try_read(index, fetch, range.clone()) {
+            self.entries[index].error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
+            (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
+        }
+    }
+
+    /// Like [`Lane::read`], but after a failure the data is still to come.
+    fn try_read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) -> io::Result<()> {
+        let pid = readable(fetch.peer).ok_or(io::ErrorKind::PermissionDenied)?;
+        let (buffer, mut stage) = (self.entries[index].buffer(), Vec::<u8>::new());
+        for offset in range.clone().step_by(FETCH_STEP) {
+            let len = FETCH_STEP.min(range.end - offset);
+            let into = buffer.contiguous().map(|into| into.wrapping_add(offset));
+            stage.reserve(if into.is_none() { len } else { 0 });
+            let local = &mut [cma::piece(into.unwrap_or(stage.as_mut_ptr()) as usize, len)];
+            // SAFETY: the range is within the receive's buffer, and the stage has room for it.
+            unsafe {
+                cma::read(pid, local, &mut [cma::piece(fetch.address as usize + offset, len)])?;
+                if into.is_none() {
+                    buffer.unpack(offset, stage.as_ptr(), len);
+                }
+            }
+        }
+        (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
+        self.counters.cma_bytes += range.len() as u64;
+        Ok(())
+    }
+}
+
+fn readable(peer: Peer) -> Option<libc::pid_t> {
+    peer.neighbor().ok()?.cma()
+}

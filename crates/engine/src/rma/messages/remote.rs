@@ -1,0 +1,144 @@
+//! The part of a window that exists only if some member's memory is not mapped by all: its messages and their state.
+
+use std::sync::Arc;
+
+use bytemuck::pod_read_unaligned;
+use libc::pid_t;
+
+use super::channel::Depth;
+use super::origin::Origin;
+use super::server::Server;
+use crate::base::error::Result;
+use crate::error;
+use crate::progress::{self, Lane, Owner, Service};
+use crate::rma::access::Pending;
+use crate::rma::cma::{self, Errands};
+use crate::rma::header::Header;
+use crate::rma::operation::{Operation, Site};
+use crate::rma::wire::courier::{Courier, tag};
+use crate::runtime;
+use crate::transport::Neighbor;
+
+pub struct Remote {
+    pub origin: Arc<Origin>,
+    pub server: Arc<Server>,
+    /// By rank.
+    ways: Box<[Way]>,
+    /// The ranks that are reached by CMA.
+    by_cma: Box<[usize]>,
+}
+
+/// How this process reaches the memory of a member, where that is not mapped here.
+pub enum Way {
+    /// It is this process, or the member has no private memory in the window.
+    Unneeded(Header),
+    Cma(Header, pid_t, Box<Errands>),
+    /// By messages within the node.
+    OnNode(&'static Neighbor),
+    OffNode,
+}
+
+impl Remote {
+    pub fn new(server: Server, ways: Box<[Way]>) -> Self {
+        let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
+        Self { origin: Arc::new(Origin::new(server.team.clone())), server: Arc::new(server), ways, by_cma }
+    }
+
+    fn courier(&self, rank: usize) -> Courier<'_> {
+        Courier { team: &self.server.team, rank }
+    }
+
+    /// Whether operations on `rank` depend on a thread of that rank.
+    pub fn needs_help_of(&self, rank: usize) -> bool {
+        matches!(self.ways[rank], Way::OnNode(_) | Way::OffNode)
+    }
+
+    /// Starts an operation whose target buffer is at its address in `rank`. With an `owner` a request is wanted.
+    ///
+    /// # Safety
+    /// The target buffer lies in the window's memory, unless an off-node rank is to check that.
+    pub unsafe fn start(&self, rank: usize, operation: &Operation, owner: Option<Owner>) -> Result<Pending> {
+        // SAFETY: the caller's promise.
+        let done = unsafe {
+            match self.ways[rank] {
+                Way::Unneeded(header) => operation.perform(Site { header, process: None }),
+                Way::Cma(header, pid, ref errands) => {
+                    errands.start(self.courier(rank), Site { header, process: Some(pid) }, operation)
+                }
+                Way::OnNode(neighbor) => {
+                    let helper = &neighbor.control().signals.helper_doorbell;
+                    return self.origin.start_on_node(rank, helper, operation, owner);
+                }
+                Way::OffNode => return self.origin.start_off_node(rank, operation, owner),
+            }
+        };
+        done.and(Ok(Pending::None))
+    }
+
+    /// Completes every operation on `rank` that has been started. Within the node that is always at the target.
+    #[inline(never)]
+    pub fn complete(&self, rank: usize, depth: Depth) -> Result {
+        match self.ways[rank] {
+            Way::Unneeded(_) => Ok(()),
+            Way::Cma(header, pid, ref errands) => errands.flush(Site { header, process: Some(pid) }),
+            Way::OnNode(_) | Way::OffNode => self.origin.complete(rank, depth),
+        }
+    }
+
+    #[inline(never)]
+    pub fn complete_all(&self, depth: Depth) -> Result {
+        let by_messages = self.origin.complete_all(depth);
+        self.by_cma.iter().map(|&rank| self.complete(rank, depth)).fold(by_messages, Result::and)
+    }
+
+    /// How far an origin completes its operations when the target waits for them by itself. It still has to hear of
+    /// the mistakes that only the target can find.
+    pub fn active_depth(&self) -> Depth {
+        if self.server.checks_ranges { Depth::Target } else { Depth::Origin }
+    }
+
+    /// Tells an off-node origin that this process has posted.
+    pub fn post(&self, origin: usize) {
+        progress::with(|lane| self.courier(origin).dispatch(lane, tag::POST, &[]));
+    }
+
+    /// Waits until no message of this process is on its way. All members must be making progress.
+    pub fn drain(&self) {
+        for &rank in &self.by_cma {
+            if let Way::Cma(.., errands) = &self.ways[rank] {
+                errands.await_dismissal();
+            }
+        }
+        self.origin.drain();
+    }
+
+    fn run_errand(&self, origin: usize, tag: i32, message: &[u8]) -> Result {
+        let here = Site { header: self.server.header, process: None };
+        let origin = self.server.neighbor(origin);
+        // SAFETY: the origin made the errand for this process's part of this window.
+        unsafe { cma::run(origin, here, tag, message) }
+    }
+}
+
+impl Service for Remote {
+    fn serve(&self, lane: &mut Lane, source: usize, tag: i32, data: &[u8]) {
+        match tag {
+            tag::ERRAND | tag::PARCEL => {
+                self.run_errand(source, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
+            }
+            // SAFETY: the sender made the batch for this process's part of this window.
+            tag::BATCH | tag::QUESTION => unsafe { self.server.serve(lane, source, tag, data) },
+            tag::ANSWER => self.origin.accept(lane, source, data),
+            tag::FAULT => {
+                let gap: usize = pod_read_unaligned(data);
+                let error = error!(
+                    RmaRange,
+                    "an earlier operation would have accessed {gap:#x}, which rank {source} has not attached to the window"
+                );
+                self.origin.fail(source, error);
+            }
+            tag::POST => self.server.header.post(source),
+            _ => unreachable!("a window has no other messages"),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A window (MPI 4.1 §12.2): its members' memory as this process sees it, and all that the user can hang on it.
+
+pub mod attached;
+pub mod create;
+pub mod hints;
+pub mod memory;
+pub mod regions;
+pub mod snapshot;
+
+use std::fmt;
+use std::sync::atomic::AtomicU8;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use self::attached::Attached;
+use self::memory::Allocation;
+use super::head_start::HeadStart;
+use super::header::Header;
+use super::messages::helper::Lease;
+use super::messages::remote::Remote;
+use super::sync::epoch::Epochs;
+use crate::base::attribute::Attributes;
+use crate::base::errhandler::ErrhandlerCell;
+use crate::base::error::Result;
+use crate::base::handle::{Kind, Object, Ref, Table};
+use crate::base::info::Info;
+use crate::coll::Purpose;
+use crate::coll::plain;
+use crate::error;
+use crate::object::Team;
+use crate::progress;
+use crate::transport::Neighbor;
+use crate::transport::arena::Block;
+
+/// Which call made a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    Create,
+    Allocate,
+    Shared,
+    Dynamic,
+}
+
+/// One member's memory, at its address in this process.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub base: *mut u8,
+    pub size: usize,
+    pub disp_unit: usize,
+}
+
+/// One member, as the target of this process's operations.
+#[repr(C)]
+pub(super) struct Target {
+    /// Where its memory is mapped here, or zero.
+    pub mapped: usize,
+    /// The bytes at `mapped` that operations access directly: all or none.
+    pub direct: usize,
+    pub disp_unit: usize,
+    /// For an off-node member this process's own stands in, so that the direct path needs no branch for it.
+    pub header: Header,
+    /// An [`Access`](super::sync::epoch::Access).
+    pub access: AtomicU8,
+    /// Where its memory is in its own process.
+    pub address: usize,
+    pub size: usize,
+    /// A member on another node has none.
+    pub neighbor: Option<&'static Neighbor>,
+    /// The window's number in its process.
+    pub serial: u64,
+}
+
+/// What a window holds of this process.
+pub(super) struct Holdings {
+    pub header: Block,
+    pub _memory: Option<Allocation>,
+    pub attached: Attached,
+    pub helper: Option<Lease>,
+}
+
+/// A window. It has a team of its own and no communicator, so no receive of the user's can see its messages.
+#[repr(C)]
+pub struct Window {
+    /// By rank.
+    pub(super) targets: Box<[Target]>,
+    pub(super) remote: Option<Arc<Remote>>,
+    pub(super) epochs: Epochs,
+    /// Only an allocated window has one.
+    pub(super) head_start: OnceLock<HeadStart>,
+    pub(super) flavor: Flavor,
+    /// Whether operations on other ranks may use memory that is mapped here.
+    pub(super) uses_mappings: bool,
+    pub(super) spans_nodes: bool,
+    pub(super) holdings: Mutex<Holdings>,
+    pub(super) given_hints: Mutex<Info>,
+    pub team: Arc<Team>,
+    pub errhandler: ErrhandlerCell,
+    pub attributes: Attributes<Window>,
+    pub name: Mutex<Vec<u8>>,
+}
+
+impl Object for Window {
+    const KIND: Kind = Kind::Win;
+
+    #[inline]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Window> = Table::new();
+        &TABLE
+    }
+}
+
+/// What messages call the window.
+impl fmt::Display for Window {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.name.lock().unwrap();
+        out.write_str(&if name.is_empty() { "the window".into() } else { String::from_utf8_lossy(&name) })
+    }
+}
+
+impl Target {
+    fn part(&self) -> Part {
+        let size = if self.mapped == 0 { 0 } else { self.size };
+        Part { base: self.mapped as *mut u8, size, disp_unit: self.disp_unit }
+    }
+}
+
+impl Window {
+    /// How many ranks it has.
+    #[inline(always)]
+    pub fn ranks(&self) -> usize {
+        self.targets.len()
+    }
+
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    pub(super) fn own(&self) -> &Target {
+        &self.targets[self.team.rank()]
+    }
+
+    /// The remote part of a window that spans nodes.
+    pub(super) fn off_node(&self) -> &Remote {
+        self.remote.as_ref().expect("off-node members are reached by messages")
+    }
+
+    /// This process's memory.
+    pub fn part(&self) -> Part {
+        self.own().part()
+    }
+
+    /// `MPI_Win_shared_query`. Without a rank it is the first part that is not empty. One that this process cannot
+    /// load from and store to counts as empty.
+    pub fn shared_part(&self, rank: Option<usize>) -> Result<Part> {
+        if self.flavor == Flavor::Dynamic {
+            return Err(error!(RmaFlavor, "{self} is dynamic, so it has no memory to query"));
+        }
+        let first = || self.targets.iter().position(|target| target.part().size > 0);
+        Ok(self.targets[rank.or_else(first).unwrap_or(0)].part())
+    }
+
+    fn check_dynamic(&self) -> Result {
+        match self.flavor {
+            Flavor::Dynamic => Ok(()),
+            _ => Err(error!(RmaFlavor, "{self} was not made by MPI_Win_create_dynamic")),
+        }
+    }
+
+    /// `MPI_Win_attach`
+    ///
+    /// # Safety
+    /// The memory stays valid until it is detached or the window is freed.
+    pub unsafe fn attach(&self, base: *mut u8, size: usize) -> Result {
+        self.check_dynamic()?;
+        self.holdings.lock().unwrap().attached.attach(self.own().header.listing(), base as usize, size)
+    }
+
+    /// `MPI_Win_detach`
+    pub fn detach(&self, base: *const u8) -> Result {
+        self.check_dynamic()?;
+        self.holdings.lock().unwrap().attached.detach(self.own().header.listing(), base as usize)
+    }
+
+    /// `MPI_Win_set_info`
+    pub fn set_info(&self, info: &Info) {
+        hints::merge(&mut self.given_hints.lock().unwrap(), info);
+    }
+
+    /// `MPI_Win_get_info`
+    pub fn info(&self) -> Info {
+        hints::in_use(&self.given_hints.lock().unwrap())
+    }
+
+    /// Ends this process's part in the window's messages.
+    pub(super) fn withdraw(&self) {
+        if let Some(remote) = &self.remote {
+            remote.server.close();
+            progress::with(|lane| lane.stop_listening(&self.team));
+        }
+        let helper = self.holdings.lock().unwrap().helper.take();
+        drop(helper);
+    }
+
+    /// The program may have sent from other members' memory, whose owners are about to replace its pages.
+    fn forget_registrations(&self) {
+        if crate::transport::fabric::network().is_none() {
+            return;
+        }
+        for (rank, Part { base, size, .. }) in self.targets.iter().map(Target::part).enumerate() {
+            if size > 0 && (rank != self.team.rank() || self.flavor == Flavor::Shared) {
+                // SAFETY: such a part lies in an arena.
+                unsafe { crate::sys::memfd::forget_pages(base, size) };
+            }
+        }
+    }
+}
+
+impl Ref<Window> {
+    /// `MPI_Win_free`, which is collective. The memory goes with the last reference.
+    pub fn free(&self) -> Result {
+        self.check_no_epoch()?;
+        self.attributes.clear(self)?;
+        if let Some(remote) = &self.remote {
+            remote.drain();
+        }
+        let _pursuit = Purpose::WindowFree.pursue();
+        // Others may be in a passive-target epoch here until they arrive.
+        plain::barrier(&self.team)?;
+        self.withdraw();
+        self.forget_registrations();
+        Ok(())
+    }
+}
