@@ -8,10 +8,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
 
 use skein_engine::base::error::{Class, Error, Result};
 use skein_engine::error;
+use skein_engine::sys::sync::Mutex;
 
 use crate::flavor::*;
 
@@ -170,7 +170,7 @@ pub fn issue(call: &str, error: &Error) -> c_int {
     if error.class() == Class::InStatus {
         return MPI_ERR_IN_STATUS;
     }
-    let mut messages = MESSAGES.lock().unwrap();
+    let mut messages = MESSAGES.lock();
     let serial = messages.back().map(|last| (last.0 >> CLASS_BITS) + 1).filter(|serial| SERIALS.contains(serial));
     let first = if SERIALS.is_empty() { 0 } else { *SERIALS.start() };
     let code = serial.unwrap_or(first) << CLASS_BITS | number(error.class());
@@ -189,7 +189,7 @@ fn predefined(class: c_int) -> Option<&'static str> {
 pub fn class(code: c_int) -> Result<c_int> {
     let low = code & ((1 << CLASS_BITS) - 1);
     let class = if code > MPI_ERR_LASTCODE {
-        ADDED.lock().unwrap().get(&code).map(|added| added.class)
+        ADDED.lock().get(&code).map(|added| added.class)
     } else if predefined(code).is_some() {
         Some(code)
     } else {
@@ -201,20 +201,20 @@ pub fn class(code: c_int) -> Result<c_int> {
 /// `MPI_Error_string`
 pub fn string(code: c_int) -> Result<Vec<u8>> {
     if code > MPI_ERR_LASTCODE {
-        return Ok(ADDED.lock().unwrap().get(&code).and_then(|added| added.string.clone()).unwrap_or_default());
+        return Ok(ADDED.lock().get(&code).and_then(|added| added.string.clone()).unwrap_or_default());
     }
-    let message = MESSAGES.lock().unwrap().iter().rfind(|entry| entry.0 == code).map(|entry| entry.1.clone());
+    let message = MESSAGES.lock().iter().rfind(|entry| entry.0 == code).map(|entry| entry.1.clone());
     Ok(message.unwrap_or(predefined(class(code)?).unwrap_or_default().into()).into())
 }
 
 /// The value of the attribute `MPI_LASTUSEDCODE`: the highest class.
 pub fn last_class() -> c_int {
-    let added = ADDED.lock().unwrap();
+    let added = ADDED.lock();
     added.iter().rev().find(|(code, added)| **code == added.class).map_or(MPI_ERR_LASTCODE, |(code, _)| *code)
 }
 
 fn add(class: Option<c_int>) -> Result<c_int> {
-    let mut added = ADDED.lock().unwrap();
+    let mut added = ADDED.lock();
     let last = added.last_key_value().map_or(MPI_ERR_LASTCODE, |(code, _)| *code);
     let code = last.checked_add(1).ok_or_else(|| error!(Other, "there are no more error codes"))?;
     added.insert(code, Added { class: class.unwrap_or(code), codes: 0, string: None });
@@ -246,13 +246,13 @@ pub fn add_string(code: c_int, string: &[u8]) -> Result {
     if string.len() > MPI_MAX_ERROR_STRING {
         return Err(error!(Arg, "string has {} characters, but the limit is {MPI_MAX_ERROR_STRING}", string.len()));
     }
-    ADDED.lock().unwrap().get_mut(&code).ok_or_else(|| not_added("errorcode", code))?.string = Some(string.into());
+    ADDED.lock().get_mut(&code).ok_or_else(|| not_added("errorcode", code))?.string = Some(string.into());
     Ok(())
 }
 
 /// `MPI_Remove_error_string`
 pub fn remove_string(code: c_int) -> Result {
-    let string = ADDED.lock().unwrap().get_mut(&code).ok_or_else(|| not_added("errorcode", code))?.string.take();
+    let string = ADDED.lock().get_mut(&code).ok_or_else(|| not_added("errorcode", code))?.string.take();
     string.map(drop).ok_or_else(|| error!(Arg, "errorcode is {code}, which has no string"))
 }
 
@@ -267,7 +267,7 @@ pub fn remove_code(code: c_int) -> Result {
 }
 
 fn remove(name: &str, code: c_int, is_class: bool) -> Result {
-    let mut added = ADDED.lock().unwrap();
+    let mut added = ADDED.lock();
     let entry = added.get(&code).filter(|entry| (entry.class == code) == is_class);
     let &Added { class, codes, ref string } = entry.ok_or_else(|| not_added(name, code))?;
     if string.is_some() || codes > 0 {

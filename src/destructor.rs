@@ -4,11 +4,11 @@
 //! queues it. It runs when a call next frees a handle, replaces an error handler or finalises.
 
 use std::ffi::c_void;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use skein_engine::progress;
+use skein_engine::sys::sync::Mutex;
 
 use crate::callback::State;
 
@@ -27,7 +27,7 @@ pub struct OwnedState(pub State, pub Option<Destructor>);
 impl Drop for OwnedState {
     fn drop(&mut self) {
         if let Some(destructor) = self.1 {
-            DUE.lock().unwrap().push((destructor, self.0));
+            DUE.lock().push((destructor, self.0));
             HAS_ANY.store(true, Relaxed);
         }
     }
@@ -35,7 +35,7 @@ impl Drop for OwnedState {
 
 /// Runs the destructors of the objects that have gone. The caller holds no lock.
 pub fn run_due() {
-    let next = || DUE.lock().unwrap().pop();
+    let next = || DUE.lock().pop();
     while let Some((destructor, state)) = HAS_ANY.load(Relaxed).then(next).flatten() {
         progress::debug_assert_outside();
         // SAFETY: the user gave the destructor for this state.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use skein_engine::base::attribute::{Attributes, Keyval, Value};
 use skein_engine::base::error::Result;
@@ -11,6 +11,7 @@ use skein_engine::datatype::Datatype;
 use skein_engine::error;
 use skein_engine::object::Comm;
 use skein_engine::runtime::Job;
+use skein_engine::sys::sync::Mutex;
 
 use crate::args::Out;
 use crate::args::handle::Names;
@@ -113,5 +114,5 @@ pub fn inspect<H: Attributed>(
 /// A copy of a predefined attribute's number that is never freed. Equal numbers share one.
 fn lasting(value: Value) -> &'static Value {
     static COPIES: Mutex<BTreeMap<Value, &'static Value>> = Mutex::new(BTreeMap::new());
-    COPIES.lock().unwrap().entry(value).or_insert_with(|| Box::leak(Box::new(value)))
+    COPIES.lock().entry(value).or_insert_with(|| Box::leak(Box::new(value)))
 }

@@ -1,7 +1,6 @@
 //! The calls on communicators and groups that need more than one engine function.
 
 use std::ffi::c_int;
-use std::sync::Mutex;
 
 use skein_engine::base::errhandler::Errhandler;
 use skein_engine::base::error::Result;
@@ -11,6 +10,7 @@ use skein_engine::construct::hardware;
 use skein_engine::construct::inter::{self, Counterpart};
 use skein_engine::construct::{comm, group};
 use skein_engine::object::{Comm, Group};
+use skein_engine::sys::sync::Mutex;
 
 use crate::args::comm::Splitting;
 use crate::args::{self, Held, Lazy, OutArray, handle};
@@ -28,13 +28,13 @@ pub fn translate_ranks(from: &Group, ranks: &[c_int], to: &Group, translated: Ou
 
 /// A name is cut to the length that fits, and its trailing spaces do not count.
 pub fn set_name(place: &Mutex<Vec<u8>>, name: &[u8]) {
-    *place.lock().unwrap() = name[..name.len().min(MPI_MAX_OBJECT_NAME - 1)].trim_ascii_end().into();
+    *place.lock() = name[..name.len().min(MPI_MAX_OBJECT_NAME - 1)].trim_ascii_end().into();
 }
 
 /// The null handle has a name too.
 pub fn name(comm: Lazy<MPI_Comm>) -> Result<Vec<u8>> {
     let comm = handle::optional(comm.name, comm.raw)?;
-    Ok(comm.map_or_else(|| MPI_Comm::NULL_NAME.into(), |comm| comm.name.lock().unwrap().clone()))
+    Ok(comm.map_or_else(|| MPI_Comm::NULL_NAME.into(), |comm| comm.name.lock().clone()))
 }
 
 /// An unguided split writes the resource that it chose into the user's info object.

@@ -50,7 +50,7 @@ pub fn shared_query(window: &Window, rank: Option<usize>) -> Result<(usize, usiz
 /// The null handle has a name too.
 pub fn name(window: Lazy<MPI_Win>) -> Result<Vec<u8>> {
     let window = handle::optional(window.name, window.raw)?;
-    Ok(window.map_or_else(|| MPI_Win::NULL_NAME.into(), |window| window.name.lock().unwrap().clone()))
+    Ok(window.map_or_else(|| MPI_Win::NULL_NAME.into(), |window| window.name.lock().clone()))
 }
 
 pub fn free(window: Held<MPI_Win>) -> Result {

@@ -1,7 +1,7 @@
 //! Dynamic processes.
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use skein_engine::base::error::Result;
 use skein_engine::base::handle::Ref;
@@ -11,6 +11,7 @@ use skein_engine::construct::{comm, init};
 use skein_engine::io::File;
 use skein_engine::object::{Comm, Group, Team};
 use skein_engine::rma::Window;
+use skein_engine::sys::sync::Mutex;
 
 use crate::args::{Held, Out, OutText, handle};
 use crate::codes;
@@ -56,7 +57,7 @@ fn held_groups() -> Vec<Ref<Group>> {
 /// Gives the same handle each time, until that is freed.
 pub fn get_parent(place: Out<MPI_Comm>) -> Result {
     static PUBLISHING: Mutex<()> = Mutex::new(());
-    let _alone = PUBLISHING.lock().unwrap();
+    let _alone = PUBLISHING.lock();
     place.set(match &spawn::parent() {
         Some(parent) if parent.id().is_none() => handle::publish(parent)?,
         Some(parent) if parent.handles() > 0 => handle::of(parent),

@@ -5,13 +5,13 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{MsgFlags, getsockopt, recv, send, sockopt};
 use nix::unistd::geteuid;
 
+use crate::sync::{Mutex, MutexGuard};
 use crate::wire::{Framer, Message};
 
 /// Work to do while the launcher's reply is awaited. It returns whether it did any, and is then called again at once;
@@ -85,7 +85,7 @@ impl Channel {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     fn receive(&self, state: &mut State, reply: &str) -> io::Result<Option<Message>> {

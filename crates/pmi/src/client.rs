@@ -6,7 +6,6 @@ use std::net::TcpStream;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::sync::Mutex;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -17,6 +16,7 @@ use crate::deputy::Deputy;
 use crate::manager::{Manager, Place};
 use crate::mapping::Mapping;
 use crate::spawn::{Part, Program};
+use crate::sync::Mutex;
 use crate::wire::{Message, escape, unescape};
 use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
 
@@ -175,7 +175,7 @@ impl Client {
     }
 
     fn dismiss_deputy(&self) {
-        self.deputy.lock().unwrap().take().into_iter().for_each(Deputy::dismiss);
+        self.deputy.lock().take().into_iter().for_each(Deputy::dismiss);
     }
 
     /// The key of a rank's notice. Other launchers pass keys on only at a barrier, so there it is a published name.
@@ -321,7 +321,7 @@ impl Manager for Client {
             return self.finalize();
         }
         // Without a deputy, `leave` still serves a process that calls `exit`.
-        *self.deputy.lock().unwrap() = Deputy::start(self.channel.socket()).ok();
+        *self.deputy.lock() = Deputy::start(self.channel.socket()).ok();
         Ok(())
     }
 

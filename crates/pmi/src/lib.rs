@@ -11,6 +11,7 @@ mod mapping;
 pub mod own_threads;
 mod pmix;
 pub mod spawn;
+pub mod sync;
 mod undisturbed;
 pub mod wire;
 

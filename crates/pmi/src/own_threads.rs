@@ -4,12 +4,13 @@
 
 use std::ffi::CStr;
 use std::fs;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use nix::sys::prctl;
 use nix::unistd::gettid;
+
+use crate::sync::Mutex;
 
 /// What the threads of another library inherit from the call that starts them.
 const MARK: &CStr = c"skein-library";
@@ -31,17 +32,17 @@ static ERRANDS: AtomicUsize = AtomicUsize::new(0);
 
 /// `None` for a thread of the program.
 pub fn role_of(id: i32) -> Option<Role> {
-    let enlisted = ENLISTED.lock().unwrap().iter().find(|thread| thread.0 == id).map(|thread| thread.1);
-    let is_adopted = || ADOPTED.lock().unwrap().iter().any(|&(known, born)| known == id && birth(id) == Some(born));
+    let enlisted = ENLISTED.lock().iter().find(|thread| thread.0 == id).map(|thread| thread.1);
+    let is_adopted = || ADOPTED.lock().iter().any(|&(known, born)| known == id && birth(id) == Some(born));
     enlisted.or_else(|| is_adopted().then_some(Role::Poller))
 }
 
 /// The whole life of a thread that we start.
 pub fn run_as<T>(role: Role, life: impl FnOnce() -> T) -> T {
     let id = gettid().as_raw();
-    ENLISTED.lock().unwrap().push((id, role));
+    ENLISTED.lock().push((id, role));
     let outcome = life();
-    ENLISTED.lock().unwrap().retain(|thread| thread.0 != id);
+    ENLISTED.lock().retain(|thread| thread.0 != id);
     outcome
 }
 
@@ -54,7 +55,7 @@ pub(crate) fn adopting<T>(work: impl FnOnce() -> T) -> T {
     let _ = name.and_then(|name| prctl::set_name(&name));
     let is_marked = |&id: &i32| read(id, "comm").is_some_and(|name| name.trim_end().as_bytes() == MARK.to_bytes());
     let born = ids().into_iter().filter(|id| !earlier.contains(id)).filter(is_marked);
-    let mut adopted = ADOPTED.lock().unwrap();
+    let mut adopted = ADOPTED.lock();
     adopted.retain(|&(id, born)| birth(id) == Some(born));
     adopted.extend(born.filter_map(|id| Some((id, birth(id)?))));
     outcome

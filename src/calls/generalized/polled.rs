@@ -1,13 +1,13 @@
 //! MPICH's generalized requests with a poll function, which every wait and test calls until the request is complete.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, thread};
 
 use skein_engine::base::error::Result;
 use skein_engine::error;
 use skein_engine::progress::{self, Status, TaskState};
+use skein_engine::sys::sync::Mutex;
 
 use super::Generalized;
 use crate::args::{Out, status};
@@ -29,13 +29,13 @@ static CLASSES: Mutex<Vec<Class>> = Mutex::new(Vec::new());
 
 impl Class {
     pub fn register(self) -> usize {
-        let mut classes = CLASSES.lock().unwrap();
+        let mut classes = CLASSES.lock();
         classes.push(self);
         classes.len() - 1
     }
 
     pub fn find(class: c_int) -> Result<Self> {
-        let found = CLASSES.lock().unwrap().get(class as usize).copied();
+        let found = CLASSES.lock().get(class as usize).copied();
         found.ok_or_else(|| error!(Arg, "greq_class is {class}, which is not a class of requests"))
     }
 

@@ -3,11 +3,11 @@
 //! The handle of an object that was made at run time is its id with the sign extended, which is no process's address.
 
 use std::cell::UnsafeCell;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use skein_engine::base::handle::{Id, Kind};
+use skein_engine::sys::sync::Mutex;
 
 use super::handles::{MPI_REQUEST_NULL, PREDEFINED, ompi_request_null};
 
@@ -43,7 +43,7 @@ fn find_code(kind: Kind, handle: usize) -> u32 {
         place(handle).store(key(kind, handle) << 8 | found.code as usize, Relaxed);
         return found.code;
     }
-    let stand_ins = STAND_INS.lock().unwrap();
+    let stand_ins = STAND_INS.lock();
     stand_ins.iter().find(|each| each.0 == handle).map_or(u32::MAX, |each| each.1.0)
 }
 
@@ -62,7 +62,7 @@ pub fn handle_of_code(kind: Kind, code: u32) -> usize {
 #[inline(never)]
 fn find_handle(kind: Kind, code: u32) -> usize {
     if Id(code).is_dynamic() {
-        let stand_ins = STAND_INS.lock().unwrap();
+        let stand_ins = STAND_INS.lock();
         return stand_ins.iter().rfind(|each| each.1.0 == code).map_or(code as i32 as usize, |each| each.0);
     }
     PREDEFINED.iter().find(|each| each.code == code && each.kind == kind).map_or(0, |found| found.address.addr())
@@ -86,12 +86,12 @@ impl StandIn {
     }
 
     pub fn stand_for(&self, id: Id) {
-        STAND_INS.lock().unwrap().push((self.address().expose_provenance(), id));
+        STAND_INS.lock().push((self.address().expose_provenance(), id));
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        STAND_INS.lock().unwrap().retain(|each| each.0 != self.address().addr());
+        STAND_INS.lock().retain(|each| each.0 != self.address().addr());
     }
 }

@@ -7,7 +7,6 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::error::Result;
 use super::handle::{Id, Kind, Object, Ref, Table};
+use crate::sys::sync::Mutex;
 
 /// An attribute's value. Languages read each other's values differently (§19.3.7), so it records how it was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,11 +137,11 @@ impl<T> Attributes<T> {
     }
 
     fn with_store<R>(&self, work: impl FnOnce(&mut Store) -> R) -> Option<R> {
-        self.0.lock().unwrap().as_deref_mut().map(work)
+        self.0.lock().as_deref_mut().map(work)
     }
 
     fn push(&self, attribute: Attribute) {
-        self.0.lock().unwrap().get_or_insert_default().push(attribute);
+        self.0.lock().get_or_insert_default().push(attribute);
     }
 }
 
@@ -215,7 +215,7 @@ mod tests {
         fn delete(&self, owner: &dyn Any, keyval: Id, value: Value) -> Result {
             let owner: &Ref<Owner> = owner.downcast_ref().unwrap();
             assert_eq!(owner.0.inspect(Ref::find(keyval).unwrap(), |value| *value), Some(value));
-            self.0.lock().unwrap().push(value);
+            self.0.lock().push(value);
             Ok(())
         }
     }
@@ -232,7 +232,7 @@ mod tests {
         owner.0.copy_to(&owner, &duplicate.0).unwrap();
         owner.0.clear(&owner).unwrap();
         duplicate.0.clear(&duplicate).unwrap();
-        assert_eq!(*log.lock().unwrap(), [1, 4, 3, 2, 4, 2].map(Value::Pointer));
+        assert_eq!(*log.lock(), [1, 4, 3, 2, 4, 2].map(Value::Pointer));
         assert!(ids.iter().all(|&id| Ref::<Keyval>::find(id).is_none()));
     }
 }

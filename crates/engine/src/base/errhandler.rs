@@ -1,11 +1,12 @@
 //! Error handlers (MPI 4.1 §9.3). The engine only keeps them; the shell calls them, holding nothing.
 
 use std::any::Any;
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use skein_settings::InitialErrhandler;
 
 use super::handle::{Kind, Object, Ref, Table};
+use crate::sys::sync::Mutex;
 
 /// What happens when a call fails.
 pub enum Errhandler {
@@ -85,21 +86,21 @@ impl ErrhandlerCell {
     }
 
     pub fn get(&self) -> Ref<Errhandler> {
-        self.0.lock().unwrap().clone().unwrap_or_else(|| Errhandler::fatal().clone())
+        self.0.lock().clone().unwrap_or_else(|| Errhandler::fatal().clone())
     }
 
     pub fn set(&self, handler: &Ref<Errhandler>) {
-        *self.0.lock().unwrap() = Some(handler.clone());
+        *self.0.lock() = Some(handler.clone());
     }
 
     /// Whether the program has never chosen a handler for the object, nor for those that it inherited from.
     pub fn is_default(&self) -> bool {
-        self.0.lock().unwrap().is_none()
+        self.0.lock().is_none()
     }
 }
 
 impl Clone for ErrhandlerCell {
     fn clone(&self) -> Self {
-        Self(Mutex::new(self.0.lock().unwrap().clone()))
+        Self(Mutex::new(self.0.lock().clone()))
     }
 }

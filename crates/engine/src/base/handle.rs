@@ -8,12 +8,12 @@ use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 use super::error::Result;
 use crate::error;
+use crate::sys::sync::Mutex;
 
 /// The kinds of object that have ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +143,7 @@ impl<T: Object> Ref<T> {
     /// Gives the user one more handle. It is the same id each time, and each needs its own [`Ref::release`].
     pub fn publish(&self) -> Result<Id> {
         let table = T::table();
-        let mut vacancies = table.vacancies.lock().unwrap();
+        let mut vacancies = table.vacancies.lock();
         let id = match self.inner().id.load(Relaxed) {
             0 => {
                 let id = table.claim(&mut vacancies)?;
@@ -166,7 +166,7 @@ impl<T: Object> Ref<T> {
     /// Takes back one handle. After the last, the id finds nothing and the table lets go of the object.
     pub fn release(id: Id) {
         let table = T::table();
-        let mut vacancies = table.vacancies.lock().unwrap();
+        let mut vacancies = table.vacancies.lock();
         let Some(slot) = table.slot(id).filter(|slot| id.is_dynamic() && slot.id.load(Relaxed) == id.0) else { return };
         if slot.handles.fetch_sub(1, Relaxed) == 1 {
             slot.id.store(0, Relaxed);
@@ -180,7 +180,7 @@ impl<T: Object> Ref<T> {
 
     /// The newest object, if `id` was the last to be freed before that was made, and none has been freed since.
     pub fn replacement_of<'call>(id: Id) -> Option<&'call Self> {
-        let vacancies = T::table().vacancies.lock().unwrap();
+        let vacancies = T::table().vacancies.lock();
         let (_, newest) = vacancies.replacement.filter(|&(old, _)| old == id && vacancies.last_released.is_none())?;
         Self::find(newest)
     }
@@ -198,7 +198,7 @@ impl<T: Object> Ref<T> {
     /// Every object of this kind to which the user holds a handle.
     pub fn published() -> Vec<Self> {
         let table = T::table();
-        let vacancies = table.vacancies.lock().unwrap();
+        let vacancies = table.vacancies.lock();
         let slots = (0..vacancies.used).filter_map(|index| table.slot(Id::new(T::KIND, index)));
         slots.filter_map(|slot| Self::find(Id(slot.id.load(Relaxed))).cloned()).collect()
     }
@@ -206,7 +206,7 @@ impl<T: Object> Ref<T> {
     #[inline(never)]
     fn destroy(&mut self) {
         if let Some(id) = self.id() {
-            T::table().vacancies.lock().unwrap().freed.push_back(id.successor());
+            T::table().vacancies.lock().freed.push_back(id.successor());
         }
         // SAFETY: this was the last reference, and the pointer came from a `Box`.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });

@@ -4,9 +4,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::str::FromStr;
-use std::sync::{Mutex, MutexGuard};
 
 use super::handle::{Kind, Object, Table};
+use crate::sys::sync::{Mutex, MutexGuard};
 
 /// A set of hints. Keys and values are bytes, because C strings need not be UTF-8.
 #[derive(Clone, Debug, Default)]
@@ -112,7 +112,7 @@ impl InfoObject {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Info> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 }
 

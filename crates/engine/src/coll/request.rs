@@ -1,7 +1,7 @@
 //! Nonblocking and persistent collectives (MPI 4.1 §6.12, §6.13): requests that a task completes.
 
 use std::ops::DerefMut;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::call::Call;
 use super::ibarrier;
@@ -12,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::Comm;
 use crate::progress::{self, Extension, Owner, Request, Status, TaskState};
+use crate::sys::sync::Mutex;
 
 /// Starts a nonblocking collective.
 pub fn start(comm: &Ref<Comm>, call: Call) -> Result<Request> {
@@ -57,16 +58,15 @@ struct Persistent(Arc<Mutex<Operation>>);
 
 impl Extension for Persistent {
     fn start(&self, request: Request) -> Result {
-        const POISONED: &str = "a panic ends the job";
         let outcome = {
-            let mut operation = self.0.lock().expect(POISONED);
+            let mut operation = self.0.lock();
             operation.pace();
             operation.advance()
         };
         let operation = self.0.clone();
         match outcome {
             Some(outcome) => _ = complete(request, outcome),
-            None => progress::spawn(move || take_turn(operation.lock().expect(POISONED), request)),
+            None => progress::spawn(move || take_turn(operation.lock(), request)),
         }
         Ok(())
     }

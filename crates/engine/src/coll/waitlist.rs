@@ -1,10 +1,11 @@
 //! Barriers that end in order, on a counter that has to be polled. One task does that for all of a team's.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::progress::{self, Request, Status, TaskState};
+use crate::sys::sync::Mutex;
 
 /// The requests, by rising number. There is a task exactly while there is a request.
 #[derive(Default)]
@@ -13,8 +14,7 @@ pub struct Waitlist(Arc<Mutex<VecDeque<(u64, Request)>>>);
 impl Waitlist {
     /// Completes `request` once the barrier with this number has ended. Every call gives an equivalent `has_ended`.
     pub fn add(&self, number: u64, request: Request, has_ended: impl Fn(u64) -> Result<bool> + Send + 'static) {
-        const POISONED: &str = "a panic ends the job";
-        let mut waiting = self.0.lock().expect(POISONED);
+        let mut waiting = self.0.lock();
         let place = waiting.partition_point(|&(earlier, _)| earlier < number);
         waiting.insert(place, (number, request));
         if waiting.len() > 1 {
@@ -23,7 +23,7 @@ impl Waitlist {
         drop(waiting);
         let list = self.0.clone();
         progress::spawn(move || {
-            let (mut waiting, mut step) = (list.lock().expect(POISONED), TaskState::Idle);
+            let (mut waiting, mut step) = (list.lock(), TaskState::Idle);
             while let Some(&(number, request)) = waiting.front() {
                 let outcome = match has_ended(number) {
                     Ok(false) => return step,

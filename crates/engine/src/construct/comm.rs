@@ -70,14 +70,14 @@ pub fn compare(first: &Ref<Comm>, second: &Ref<Comm>) -> Likeness {
 pub fn set_info(comm: &Comm, hints: &Info) {
     if !hints.is_empty() {
         let given = ASSERTIONS.iter().filter_map(|key| Some((key, hints.flag(key)?.to_string())));
-        comm.info.lock().unwrap().extend(given);
+        comm.info.lock().extend(given);
     }
 }
 
 /// `MPI_Comm_get_info`
 pub fn info(comm: &Comm) -> Info {
     let mut hints: Info = ASSERTIONS.into_iter().map(|key| (key, "false")).chain([MEMORY_KINDS]).collect();
-    hints.extend(comm.info.lock().unwrap().iter());
+    hints.extend(comm.info.lock().iter());
     hints
 }
 

@@ -152,7 +152,7 @@ pub fn split(comm: &Comm, split_type: Option<SplitType>, key: i32, hints: &Info)
     let resource = made.as_ref().and(dividing).map(|level| format!("{SCHEME}{}", RESOURCES[level].1[0]));
     if let Some(made) = &made {
         set_info(made, hints);
-        made.info.lock().unwrap().extend(resource.iter().map(|resource| (RESOURCE_KEY, resource)));
+        made.info.lock().extend(resource.iter().map(|resource| (RESOURCE_KEY, resource)));
     }
     Ok(Split { comm: made, resource })
 }

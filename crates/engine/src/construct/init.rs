@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use nix::unistd::{Pid, gettid};
 
@@ -21,6 +21,7 @@ use crate::progress;
 use crate::pt2pt::buffered::Pool;
 use crate::runtime::{self, Job};
 use crate::sys::exit;
+use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 
 /// The levels of thread support. The library is always thread-safe, so it grants whichever is asked for.
@@ -60,7 +61,7 @@ impl Client {
 
     /// If `together`, all ranks of the job make the same call, and none returns before the last has come.
     fn join(together: bool) -> Result<Self> {
-        let mut clients = CLIENTS.lock().unwrap();
+        let mut clients = CLIENTS.lock();
         let job = Job::join()?;
         if !progress::is_open() {
             start(job, together)?;
@@ -87,7 +88,7 @@ impl Client {
 
     /// After the last client, the launcher and connected jobs are told that this process may end.
     pub fn release(self) -> Result {
-        let mut clients = CLIENTS.lock().unwrap();
+        let mut clients = CLIENTS.lock();
         *clients -= 1;
         if *clients == 0 {
             progress::part_network();
@@ -118,7 +119,7 @@ fn start(job: &Job, together: bool) -> Result {
     progress::open()?;
     let world = fixed_team(Context::WORLD, Group::job(job.size));
     parents.map_or(Ok(()), |launcher| spawn::meet_parent(launcher, &world))?;
-    *WORLD_TEAM.lock().unwrap() = Some(world);
+    *WORLD_TEAM.lock() = Some(world);
     Ok(())
 }
 
@@ -133,7 +134,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
         return Err(error!(Other, "MPI has been initialised already, and that can be done only once"));
     }
     let client = Client::join(true)?;
-    let world = WORLD_TEAM.lock().unwrap().take().ok_or_else(|| error!(Other, "an earlier start of MPI has failed"))?;
+    let world = WORLD_TEAM.lock().take().ok_or_else(|| error!(Other, "an earlier start of MPI has failed"))?;
     if thread_level == ThreadLevel::Multiple {
         progress::note_overlapping_calls();
     }
@@ -166,7 +167,7 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     comm::WORLD.close();
     comm::SELF.close();
     FINALIZED.store(true, Release);
-    let client = state.client.lock().unwrap().take();
+    let client = state.client.lock().take();
     if client.as_ref().is_some_and(Client::is_last) {
         comm::close_all();
     }
@@ -188,7 +189,7 @@ pub fn quiesce(team: &Arc<Team>) -> Result {
 
 /// Whether only the world model, or only one session, is open.
 pub fn has_one_client() -> bool {
-    *CLIENTS.lock().unwrap() == 1
+    *CLIENTS.lock() == 1
 }
 
 /// `MPI_Initialized`

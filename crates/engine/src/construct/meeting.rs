@@ -3,7 +3,7 @@
 //! Their contexts are gathered up a binomial tree and handed down again. A tag is too short to tell all names apart, so
 //! each message carries the whole name, and one that a thread receives for another's meeting is put aside for it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::team::{self, Ticket};
 use crate::base::error::Result;
@@ -12,6 +12,7 @@ use crate::datatype::Buffer;
 use crate::error;
 use crate::object::{Group, Members, Space, Team};
 use crate::progress::{self, Awaited, Mode, Owner, Pattern, Probed};
+use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 
 /// Which of a call's meetings it is. Different ones never mix, whatever their string tags.
@@ -89,7 +90,7 @@ impl Meeting<'_> {
         loop {
             let (mut ours, mut arrived) = (None, None);
             let look = || {
-                ours = PUT_ASIDE.lock().unwrap().extract_if(.., is_ours).next();
+                ours = PUT_ASIDE.lock().extract_if(.., is_ours).next();
                 arrived = if ours.is_none() { progress::take_probed(pattern) } else { None };
                 ours.is_some() || arrived.is_some()
             };
@@ -99,7 +100,7 @@ impl Meeting<'_> {
             }
             let (message, status) = arrived.expect("the wait ended on it");
             let message = receive_whole(message, status.bytes)?;
-            PUT_ASIDE.lock().unwrap().push((peer, message));
+            PUT_ASIDE.lock().push((peer, message));
             progress::wake_threads();
         }
     }

@@ -1,7 +1,5 @@
 //! Starting and ending sessions (MPI 4.1 §11.3). Each is a [`Client`] of the runtime, as the world model is.
 
-use std::sync::Mutex;
-
 use super::comm::MEMORY_KINDS;
 use super::init::Client;
 use super::parting::finish_sends;
@@ -12,6 +10,7 @@ use crate::base::info::Info;
 use crate::error;
 use crate::object::{Annex, Session};
 use crate::pt2pt::buffered::Pool;
+use crate::sys::sync::Mutex;
 
 const THREAD_LEVEL: &str = "thread_level";
 
@@ -41,7 +40,7 @@ pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> 
 /// the last session the process may exit, and so all that it has sent must have been taken.
 pub fn finalize(session: &Session) -> Result {
     Pool::of_session(session).flush();
-    let client = session.client.get::<Membership>().and_then(|membership| membership.lock().unwrap().take());
+    let client = session.client.get::<Membership>().and_then(|membership| membership.lock().take());
     let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
     if client.is_last() {
         finish_sends(|_| true);

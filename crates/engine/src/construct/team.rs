@@ -2,7 +2,7 @@
 //!
 //! Every function here is collective. A member that has no context left still takes part, so that all fail together.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -13,6 +13,7 @@ use crate::coll::plain::{self, Gathering, Maybe, Plain};
 use crate::error;
 use crate::object::{Context, Group, Members, Team};
 use crate::progress;
+use crate::sys::sync::Mutex;
 
 /// How many duplicates are made at a time once a team has been duplicated before. Their ids fit in a small message.
 const BATCH: usize = 12;
@@ -117,7 +118,7 @@ fn duplicates<const N: usize>(team: &Arc<Team>) -> Result<Vec<Arc<Team>>> {
 struct Spares(Mutex<Vec<Arc<Team>>>);
 
 fn take_spare(team: &Team) -> Option<Arc<Team>> {
-    team.spares.get::<Spares>()?.0.lock().unwrap().pop()
+    team.spares.get::<Spares>()?.0.lock().pop()
 }
 
 /// A team of the same members with a context of its own. It need not wait for the others.
@@ -127,7 +128,7 @@ pub fn duplicate(team: &Arc<Team>) -> Result<Arc<Team>> {
     }
     let is_first = team.spares.get::<Spares>().is_none();
     let made = if is_first { duplicates::<1>(team) } else { duplicates::<BATCH>(team) }?;
-    *team.spares.get_or_init(Spares::default).0.lock().unwrap() = made;
+    *team.spares.get_or_init(Spares::default).0.lock() = made;
     Ok(take_spare(team).expect("some were just made"))
 }
 

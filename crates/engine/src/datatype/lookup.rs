@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use super::{Datatype, Form, FortranKind, Predefined, Recipe};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::error;
+use crate::sys::sync::Mutex;
 
 /// The classes of `MPI_Type_match_size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +72,7 @@ impl Datatype {
     pub fn fortran(kind: FortranKind) -> Result<Ref<Self>> {
         static MADE: LazyLock<Mutex<HashMap<KindKey, Ref<Datatype>>>> = LazyLock::new(Mutex::default);
         let fresh = Self::create(Recipe::Fortran(kind, Self::predefined(kind.selected()?).clone()), false)?;
-        Ok(MADE.lock().unwrap().entry(kind.key()).or_insert(fresh).clone())
+        Ok(MADE.lock().entry(kind.key()).or_insert(fresh).clone())
     }
 }
 

@@ -21,9 +21,9 @@ mod typemap;
 mod wire;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex};
 
 pub use array::{ArrayOrder, Distributed, Distribution, Slab};
 pub use buffer::{Buffer, HeldBuffer};
@@ -41,6 +41,7 @@ use crate::base::attribute::Attributes;
 use crate::base::error::Result;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::error;
+use crate::sys::sync::Mutex;
 
 /// How deeply constructors may nest. Traversing and dropping a type recurse, and this keeps them within a small stack.
 pub const MAX_DEPTH: usize = 256;
@@ -243,12 +244,12 @@ impl Datatype {
 
     /// `MPI_Type_get_name`
     pub fn name(&self) -> Vec<u8> {
-        self.name.lock().unwrap().clone().unwrap_or_else(|| self.named().map_or("", Predefined::name).into())
+        self.name.lock().clone().unwrap_or_else(|| self.named().map_or("", Predefined::name).into())
     }
 
     /// `MPI_Type_set_name`
     pub fn set_name(&self, name: &[u8]) {
-        *self.name.lock().unwrap() = Some(name.to_vec());
+        *self.name.lock() = Some(name.to_vec());
     }
 }
 

@@ -4,7 +4,7 @@
 //! that the team's own collectives start in the same order everywhere.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use skein_settings::Locking;
 
@@ -29,6 +29,7 @@ use crate::datatype::{Datatype, Recipe};
 use crate::error;
 use crate::object::{Comm, Group, Team};
 use crate::op::Builtin;
+use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::peer;
 
 /// What a new file's permissions are before the umask, unless a hint says.
@@ -170,7 +171,7 @@ impl File {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
+        self.state.lock()
     }
 
     fn view(&self) -> Arc<View> {

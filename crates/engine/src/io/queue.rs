@@ -3,10 +3,11 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use crate::progress::{self, TaskState};
+use crate::sys::sync::{Mutex, MutexGuard};
 
 struct Work(Pin<Box<dyn Future<Output = ()>>>);
 
@@ -19,7 +20,7 @@ pub(super) struct Queue(Mutex<Option<VecDeque<Work>>>);
 
 impl Queue {
     fn waiting(&self) -> MutexGuard<'_, Option<VecDeque<Work>>> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     /// Lets a task poll `work` once all earlier work has finished.

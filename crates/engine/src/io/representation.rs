@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +11,7 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, Datatype, Form, Predefined, Recipe};
 use crate::error;
+use crate::sys::sync::Mutex;
 
 /// The functions given to `MPI_Register_datarep`, wrapped for their ABI.
 pub trait Conversion: Send + Sync {
@@ -36,7 +37,7 @@ static REGISTERED: Mutex<BTreeMap<String, Arc<dyn Conversion>>> = Mutex::new(BTr
 
 /// `MPI_Register_datarep`
 pub fn register_representation(name: &str, conversion: Arc<dyn Conversion>) -> Result {
-    let mut registered = REGISTERED.lock().unwrap();
+    let mut registered = REGISTERED.lock();
     if Representation::standard(name).is_some() || registered.contains_key(name) {
         return Err(error!(DupDatarep, "datarep is {name:?}, which is defined already"));
     }
@@ -62,7 +63,7 @@ impl Representation {
     }
 
     pub fn find(name: &str) -> Result<Self> {
-        let found = Self::standard(name).or_else(|| REGISTERED.lock().unwrap().get(name).cloned().map(Self::User));
+        let found = Self::standard(name).or_else(|| REGISTERED.lock().get(name).cloned().map(Self::User));
         found.ok_or_else(|| {
             error!(
                 UnsupportedDatarep,

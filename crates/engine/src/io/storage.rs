@@ -13,7 +13,6 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,6 +25,7 @@ use skein_settings::Locking;
 use super::mode::{Direction, Mode};
 use crate::base::error::{Class, Error, Result};
 use crate::error;
+use crate::sys::sync::Mutex;
 use crate::transport::peer;
 
 /// The kinds of file system that ROMIO lets a name start with. All are reached through the same system calls.
@@ -267,7 +267,7 @@ impl Storage {
             let outcome = attempts.find(|outcome| *outcome != Err(Errno::EINTR)).expect("the attempts never end");
             outcome.map_err(|error| failure("lock", &self.path, error))
         };
-        let _alone = self.threads.lock().unwrap();
+        let _alone = self.threads.lock();
         set(if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK })?;
         let (outcome, unlocked) = (access(), set(libc::F_UNLCK));
         outcome.and_then(|value| unlocked.and(Ok(value)))

@@ -1,10 +1,11 @@
 //! Failures of nonblocking accesses whose requests the program has freed, and so cannot tell it (MPI 4.1 §3.7.3).
 //! The next call that vouches for the file's data does that instead.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::progress::{Extension, Status};
+use crate::sys::sync::Mutex;
 
 /// The first such failure on a file.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub(super) struct Unheard(Mutex<Option<Error>>);
 impl Unheard {
     /// Gives each failure once.
     pub fn take(&self) -> Result {
-        let Some(error) = self.0.lock().unwrap().take() else { return Ok(()) };
+        let Some(error) = self.0.lock().take() else { return Ok(()) };
         Err(Error::new(
             error.class(),
             format_args!("an access whose request was freed has failed: {}", error.message()),
@@ -34,7 +35,7 @@ impl Witness {
 
     /// It must come before the request completes.
     pub fn note(&self, failure: Option<&Error>) {
-        *self.failure.lock().unwrap() = failure.cloned();
+        *self.failure.lock() = failure.cloned();
     }
 }
 
@@ -45,8 +46,8 @@ impl Extension for Witness {
     }
 
     fn free(&self) -> Result {
-        if let Some(failure) = self.failure.lock().unwrap().take() {
-            self.unheard.0.lock().unwrap().get_or_insert(failure);
+        if let Some(failure) = self.failure.lock().take() {
+            self.unheard.0.lock().get_or_insert(failure);
         }
         Ok(())
     }

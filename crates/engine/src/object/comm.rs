@@ -1,8 +1,8 @@
 //! Communicators (MPI 4.1 §7): a team, and all that the user can hang on it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex};
 use std::{fmt, ptr};
 
 use super::annex::Annex;
@@ -12,6 +12,7 @@ use crate::base::attribute::Attributes;
 use crate::base::errhandler::ErrhandlerCell;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::base::info::Info;
+use crate::sys::sync::Mutex;
 
 pub struct Comm {
     pub team: Arc<Team>,
@@ -42,7 +43,7 @@ pub(crate) fn close_all() {
     for comm in Ref::<Comm>::published() {
         let id = comm.id().expect("it is published");
         (0..comm.handles()).for_each(|_| Ref::<Comm>::release(id));
-        CLOSED.lock().unwrap().push(Box::leak(Box::new(comm)));
+        CLOSED.lock().push(Box::leak(Box::new(comm)));
     }
 }
 
@@ -60,7 +61,7 @@ impl Builtin {
     }
 
     pub(crate) fn close(&self) {
-        CLOSED.lock().unwrap().extend(self.get());
+        CLOSED.lock().extend(self.get());
         self.0.store(ptr::null_mut(), Release);
     }
 }
@@ -82,7 +83,7 @@ impl Comm {
 /// What messages call the communicator.
 impl fmt::Display for Comm {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let name = self.name.lock().unwrap();
+        let name = self.name.lock();
         out.write_str(&if name.is_empty() { "the communicator".into() } else { String::from_utf8_lossy(&name) })
     }
 }

@@ -4,7 +4,6 @@
 //! has ended, and its record when it has ended. That is looked into whenever this process meets or parts from another.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use rustc_hash::FxHashSet;
 
@@ -12,6 +11,7 @@ use super::lane::{self, Lane};
 use super::protocol::incoming::Assembly;
 use super::request::entry::Stage;
 use crate::object::context::slots;
+use crate::sys::sync::Mutex;
 use crate::transport::shm::handover;
 use crate::transport::{Address, Peer, hold, peer};
 
@@ -36,7 +36,7 @@ pub fn release_outsiders() {
 fn release() {
     /// The loose peers of the last time, and a count of the times. Nobody else may free a peer's number between the steps.
     static EARLIER: Mutex<(BTreeSet<u32>, usize)> = Mutex::new((BTreeSet::new(), 0));
-    let (earlier, times) = &mut *EARLIER.lock().unwrap();
+    let (earlier, times) = &mut *EARLIER.lock();
     let mut outsiders = peer::on_node_outsiders();
     hold::with_loose(|is_loose| outsiders.retain(|&(peer, _)| is_loose(peer)));
     let turns = outsiders.len().div_ceil(MOST_LOOKED_FOR);

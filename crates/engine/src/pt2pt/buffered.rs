@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use super::packed::Packed;
 use crate::base::error::Result;
@@ -18,6 +18,7 @@ use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Session, Space};
 use crate::progress::{self, Extension, Lane, Owner, Request, Status, TaskState};
+use crate::sys::sync::{Mutex, MutexGuard};
 
 /// What the user attaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +67,7 @@ impl Pool {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     /// `MPI_Buffer_attach` and its kin
@@ -193,7 +194,7 @@ struct Receipt {
 
 impl Extension for Receipt {
     fn cancel(&self, _: Request) -> Result {
-        let flight = self.flight.lock().unwrap().take();
+        let flight = self.flight.lock().take();
         if let Some(Flight { request, parcel }) = flight {
             self.is_cancelled.store(request.cancel_abandoned(|| parcel.strong_count() > 0)?, Relaxed);
         }
@@ -217,7 +218,7 @@ struct Persistent {
 impl Extension for Persistent {
     fn start(&self, request: Request) -> Result {
         let flight = launch(self.buffer.get(), self.dest, self.tag, &self.comm)?;
-        *self.receipt.flight.lock().unwrap() = flight;
+        *self.receipt.flight.lock() = flight;
         self.receipt.is_cancelled.store(false, Relaxed);
         request.complete(Status::EMPTY, Ok(()))
     }

@@ -11,7 +11,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use super::packed::Packed;
 use crate::base::error::Result;
@@ -21,6 +21,7 @@ use crate::error;
 use crate::object::{Comm, Route, Space};
 use crate::progress::{self, Extension, Mode, Owner, Pattern, Phase, Request, Source, Status, TaskState};
 use crate::sys::heap;
+use crate::sys::sync::Mutex;
 
 /// How many channels are used before the first comes round again. It keeps them clear of the wildcard tag.
 const CHANNELS: u32 = i32::MAX as u32 - 1;
@@ -33,7 +34,7 @@ static OPEN: Mutex<(u32, BTreeSet<i32>)> = Mutex::new((0, BTreeSet::new()));
 
 impl Channel {
     fn open() -> Self {
-        let (tried, open) = &mut *OPEN.lock().unwrap();
+        let (tried, open) = &mut *OPEN.lock();
         loop {
             let tag = i32::MIN + 1 + *tried as i32;
             *tried = (*tried + 1) % CHANNELS;
@@ -46,7 +47,7 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        OPEN.lock().unwrap().1.remove(&self.0);
+        OPEN.lock().1.remove(&self.0);
     }
 }
 
@@ -146,7 +147,7 @@ pub fn send_init(
 
 impl Extension for Sender {
     fn start(&self, request: Request) -> Result {
-        let mut round = self.round.lock().unwrap();
+        let mut round = self.round.lock();
         round.is_ready.fill(false);
         round.unready = round.is_ready.len();
         if round.unready == 0 { request.complete(Status::EMPTY, Ok(())) } else { Ok(()) }
@@ -179,7 +180,7 @@ pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) ->
     if phase == Phase::Inactive {
         return Err(error!(Request, "request is a partitioned send that has not been started"));
     }
-    let mut round = sender.round.lock().unwrap();
+    let mut round = sender.round.lock();
     round.mark(partitions.clone())?;
     let (mut partitions, was_unready) = (partitions.map(|partition| partition as usize).peekable(), round.unready);
     while let Some(first) = partitions.next() {
@@ -269,7 +270,7 @@ pub fn recv_init(
 impl Extension for Receiver {
     fn start(&self, request: Request) -> Result {
         let Some(source) = self.source else { return request.complete(Status::FROM_NULL, Ok(())) };
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         let each = self.partition_bytes(&state);
         state.missing.fill(each.max(1));
         state.announced = 0;
@@ -285,7 +286,7 @@ impl Extension for Receiver {
 
     /// A greeting that has not come yet must still be consumed, or the next receiver would take it.
     fn free(&self) -> Result {
-        let expected = self.state.lock().unwrap().expected.take();
+        let expected = self.state.lock().expected.take();
         expected.map_or(Ok(()), |Expected(request, _)| request.free())
     }
 }
@@ -296,7 +297,7 @@ impl Receiver {
     }
 
     fn take_turn(&self, request: Request, source: usize) -> TaskState {
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         let posted = self.post_pieces(&mut state);
         self.finish_pieces(&mut state);
         let is_announced = state.sender.is_some_and(|sender| sender.partitions == state.announced);
@@ -384,7 +385,7 @@ pub fn arrived(request: Option<Request>, partition: i32) -> Result<bool> {
     request.phase()?;
     let receiver =
         request.extension::<Receiver>().ok_or_else(|| error!(Request, "request is not a partitioned receive"))?;
-    let partition = check_partition(partition, receiver.state.lock().unwrap().missing.len())?;
-    let is_here = || request.is_complete() || receiver.state.lock().unwrap().missing[partition] == 0;
+    let partition = check_partition(partition, receiver.state.lock().missing.len())?;
+    let is_here = || request.is_complete() || receiver.state.lock().missing[partition] == 0;
     Ok(is_here() || (progress::poll_once() && is_here()))
 }

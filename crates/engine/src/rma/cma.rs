@@ -8,7 +8,6 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
@@ -22,6 +21,7 @@ use super::wire::order::{self, Order, Writer};
 use crate::base::error::Result;
 use crate::progress::{self, Lane};
 use crate::runtime;
+use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
 use crate::transport::arena::{self, Block};
 use crate::transport::packet::INLINE;
@@ -94,7 +94,7 @@ impl Errands {
     /// # Safety
     /// The target buffer lies in the window's memory at `site`.
     pub unsafe fn start(&self, courier: Courier, site: Site, operation: &Operation) -> Result {
-        let mut queue = self.queue.lock().unwrap();
+        let mut queue = self.queue.lock();
         let is_short = operation.target.contiguous().is_some() && operation.len.max(operation.given.bytes()) <= SHORT;
         // On a crowded node the target is seldom running.
         if is_short && !runtime::is_crowded() && queue.is_heeded() {
@@ -125,7 +125,7 @@ impl Errands {
         if !self.has_pending.load(Acquire) {
             return Ok(());
         }
-        let mut queue = self.queue.lock().unwrap();
+        let mut queue = self.queue.lock();
         let result = queue.settle_pending(site);
         self.has_pending.store(false, Release);
         result
@@ -133,7 +133,7 @@ impl Errands {
 
     /// Waits until the target has seen the errands that were taken back, after which it leaves the mailbox alone.
     pub fn await_dismissal(&self) {
-        progress::wait_until(|| self.queue.lock().unwrap().is_dismissed());
+        progress::wait_until(|| self.queue.lock().is_dismissed());
     }
 }
 

@@ -7,9 +7,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::{self, null_mut};
-use std::sync::Mutex;
 
 use super::valgrind;
+use crate::sys::sync::Mutex;
 
 pub struct Heap {
     /// Is told the bytes that could not be had. It must not allocate.
@@ -63,7 +63,7 @@ fn allocate_listed(layout: Layout) -> *mut u8 {
         if block.is_null() {
             return null_mut();
         }
-        let mut first = FIRST.lock().unwrap();
+        let mut first = FIRST.lock();
         block.write(Links { previous: null_mut(), next: first.0 });
         if let Some(next) = first.0.as_mut() {
             next.previous = block;
@@ -78,7 +78,7 @@ fn allocate_listed(layout: Layout) -> *mut u8 {
 #[cold]
 unsafe fn free_listed(contents: *mut u8, layout: Layout) {
     let (whole, offset) = with_links(layout).expect("it was allocated");
-    let mut first = FIRST.lock().unwrap();
+    let mut first = FIRST.lock();
     // SAFETY: the caller's promise, and all blocks in the list are alive.
     unsafe {
         let block = contents.sub(offset);

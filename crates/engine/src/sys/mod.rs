@@ -17,3 +17,5 @@ pub mod memory;
 pub mod socket;
 pub mod threads;
 pub mod valgrind;
+
+pub use skein_pmi::sync;

@@ -1,11 +1,11 @@
 //! What a tool holds: sessions and handles. Each is a serial number that is never used again, so a stale one is caught.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard};
 
 use skein_settings::Entry;
 
 use super::{Catalog, Variable};
+use crate::sys::sync::{Mutex, MutexGuard};
 
 /// Why a call of the tool interface fails. These errors never go to a handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Interface {
 
     fn state() -> MutexGuard<'static, Self> {
         static STATE: Mutex<Interface> = Mutex::new(Interface::new(FIRST_NUMBER));
-        STATE.lock().unwrap()
+        STATE.lock()
     }
 
     /// `MPI_T_init_thread`

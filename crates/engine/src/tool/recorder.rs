@@ -1,7 +1,7 @@
 //! Timing the program's calls for the profile and the trace.
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::object::{Comm, Team};
 use crate::progress::check;
 use crate::runtime::Job;
+use crate::sys::sync::Mutex;
 
 /// Programs may give every communicator a new name. Those beyond this many are counted together.
 const MOST_NAMES: usize = 256;
@@ -73,7 +74,7 @@ fn now() -> Option<u64> {
 pub fn start(job: &Job) {
     let settings = &skein_settings::get().tools;
     if (settings.profile || settings.trace) && ORIGIN.set(Instant::now()).is_ok() {
-        *RECORDER.lock().unwrap() = Some(Recorder {
+        *RECORDER.lock() = Some(Recorder {
             profile: settings.profile.then(Profile::default),
             trace: settings.trace.then(|| Trace::new(SystemTime::now(), settings.trace_events.div_ceil(job.size))),
             names: Names::default(),
@@ -91,7 +92,7 @@ pub fn begin(number: u32) -> Option<Began> {
 pub fn end(began: Began, call: &'static str, work: &Work, own: &[Work], started: &[Work]) {
     let (start, end) = (began.at, now().expect("the clock runs"));
     let within = SPENT.replace(began.spent + (end - start)) - began.spent;
-    let mut recorder = RECORDER.lock().unwrap();
+    let mut recorder = RECORDER.lock();
     let Some(Recorder { profile, trace, names, paused_at: None, .. }) = &mut *recorder else { return };
     let transfers = own.iter().chain(started);
     let span = Span {
@@ -108,7 +109,7 @@ pub fn end(began: Began, call: &'static str, work: &Work, own: &[Work], started:
 
 /// `MPI_Pcontrol`: level 0 stops the recording, and any other resumes it.
 pub fn control(level: i32) {
-    if let Some((recorder, now)) = RECORDER.lock().unwrap().as_mut().zip(now()) {
+    if let Some((recorder, now)) = RECORDER.lock().as_mut().zip(now()) {
         recorder.paused_for += recorder.paused_at.map_or(0, |since| now - since);
         recorder.paused_at = (level == 0).then_some(now);
     }
@@ -116,7 +117,7 @@ pub fn control(level: i32) {
 
 /// Ends the recording, and gives the step that has rank 0 write the files.
 pub fn stop() -> impl FnOnce(&Arc<Team>) -> Result {
-    let stopped = RECORDER.lock().unwrap().take().zip(now());
+    let stopped = RECORDER.lock().take().zip(now());
     |world| {
         let Some((Recorder { profile, trace, names, paused_at, paused_for }, now)) = stopped else { return Ok(()) };
         let elapsed = paused_at.unwrap_or(now) - paused_for;
@@ -133,7 +134,7 @@ impl Names {
     }
 
     fn of_comm(&mut self, comm: &Comm) -> u32 {
-        self.key.clone_from(&comm.name.lock().unwrap());
+        self.key.clone_from(&comm.name.lock());
         self.key.extend([comm.team.size(), comm.team.remote_size()].iter().flat_map(|size| size.to_ne_bytes()));
         if let Some(&index) = self.indices.get(&self.key) {
             return index;

@@ -3,11 +3,11 @@
 //! A call that may end a request takes its record out first. Another thread may get the same id as soon as it has ended.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use super::check::seal::Seal;
 use super::observer::Work;
 use crate::progress::{Request, check};
+use crate::sys::sync::Mutex;
 
 static RECORDS: Mutex<BTreeMap<u32, Record>> = Mutex::new(BTreeMap::new());
 
@@ -25,11 +25,11 @@ impl Record {
     }
 
     pub fn take(request: Request) -> Option<Self> {
-        RECORDS.lock().unwrap().remove(&request.0.0)
+        RECORDS.lock().remove(&request.0.0)
     }
 
     pub fn keep(self, request: Request) {
-        let _earlier = RECORDS.lock().unwrap().insert(request.0.0, self);
+        let _earlier = RECORDS.lock().insert(request.0.0, self);
     }
 
     /// Notes what the send's buffers hold now.
@@ -63,5 +63,5 @@ impl Record {
 
 /// The call that made each request which the program still holds.
 pub fn makers() -> Vec<&'static str> {
-    RECORDS.lock().unwrap().values().map(|record| record.call).collect()
+    RECORDS.lock().values().map(|record| record.call).collect()
 }

@@ -3,13 +3,14 @@
 //! Every group holds its members. A peer that nothing holds is *loose*, and `progress` lets go of it. Only a
 //! [`Meeting`], or the lane, can make a loose peer held again. The ranks of our own job are kept for good.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{LazyLock, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Peer;
+use crate::sys::sync::Mutex;
 
 #[derive(Default)]
 struct Holds {
@@ -49,18 +50,18 @@ pub fn take_news() -> bool {
 /// Gives `work` a test of whether a peer of another job is loose. None ceases to be until it returns, and it must not
 /// drop a hold.
 pub fn with_loose<R>(work: impl FnOnce(&dyn Fn(Peer) -> bool) -> R) -> R {
-    let holds = HOLDS.lock().unwrap();
+    let holds = HOLDS.lock();
     work(&|peer| holds.meetings == 0 && !holds.counts.contains_key(&peer))
 }
 
 /// Notes that nothing is under way between this process and these of other jobs, and nothing will be.
 pub fn note_disconnected(peers: impl IntoIterator<Item = Peer>) {
-    HOLDS.lock().unwrap().disconnected.extend(peers);
+    HOLDS.lock().disconnected.extend(peers);
 }
 
 /// Whether a peer can no longer be the end of any wait.
 pub fn is_disconnected(peer: Peer) -> bool {
-    let holds = HOLDS.lock().unwrap();
+    let holds = HOLDS.lock();
     holds.meetings == 0 && holds.disconnected.contains(&peer)
 }
 
@@ -70,7 +71,7 @@ impl Hold {
         let first = FIRST_OUTSIDER.load(Relaxed);
         let outsiders: Box<[_]> = peers.into_iter().filter(|peer| peer.0 >= first).collect();
         for &peer in &outsiders {
-            let mut holds = HOLDS.lock().unwrap();
+            let mut holds = HOLDS.lock();
             *holds.counts.entry(peer).or_default() += 1;
             holds.disconnected.remove(&peer);
         }
@@ -81,7 +82,7 @@ impl Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         for peer in &self.0 {
-            let counts = &mut HOLDS.lock().unwrap().counts;
+            let counts = &mut HOLDS.lock().counts;
             let count = counts.get_mut(peer).expect("it is held");
             *count -= 1;
             if *count == 0 {
@@ -94,14 +95,14 @@ impl Drop for Hold {
 
 impl Meeting {
     pub fn begin() -> Self {
-        HOLDS.lock().unwrap().meetings += 1;
+        HOLDS.lock().meetings += 1;
         Self(())
     }
 }
 
 impl Drop for Meeting {
     fn drop(&mut self) {
-        HOLDS.lock().unwrap().meetings -= 1;
+        HOLDS.lock().meetings -= 1;
         announce();
     }
 }

@@ -5,9 +5,9 @@
 //! are first named, be it by a group or by a packet of theirs. Those of this node are forgotten once they have ended
 //! and nothing [holds](super::hold) them, and their numbers are used again.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytemuck::Zeroable;
 use once_cell::sync::Lazy;
@@ -22,6 +22,7 @@ use super::shm::neighbor::Neighbor;
 use crate::base::error::Result;
 use crate::error;
 use crate::runtime::{self, Job};
+use crate::sys::sync::{Mutex, MutexGuard};
 
 /// A process, as an index that means something only in this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,7 +52,7 @@ static HAS_MET_OTHER_JOB: AtomicBool = AtomicBool::new(false);
 /// It is never held while the launcher is asked.
 fn directory() -> MutexGuard<'static, Directory> {
     static DIRECTORY: Lazy<Mutex<Directory>> = Lazy::new(Mutex::default);
-    DIRECTORY.lock().unwrap()
+    DIRECTORY.lock()
 }
 
 fn job() -> &'static Job {

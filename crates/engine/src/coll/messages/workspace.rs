@@ -3,8 +3,6 @@
 //! Programs repeat a few calls, so most find their schedule made and their scratch already paged in, and allocate
 //! nothing.
 
-use std::sync::Mutex;
-
 use crate::base::error::Result;
 use crate::coll::algorithm::{self, Shape};
 use crate::coll::schedule::{Member, Place, Schedule};
@@ -13,6 +11,7 @@ use crate::datatype::Datatype;
 use crate::error;
 use crate::progress::Request;
 use crate::sys::heap;
+use crate::sys::sync::Mutex;
 
 /// How many workspaces are kept between calls.
 const KEPT: usize = 8;
@@ -57,7 +56,7 @@ impl Workspace {
     pub fn obtain(place: Place, shape: Shape, algorithm: Algorithm, element: &Datatype) -> Result<Box<Self>> {
         let key = (place, algorithm);
         let cached = {
-            let mut cache = CACHE.lock().expect("a panic ends the job");
+            let mut cache = CACHE.lock();
             cache.iter().rposition(|kept| kept.key == key && kept.shape == shape).map(|index| cache.remove(index))
         };
         let mut workspace = cached.unwrap_or_else(|| {
@@ -119,7 +118,7 @@ impl Workspace {
         if self.footprint() > KEPT_BYTES {
             return;
         }
-        let mut cache = CACHE.lock().expect("a panic ends the job");
+        let mut cache = CACHE.lock();
         cache.push(self);
         while cache.len() > KEPT || cache.iter().map(|kept| kept.footprint()).sum::<usize>() > KEPT_BYTES {
             cache.remove(0);

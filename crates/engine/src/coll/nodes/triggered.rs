@@ -4,9 +4,9 @@
 //! when all children have arrived, and one to each child for when the parent has answered. A child cannot arrive at the
 //! next barrier before that answer, so the counts of two barriers never mix, however many are under way.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use crate::base::error::Result;
 use crate::coll::algorithm::layout::Layout;
@@ -16,6 +16,7 @@ use crate::coll::plain::Maybe;
 use crate::coll::waitlist::Waitlist;
 use crate::object::Team;
 use crate::progress::{self, Owner, Request};
+use crate::sys::sync::Mutex;
 use crate::transport::fabric::trigger::{self, Counter, CounterAddress, RemoteCounter};
 
 pub struct Triggered {
@@ -86,7 +87,7 @@ impl Leader {
     /// Arms the barriers up to `number`. A node that has entered that one has entered those before it, although their
     /// schedules may not have come so far yet.
     fn arm(&self, number: u64) {
-        let mut armed = self.armed.lock().expect("a panic ends the job");
+        let mut armed = self.armed.lock();
         while *armed < number {
             *armed += 1;
             let all_arrived = *armed * self.arrivals();

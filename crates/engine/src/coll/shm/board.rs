@@ -7,9 +7,9 @@
 //! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
 use super::claim::{Lazy, SharedBlocks};
 use crate::base::error::{Error, Result};
@@ -22,6 +22,7 @@ use crate::object::{Space, Team};
 use crate::progress;
 use crate::sys::copy::{self, LINE};
 use crate::sys::cpu::{self, Padded};
+use crate::sys::sync::Mutex;
 use crate::transport::gauge::Gauge;
 use crate::transport::shm::neighbor::Neighbor;
 use crate::transport::writing::{LEAST_GAUGED, Policy};
@@ -139,7 +140,7 @@ impl Cells<'_> {
     #[inline(never)]
     unsafe fn fill_long(self, into: *mut u8, buffer: Buffer, offset: usize, len: usize) {
         // SAFETY: the promise made to `fill`.
-        unsafe { self.policy.lock().expect("a panic ends the job").pack(buffer, offset, into, len) }
+        unsafe { self.policy.lock().pack(buffer, offset, into, len) }
     }
 }
 

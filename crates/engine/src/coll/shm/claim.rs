@@ -5,11 +5,12 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::coll::messages::operation::allgather_by_messages;
 use crate::object::Team;
 use crate::sys::cpu::Padded;
+use crate::sys::sync::Mutex;
 use crate::transport::arena::{self, Block};
 use crate::transport::hold::Hold;
 
@@ -62,7 +63,7 @@ impl Drop for Held {
 
 /// Retires a block, and frees the retired ones that every member has given up.
 fn reap(newly_retired: Option<Held>) {
-    let mut retired = RETIRED.lock().expect("a panic ends the job");
+    let mut retired = RETIRED.lock();
     retired.extend(newly_retired);
     retired.retain(Held::is_in_use);
 }

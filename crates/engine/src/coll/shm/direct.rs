@@ -28,7 +28,7 @@ pub fn exchange(
     wanted: usize,
     through_cells: impl FnOnce() -> Result,
 ) -> Result {
-    let gauge = || board.reading.lock().expect("a panic ends the job");
+    let gauge = || board.reading.lock();
     let (way, is_timed) = match skein_settings::get().transport.rendezvous {
         Rendezvous::Auto if board.rank == 0 => gauge().choose(),
         Rendezvous::Pipeline => (CELLS, false),

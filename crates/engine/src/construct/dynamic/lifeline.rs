@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use nix::sys::socket::{MsgFlags, recv, send, setsockopt, sockopt};
 use once_cell::sync::OnceCell;
 
 use crate::runtime::{self, Job};
+use crate::sys::sync::Mutex;
 
 /// How long a death is left to a launcher that runs both jobs, since that knows the cause.
 const DEFERENCE: Duration = Duration::from_secs(1);
@@ -50,7 +50,7 @@ pub fn hold(socket: OwnedFd, job: u64, title: String) -> io::Result<()> {
     let _ = start_probing(&socket);
     // One line between two processes is enough, however often they connect.
     cut_where(|line| line.job == job && line.title == title);
-    let (count, lines) = &mut *LINES.lock().unwrap();
+    let (count, lines) = &mut *LINES.lock();
     *count += 1;
     watched.add(&socket, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLONESHOT, *count))?;
     lines.insert(*count, Lifeline { socket, job, title });
@@ -63,7 +63,7 @@ pub fn cut(is_meant: impl Fn(u64) -> bool) {
 }
 
 fn cut_where(is_meant: impl Fn(&Lifeline) -> bool) {
-    LINES.lock().unwrap().1.retain(|_, line| {
+    LINES.lock().1.retain(|_, line| {
         let is_cut = is_meant(line);
         if is_cut {
             // The other end may have gone first.
@@ -96,7 +96,7 @@ fn watch(watched: &Epoll) {
 
 fn inspect(number: u64) {
     let hear = |line: &Lifeline| recv(line.socket.as_raw_fd(), &mut [0], MsgFlags::MSG_DONTWAIT);
-    let heard = LINES.lock().unwrap().1.get(&number).map(hear);
+    let heard = LINES.lock().1.get(&number).map(hear);
     let fate = match heard {
         None | Some(Ok(1..)) => None,
         Some(Ok(0) | Err(Errno::ECONNRESET)) => Some("has ended without MPI_Comm_disconnect or MPI_Finalize"),
@@ -106,7 +106,7 @@ fn inspect(number: u64) {
         thread::sleep(DEFERENCE);
     }
     // This process may have disconnected meanwhile.
-    let line = LINES.lock().unwrap().1.remove(&number);
+    let line = LINES.lock().1.remove(&number);
     if let Some((Lifeline { title, .. }, fate)) = line.zip(fate) {
         runtime::report(format_args!("{title}, of a connected job, {fate}, so this job ends too"));
         match Job::get().and_then(Job::client).filter(|client| client.launcher().is_some()) {

@@ -8,7 +8,6 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -22,6 +21,7 @@ use super::wire::{framed, receive_message, retry, send_message};
 use crate::base::error::Class;
 use crate::runtime::{self, Job, route};
 use crate::sys::socket;
+use crate::sys::sync::Mutex;
 
 /// How many callers may be silent at a time. A real one speaks at once, so the oldest makes room.
 const MOST_SILENT: usize = 64;
@@ -74,7 +74,7 @@ impl Listener {
 
     /// Takes in at most one new caller from each socket, so that a flood of them cannot outlast a deadline.
     fn next_proven(&self) -> io::Result<OwnedFd> {
-        let mut silent = self.silent.lock().unwrap();
+        let mut silent = self.silent.lock();
         let over_tcp = self.network.as_ref().map(|network| {
             let (caller, _) = network.accept()?;
             caller.set_nodelay(true).map(|()| caller.into())

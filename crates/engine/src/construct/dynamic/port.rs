@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skein_settings::Ports;
@@ -17,6 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::info::Info;
 use crate::error;
 use crate::object::Team;
+use crate::sys::sync::Mutex;
 
 /// The ports that the user has opened, by name.
 static OPEN: Mutex<BTreeMap<String, Arc<Listener>>> = Mutex::new(BTreeMap::new());
@@ -30,14 +31,14 @@ pub fn open() -> Result<String> {
     crate::progress::note_open_port();
     let listener = listen(skein_settings::get().dynamic.ports)?;
     let name = listener.name.to_string();
-    OPEN.lock().unwrap().insert(name.clone(), Arc::new(listener));
+    OPEN.lock().insert(name.clone(), Arc::new(listener));
     Ok(name)
 }
 
 /// `MPI_Close_port`. Callers that still wait get an error.
 pub fn close(name: &[u8]) -> Result {
     let name = tidied(name);
-    OPEN.lock().unwrap().remove(&name).map(drop).ok_or_else(|| not_ours(&name))
+    OPEN.lock().remove(&name).map(drop).ok_or_else(|| not_ours(&name))
 }
 
 /// `MPI_Comm_accept`. `arguments` gives the port's name and the hints, and is called only at the root.
@@ -49,7 +50,7 @@ pub fn accept<'a>(
     link(team, root, || {
         let (name, info) = arguments()?;
         let name = tidied(name);
-        let port = OPEN.lock().unwrap().get(&name).cloned().ok_or_else(|| not_ours(&name))?;
+        let port = OPEN.lock().get(&name).cloned().ok_or_else(|| not_ours(&name))?;
         let outcome = port.accept(timeout(&info).and_then(deadline_after));
         outcome.map_err(|why| error!(Port, "nobody connected to the port: {why}"))
     })

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use skein_pmi::Manager;
@@ -27,6 +27,7 @@ use crate::error;
 use crate::object::{Comm, Team};
 use crate::progress;
 use crate::runtime::Job;
+use crate::sys::sync::Mutex;
 
 /// How often a parent asks the launcher whether its children have opened a port.
 const GLANCE: Duration = Duration::from_millis(50);
@@ -109,14 +110,14 @@ fn reach_parent(launcher: &dyn Manager) -> Result<Line> {
 /// Part of a spawned job's start: connects its `world` to its parents.
 pub fn meet_parent(launcher: &dyn Manager, world: &Arc<Team>) -> Result {
     let parent = Comm::new(link(world, 0, || reach_parent(launcher))?, ErrhandlerCell::initial());
-    *parent.name.lock().unwrap() = b"MPI_COMM_PARENT".into();
+    *parent.name.lock() = b"MPI_COMM_PARENT".into();
     PARENT.get_or_init(|| Some(Ref::new(parent)).into());
     Ok(())
 }
 
 /// The intercommunicator to the job that spawned this one, until it is disconnected.
 pub fn parent() -> Option<Ref<Comm>> {
-    PARENT.get()?.lock().unwrap().clone()
+    PARENT.get()?.lock().clone()
 }
 
 pub fn is_spawned() -> bool {
@@ -126,7 +127,7 @@ pub fn is_spawned() -> bool {
 /// Lets go of the parent, if `comm` leads to it, so that neither side keeps anything for the other.
 pub fn note_disconnect(comm: &Ref<Comm>) {
     if let Some(parent) = PARENT.get() {
-        parent.lock().unwrap().take_if(|parent| parent.same(comm));
+        parent.lock().take_if(|parent| parent.same(comm));
     }
 }
 

@@ -4,7 +4,7 @@
 //! been disconnected and no other, nor a window or a file, has a handle. The launcher is told of each change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::{lifeline, spawn};
 use crate::base::error::Result;
@@ -13,6 +13,7 @@ use crate::coll::{Purpose, plain};
 use crate::object::{Comm, Group, Team};
 use crate::progress;
 use crate::runtime::Job;
+use crate::sys::sync::Mutex;
 use crate::transport::{Peer, hold};
 
 /// By the name of each connected job, whether a communicator with it has been disconnected.
@@ -33,7 +34,7 @@ fn tell_launcher(other: u64, is_tied: bool) -> Result {
 
 /// Connects this process to the jobs of a new team.
 pub fn tie(team: &Team) -> Result {
-    let mut ties = TIES.lock().unwrap();
+    let mut ties = TIES.lock();
     let mut fresh = other_jobs(groups(team)).into_iter().filter(|job| ties.insert(*job, false).is_none());
     fresh.try_for_each(|job| tell_launcher(job, true))
 }
@@ -44,7 +45,7 @@ pub fn disconnect(team: &Arc<Team>, held: impl FnOnce() -> Vec<Ref<Group>>) -> R
     if jobs.is_empty() {
         return Ok(());
     }
-    TIES.lock().unwrap().iter_mut().for_each(|(job, is_leaving)| *is_leaving |= jobs.contains(job));
+    TIES.lock().iter_mut().for_each(|(job, is_leaving)| *is_leaving |= jobs.contains(job));
     let left = leave(Some(team), held)?;
     // Nobody returns, and so perhaps fails, before the launcher has heard from the other side.
     let _pursuit = Purpose::Disconnect.pursue();
@@ -63,7 +64,7 @@ pub fn review(held: impl FnOnce() -> Vec<Ref<Group>>) -> Result {
 
 /// Gives up the jobs that are being left and that nothing but `gone` leads to.
 fn leave(gone: Option<&Arc<Team>>, held: impl FnOnce() -> Vec<Ref<Group>>) -> Result<Vec<u64>> {
-    let mut ties = TIES.lock().unwrap();
+    let mut ties = TIES.lock();
     if !ties.values().any(|is_leaving| *is_leaving) {
         return Ok(Vec::new());
     }

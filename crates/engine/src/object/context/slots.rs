@@ -5,7 +5,6 @@
 //! it holds none. Peers are asked once many slots wait for them, so memory stays bounded and messages rare.
 
 use std::mem;
-use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxHashSet;
 
@@ -13,6 +12,7 @@ use super::{INDEX_BITS, SPACE_BITS, index};
 use crate::base::error::Result;
 use crate::error;
 use crate::object::team::Members;
+use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::Peer;
 
 /// The first slots are the same in every process, and are never freed.
@@ -92,7 +92,7 @@ pub struct Slots {
 /// The process's slots. The lane must not be entered while they are locked.
 pub fn lock() -> MutexGuard<'static, Slots> {
     static SLOTS: Mutex<Slots> = Mutex::new(Slots::new());
-    SLOTS.lock().unwrap()
+    SLOTS.lock()
 }
 
 /// The place of a context among the slots.

@@ -226,7 +226,7 @@ fn rank_name(rank: Option<usize>, peer: Option<Peer>) -> String {
 
 fn comm_name(comm: Option<&Ref<Comm>>) -> String {
     let Some(comm) = comm else { return "a window, a file or a communicator that has no handle".into() };
-    if comm.name.lock().unwrap().is_empty() {
+    if comm.name.lock().is_empty() {
         format!("an unnamed communicator of size {}", comm.team.size())
     } else {
         comm.to_string()

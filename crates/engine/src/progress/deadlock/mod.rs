@@ -12,9 +12,9 @@ mod wave;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, mem};
 
@@ -30,6 +30,7 @@ use super::wait::Awaited;
 use crate::diagnosis::{Frame, RankState, Wait};
 use crate::object::{Context, Route, Space, comm};
 use crate::runtime::{self, Job, call};
+use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
 
@@ -96,7 +97,7 @@ struct Mailbox;
 
 impl Service for Mailbox {
     fn serve(&self, _: &mut Lane, _: usize, tag: i32, data: &[u8]) {
-        MAIL.lock().unwrap().push((tag, data.into()));
+        MAIL.lock().push((tag, data.into()));
     }
 }
 
@@ -117,7 +118,7 @@ pub(super) fn open(lane: &mut Lane) {
     };
     call::set_note(&identity.to_bytes());
     let now = Instant::now();
-    *DETECTOR.lock().unwrap() = Some(Detector {
+    *DETECTOR.lock() = Some(Detector {
         identity,
         sleeps: Vec::new(),
         movement: 0,
@@ -142,7 +143,7 @@ pub(super) fn note_moved_task() {
 }
 
 fn with_detector(work: impl FnOnce(&mut Detector)) {
-    DETECTOR.lock().unwrap().as_mut().map(work);
+    DETECTOR.lock().as_mut().map(work);
 }
 
 impl Sleeper {
@@ -240,7 +241,7 @@ impl Detector {
 
     /// Mail rests for one look, so that an answer always follows a poll and a test that came after the question.
     fn read_mail(&mut self) {
-        let fresh = mem::take(&mut *MAIL.lock().unwrap());
+        let fresh = mem::take(&mut *MAIL.lock());
         for (tag, data) in mem::replace(&mut self.mail, fresh) {
             self.forget_looks();
             match tag {

@@ -66,7 +66,7 @@ pub fn sends_copy_of(buffer: Buffer) {
 
 /// What reports call a communicator.
 pub fn name_of(comm: &Comm) -> String {
-    let is_unnamed = comm.name.lock().unwrap().is_empty();
+    let is_unnamed = comm.name.lock().is_empty();
     match (comm.team.size(), comm.team.is_inter()) {
         _ if !is_unnamed => comm.to_string(),
         (size, false) => format!("an unnamed communicator of size {size}"),

@@ -8,7 +8,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, atomic};
+use std::sync::{Arc, OnceLock, atomic};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,7 @@ use crate::error;
 use crate::progress::{self, Lane, TaskState};
 use crate::rma::wire::courier::Courier;
 use crate::runtime;
+use crate::sys::sync::Mutex;
 use crate::transport::shm::doorbell::Armed;
 use crate::transport::{Doorbell, Peer};
 
@@ -71,7 +72,7 @@ pub struct Lease {
 impl Lease {
     /// With `is_off_node`, the helper watches the network too.
     pub fn take(is_off_node: bool) -> Result<Self> {
-        let mut helper = HELPER.lock().unwrap();
+        let mut helper = HELPER.lock();
         match &mut *helper {
             Some(helper) => helper.leases += 1,
             None => *helper = Some(Helper::start()?),
@@ -91,7 +92,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         OFF_NODE_LEASES.fetch_sub(self.is_off_node.into(), SeqCst);
-        let mut helper = HELPER.lock().unwrap();
+        let mut helper = HELPER.lock();
         let last = helper.take_if(|helper| {
             helper.leases -= 1;
             helper.leases == 0
@@ -99,14 +100,14 @@ impl Drop for Lease {
         if let Some(Helper { thread, .. }) = last {
             dismiss(&thread);
             thread.join().expect("a panic ends the job");
-            let _servers = std::mem::take(&mut *ATTENDED.lock().unwrap());
+            let _servers = std::mem::take(&mut *ATTENDED.lock());
         }
     }
 }
 
 /// Programs leave windows and files open, and libfabric's destructors must not find the helper inside.
 extern "C" fn dismiss_at_exit() {
-    let helper = HELPER.try_lock().ok().filter(|_| PROCESS.get() == Some(&std::process::id()));
+    let helper = HELPER.try_lock().filter(|_| PROCESS.get() == Some(&std::process::id()));
     if let Some(Some(Helper { thread, .. })) = helper.as_deref() {
         dismiss(thread);
         let start = Instant::now();
@@ -157,7 +158,7 @@ pub fn attend(server: &Arc<Server>) {
 
 /// Says whether the server is new to the list.
 fn keep(server: &Arc<Server>) -> bool {
-    let mut attended = ATTENDED.lock().unwrap();
+    let mut attended = ATTENDED.lock();
     let is_new = !attended.iter().any(|known| Arc::ptr_eq(known, server));
     if is_new {
         attended.push(server.clone());
@@ -197,7 +198,7 @@ impl Probe {
         let (this, sent) = (self.clone(), Instant::now());
         let task = move || {
             let now = Instant::now();
-            *this.nap_until.lock().unwrap() = (now - sent < PROMPT).then_some(now + NAP);
+            *this.nap_until.lock() = (now - sent < PROMPT).then_some(now + NAP);
             this.is_out.store(false, SeqCst);
             TaskState::Vanished
         };
@@ -205,7 +206,7 @@ impl Probe {
     }
 
     fn nap(&self) -> Option<Duration> {
-        self.nap_until.lock().unwrap().and_then(|until| until.checked_duration_since(Instant::now()))
+        self.nap_until.lock().and_then(|until| until.checked_duration_since(Instant::now()))
     }
 }
 
@@ -216,7 +217,7 @@ fn poll() -> bool {
 
 fn resume_servers() -> bool {
     let (moved, _servers) = progress::with(|lane| {
-        let servers = std::mem::take(&mut *ATTENDED.lock().unwrap());
+        let servers = std::mem::take(&mut *ATTENDED.lock());
         let moved = servers.iter().fold(false, |moved, server| server.resume(lane) | moved);
         for server in servers.iter().filter(|server| server.needs_attention()) {
             keep(server);
@@ -260,7 +261,7 @@ fn timeout() -> Duration {
     }
     progress::with(|lane| match lane.watch_network() {
         false => LINGER,
-        true if lane.has_chores() || lane.must_poll_network() || !ATTENDED.lock().unwrap().is_empty() => TICK,
+        true if lane.has_chores() || lane.must_poll_network() || !ATTENDED.lock().is_empty() => TICK,
         true => LONG_TICK,
     })
 }

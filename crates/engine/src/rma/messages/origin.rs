@@ -5,9 +5,9 @@
 //! between the two buffers. An on-node target gets each order at once, and its helper is rung if no answer comes.
 
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -22,6 +22,7 @@ use crate::rma::wire::batch::Command;
 use crate::rma::wire::courier::{Courier, Flow};
 use crate::rma::wire::order::{self, Writer};
 use crate::runtime;
+use crate::sys::sync::Mutex;
 use crate::transport::Doorbell;
 
 /// An on-node target that is inside MPI answers sooner than this, and waking its helper would cost more.
@@ -118,7 +119,7 @@ impl Origin {
     }
 
     fn with<R>(&self, work: impl FnOnce(&mut Lane, &mut State) -> R) -> R {
-        progress::with(|lane| work(lane, &mut self.state.lock().unwrap()))
+        progress::with(|lane| work(lane, &mut self.state.lock()))
     }
 
     /// Makes progress until `attempt` gives something.
@@ -164,7 +165,7 @@ impl Origin {
     fn watch(self: Arc<Self>, rank: usize, helper: &'static Doorbell) {
         let (mut answered, mut since) = (0, Instant::now());
         progress::spawn(move || {
-            let mut state = self.state.lock().unwrap();
+            let mut state = self.state.lock();
             let Contact { channel, is_watched, .. } = state.contacts.get_mut(&rank).expect("it has been sent orders");
             *is_watched = channel.awaits_answer();
             if !*is_watched {
@@ -265,12 +266,12 @@ impl Origin {
 
     /// From now on the first operation on each off-node rank asks for a shared lock.
     pub fn lock_late(&self) {
-        self.state.lock().unwrap().locked_late = Some(Vec::new());
+        self.state.lock().locked_late = Some(Vec::new());
     }
 
     /// Lets the next flush give those locks back.
     pub fn unlock_late(&self) {
-        let state = &mut *self.state.lock().unwrap();
+        let state = &mut *self.state.lock();
         for rank in state.locked_late.take().unwrap_or_default() {
             let (fences, contact) = (state.fences, state.busy_contact(rank));
             contact.is_locked_late = false;
@@ -288,7 +289,7 @@ impl Origin {
     }
 
     pub fn complete_all(&self, depth: Depth) -> Result {
-        if self.state.lock().unwrap().busy.is_empty() {
+        if self.state.lock().busy.is_empty() {
             return Ok(());
         }
         let goals = self.with(|lane, state| state.aim_all(lane, &self.team, depth));
@@ -309,7 +310,7 @@ impl Origin {
 
     /// Waits until the targets have taken every command.
     pub fn drain(&self) {
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         for rank in Vec::from_iter(state.contacts.keys().copied()) {
             state.busy_contact(rank).channel.doubt_all();
         }
@@ -319,11 +320,11 @@ impl Origin {
     }
 
     pub fn accept(&self, lane: &mut Lane, rank: usize, answer: &[u8]) {
-        self.state.lock().unwrap().busy_contact(rank).channel.accept(lane, answer);
+        self.state.lock().busy_contact(rank).channel.accept(lane, answer);
     }
 
     /// Keeps an error for the next call that completes operations on `rank`.
     pub fn fail(&self, rank: usize, error: Error) {
-        self.state.lock().unwrap().busy_contact(rank).channel.fail(error);
+        self.state.lock().busy_contact(rank).channel.fail(error);
     }
 }

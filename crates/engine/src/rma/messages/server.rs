@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -25,6 +25,7 @@ use crate::rma::wire::batch::{self, Command, Verdict};
 use crate::rma::wire::courier::{Courier, Flow, tag};
 use crate::rma::wire::order::{self, Order};
 use crate::runtime;
+use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
 
 /// How long a late lock keeps its place in the queue before it overtakes.
@@ -109,7 +110,7 @@ impl Server {
     /// # Safety
     /// Its origin made it for this process's part of the window.
     pub unsafe fn serve(self: &Arc<Self>, lane: &mut Lane, origin: usize, tag: i32, batch: &[u8]) {
-        let state = &mut *self.state.lock().unwrap();
+        let state = &mut *self.state.lock();
         let mut guest = state.stalled.remove(&origin).unwrap_or_default();
         if !(guest.batches.is_empty() && self.take_batch(lane, state, origin, &mut guest, tag, batch)) {
             guest.batches.push_back((tag, batch.into()));
@@ -135,7 +136,7 @@ impl Server {
     /// One turn of the task.
     fn attend(&self, lane: &mut Lane) -> progress::TaskState {
         let moved = self.resume(lane);
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         state.has_task = state.needs_attention();
         match (state.has_task, moved) {
             (false, _) => progress::TaskState::Done,
@@ -146,7 +147,7 @@ impl Server {
 
     /// Tries the stalled origins again, and says whether anything moved.
     pub fn resume(&self, lane: &mut Lane) -> bool {
-        let state = &mut *self.state.lock().unwrap();
+        let state = &mut *self.state.lock();
         if state.stalled.is_empty() && state.void.is_empty() {
             return false;
         }
@@ -172,7 +173,7 @@ impl Server {
 
     /// Whether the helper has reason to call [`Server::resume`].
     pub fn needs_attention(&self) -> bool {
-        self.state.lock().unwrap().needs_attention()
+        self.state.lock().needs_attention()
     }
 
     /// Says whether it got to the end.
@@ -338,17 +339,17 @@ impl Server {
     /// Gives the number of this fence.
     pub fn pass_fence(self: &Arc<Self>, batches: u64) -> u64 {
         progress::wait_until(|| {
-            let state = self.state.lock().unwrap();
+            let state = self.state.lock();
             state.batches_done == batches && state.stalled.values().all(|guest| guest.transfers.is_empty())
         });
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         state.fences += 1;
         let (fences, has_stalled) = (state.fences, !state.stalled.is_empty());
         drop(state);
         if has_stalled {
             progress::with(|lane| {
                 self.resume(lane);
-                let mut state = self.state.lock().unwrap();
+                let mut state = self.state.lock();
                 if state.needs_attention() {
                     self.call_attention(lane, &mut state);
                 }

@@ -67,7 +67,7 @@ impl Window {
             Epoch::Fenced => self.epochs.set(Epoch::None),
             _ => {}
         }
-        *self.epochs.exposed_to.lock().unwrap() = Some(origins.len());
+        *self.epochs.exposed_to.lock() = Some(origins.len());
         for origin in origins {
             match self.targets[origin].neighbor {
                 Some(neighbor) => {
@@ -88,7 +88,7 @@ impl Window {
             progress::wait_until(|| self.own().header.take_post(rank));
             self.targets[rank].access.store(Access::Started as u8, Relaxed);
         }
-        *self.epochs.started_targets.lock().unwrap() = ranks;
+        *self.epochs.started_targets.lock() = ranks;
         self.epochs.set(Epoch::Started);
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Window {
         if self.epochs.get() != Epoch::Started {
             return Err(self.wrong_epoch("one of MPI_Win_start", None));
         }
-        let (ranks, mut result) = (std::mem::take(&mut *self.epochs.started_targets.lock().unwrap()), Ok(()));
+        let (ranks, mut result) = (std::mem::take(&mut *self.epochs.started_targets.lock()), Ok(()));
         let depth = self.remote.as_ref().map_or(Depth::Target, |remote| remote.active_depth());
         for &rank in ranks.iter().filter(|&&rank| self.targets[rank].neighbor.is_none()) {
             self.off_node().origin.send_command(rank, Command::Complete, depth);
@@ -118,10 +118,10 @@ impl Window {
 
     /// Ends the exposure epoch if `are_complete` says so of that many origins.
     fn end_exposure(&self, are_complete: impl FnOnce(usize) -> bool) -> Result<bool> {
-        let origins = *self.epochs.exposed_to.lock().unwrap();
+        let origins = *self.epochs.exposed_to.lock();
         let is_over = are_complete(origins.ok_or_else(|| error!(RmaSync, "{self} is in no epoch of MPI_Win_post"))?);
         if is_over {
-            *self.epochs.exposed_to.lock().unwrap() = None;
+            *self.epochs.exposed_to.lock() = None;
         }
         Ok(is_over)
     }

@@ -3,7 +3,6 @@
 //! An epoch that covers all ranks is one word of the window, and the others are a word for each target, so an operation
 //! checks its epoch with two loads. Threads may lock, use and unlock different targets at once.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, fence};
 
@@ -15,6 +14,7 @@ use crate::progress::{self, Request};
 use crate::rma::access::Pending;
 use crate::rma::messages::channel::Depth;
 use crate::rma::window::{Target, Window};
+use crate::sys::sync::Mutex;
 
 /// Programs wait for each other in loops of flushes, so one in this many makes progress, and on a crowded node lets
 /// another rank run. That is every few microseconds.
@@ -127,7 +127,7 @@ impl Window {
     }
 
     pub(in crate::rma) fn check_no_exposure_epoch(&self) -> Result {
-        match *self.epochs.exposed_to.lock().unwrap() {
+        match *self.epochs.exposed_to.lock() {
             None => Ok(()),
             Some(_) => Err(error!(RmaSync, "{self} is in an epoch of MPI_Win_post, which MPI_Win_wait must end first")),
         }

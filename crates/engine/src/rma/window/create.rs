@@ -3,7 +3,7 @@
 //! It takes a few collectives on the parent team, and no communicator, file or descriptor. A member that fails goes on
 //! through all of them, so that every member returns an error of the same class.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 use skein_settings::RmaPath;
@@ -31,6 +31,7 @@ use crate::rma::messages::remote::{Remote, Way};
 use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
 use crate::sys;
+use crate::sys::sync::Mutex;
 use crate::transport::{Peer, arena, peer};
 
 /// A rank that wants less does not look up the free memory, which takes several files.
@@ -352,7 +353,7 @@ impl<'a> Plan<'a> {
         plain::allreduce(self.parent, &mut is_needed, Builtin::Bor)?;
         if is_needed.contains(&1) {
             let lease = (is_needed[window.team.rank()] == 1).then(|| Lease::take(window.spans_nodes)).transpose();
-            window.holdings.lock().unwrap().helper = self.share(lease, |_| ())?.1;
+            window.holdings.lock().helper = self.share(lease, |_| ())?.1;
         }
         Ok(())
     }

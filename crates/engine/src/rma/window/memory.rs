@@ -4,7 +4,6 @@
 //! forked child get a [`snapshot`] of them.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use memmap2::MmapMut;
 
@@ -13,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::info::Info;
 use crate::error;
 use crate::progress;
+use crate::sys::sync::Mutex;
 use crate::sys::{self, mapping};
 use crate::transport::arena::{self, Block};
 
@@ -72,7 +72,7 @@ impl Allocation {
         let block = arena::allocate(padded(size, alignment).max(if is_common { mapping::page_size() } else { 0 }))?;
         let address = (block.as_ptr() as usize).next_multiple_of(alignment);
         let offset = block.offset() + (address - block.as_ptr() as usize) as u64;
-        IN_ARENA.lock().unwrap().insert(address, Registered { size, offset, is_common });
+        IN_ARENA.lock().insert(address, Registered { size, offset, is_common });
         Ok(Self { address, backing: Backing::Shared { _block: block } })
     }
 
@@ -104,14 +104,14 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if let Backing::Shared { .. } = self.backing {
-            IN_ARENA.lock().unwrap().remove(&self.address);
+            IN_ARENA.lock().remove(&self.address);
         }
     }
 }
 
 /// Where `size` bytes at `address` are in this process's arena, if they lie within one allocation there.
 pub(in crate::rma) fn arena_offset(address: usize, size: usize) -> Option<u64> {
-    let (&start, &Registered { size: len, offset, .. }) = IN_ARENA.lock().unwrap().range(..=address).next_back()?;
+    let (&start, &Registered { size: len, offset, .. }) = IN_ARENA.lock().range(..=address).next_back()?;
     (size <= len.checked_sub(address - start)?).then(|| offset + (address - start) as u64)
 }
 
@@ -119,13 +119,13 @@ pub(in crate::rma) fn arena_offset(address: usize, size: usize) -> Option<u64> {
 pub fn allocate(size: usize, info: &Info) -> Result<*mut u8> {
     let allocation = Allocation::any(size, alignment(info))?;
     let address = allocation.address;
-    LENT.lock().unwrap().insert(address, allocation);
+    LENT.lock().insert(address, allocation);
     Ok(address as *mut u8)
 }
 
 /// `MPI_Free_mem`. Like `free`, it takes a null pointer.
 pub fn free(base: *mut u8) -> Result {
-    let allocation = LENT.lock().unwrap().remove(&(base as usize));
+    let allocation = LENT.lock().remove(&(base as usize));
     if allocation.is_none() && !base.is_null() {
         return Err(error!(Base, "base is {base:p}, which did not come from MPI_Alloc_mem or has been freed"));
     }

@@ -9,7 +9,7 @@ pub mod snapshot;
 
 use std::fmt;
 use std::sync::atomic::AtomicU8;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use self::attached::Attached;
 use self::memory::Allocation;
@@ -28,6 +28,7 @@ use crate::coll::plain;
 use crate::error;
 use crate::object::Team;
 use crate::progress;
+use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
 use crate::transport::arena::Block;
 
@@ -111,7 +112,7 @@ impl Object for Window {
 /// What messages call the window.
 impl fmt::Display for Window {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let name = self.name.lock().unwrap();
+        let name = self.name.lock();
         out.write_str(&if name.is_empty() { "the window".into() } else { String::from_utf8_lossy(&name) })
     }
 }
@@ -171,23 +172,23 @@ impl Window {
     /// The memory stays valid until it is detached or the window is freed.
     pub unsafe fn attach(&self, base: *mut u8, size: usize) -> Result {
         self.check_dynamic()?;
-        self.holdings.lock().unwrap().attached.attach(self.own().header.listing(), base as usize, size)
+        self.holdings.lock().attached.attach(self.own().header.listing(), base as usize, size)
     }
 
     /// `MPI_Win_detach`
     pub fn detach(&self, base: *const u8) -> Result {
         self.check_dynamic()?;
-        self.holdings.lock().unwrap().attached.detach(self.own().header.listing(), base as usize)
+        self.holdings.lock().attached.detach(self.own().header.listing(), base as usize)
     }
 
     /// `MPI_Win_set_info`
     pub fn set_info(&self, info: &Info) {
-        hints::merge(&mut self.given_hints.lock().unwrap(), info);
+        hints::merge(&mut self.given_hints.lock(), info);
     }
 
     /// `MPI_Win_get_info`
     pub fn info(&self) -> Info {
-        hints::in_use(&self.given_hints.lock().unwrap())
+        hints::in_use(&self.given_hints.lock())
     }
 
     /// Ends this process's part in the window's messages.
@@ -196,7 +197,7 @@ impl Window {
             remote.server.close();
             progress::with(|lane| lane.stop_listening(&self.team));
         }
-        let helper = self.holdings.lock().unwrap().helper.take();
+        let helper = self.holdings.lock().helper.take();
         drop(helper);
     }
 

@@ -11,14 +11,15 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{MutexGuard, Once};
 
 use super::memory::{IN_ARENA, Registered};
 use crate::runtime;
 use crate::sys::mapping::{self, Mapping};
 use crate::sys::memory;
+use crate::sys::sync::MutexGuard;
 use crate::transport::arena;
 
 /// Free memory is looked up after every so many bytes, as other ranks may be forking too.
@@ -64,7 +65,7 @@ extern "C" fn before() {
     if is_child() {
         return;
     }
-    let register = IN_ARENA.lock().unwrap();
+    let register = IN_ARENA.lock();
     let runs = runs(&register, mapping::page_size());
     let copies = copy(&runs).unwrap_or_else(|why| {
         static WARNED: Once = Once::new();

@@ -1,7 +1,7 @@
 //! The objects that the program still holds at `MPI_Finalize`. Info objects and error handlers may outlive that.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::base::handle::{Id, Kind, Object, Ref};
@@ -12,6 +12,7 @@ use crate::op::Op;
 use crate::pt2pt::Message;
 use crate::rma::Window;
 use crate::runtime;
+use crate::sys::sync::Mutex;
 use crate::tool::{collect, requests};
 
 /// The most lines of a report, and the most ranges of ranks in a line.
@@ -23,7 +24,7 @@ static MAKERS: Mutex<BTreeMap<(u8, usize), &'static str>> = Mutex::new(BTreeMap:
 
 /// Notes that `call` gave the program a handle, or with `None` one that it need not free.
 pub fn note(kind: Kind, id: Id, call: Option<&'static str>) {
-    let mut makers = MAKERS.lock().unwrap();
+    let mut makers = MAKERS.lock();
     match call {
         Some(call) => makers.insert((kind as u8, id.index()), call),
         None => makers.remove(&(kind as u8, id.index())),
@@ -33,7 +34,7 @@ pub fn note(kind: Kind, id: Id, call: Option<&'static str>) {
 /// Counts this rank's handles of one kind by their wording. `name` gives `None` for an object that needs no freeing.
 fn count<T: Object>(leaks: &mut BTreeMap<String, u32>, noun: &str, name: impl Fn(&T) -> Option<Vec<u8>>) {
     for object in Ref::<T>::published() {
-        let maker = object.id().and_then(|id| MAKERS.lock().unwrap().get(&(T::KIND as u8, id.index())).copied());
+        let maker = object.id().and_then(|id| MAKERS.lock().get(&(T::KIND as u8, id.index())).copied());
         if let Some((maker, name)) = maker.zip(name(&object)) {
             let name = if name.is_empty() { String::new() } else { format!(" {:?}", String::from_utf8_lossy(&name)) };
             *leaks.entry(format!("{noun}{name} from {maker}")).or_default() += object.handles();
@@ -45,9 +46,9 @@ fn own_leaks() -> BTreeMap<String, u32> {
     let mut leaks = BTreeMap::new();
     // What belongs to an open session may be freed later.
     if Ref::<Session>::published().is_empty() {
-        count::<Comm>(&mut leaks, "communicator", |comm| Some(comm.name.lock().unwrap().clone()));
+        count::<Comm>(&mut leaks, "communicator", |comm| Some(comm.name.lock().clone()));
         count::<Datatype>(&mut leaks, "datatype", |datatype| datatype.is_derived().then(|| datatype.name()));
-        count::<Window>(&mut leaks, "window", |window| Some(window.name.lock().unwrap().clone()));
+        count::<Window>(&mut leaks, "window", |window| Some(window.name.lock().clone()));
         count::<File>(&mut leaks, "file", |_| Some(Vec::new()));
         count::<Group>(&mut leaks, "group", |_| Some(Vec::new()));
         count::<Op>(&mut leaks, "operation", |_| Some(Vec::new()));

@@ -9,7 +9,6 @@ use std::ffi::c_int;
 use std::net::IpAddr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard};
 
 use once_cell::sync::OnceCell;
 
@@ -23,6 +22,7 @@ use super::thread::{self, NetworkThread};
 use crate::base::error::Result;
 use crate::runtime::{self, Job};
 use crate::sys::maps;
+use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::endpoint::Label;
 use crate::transport::packet::Kind;
 use crate::transport::peer::{NetworkName, Peer};
@@ -95,7 +95,7 @@ fn longest_frame(choice: &Choice) -> usize {
 
 impl Network {
     pub(super) fn lock(&self) -> MutexGuard<'_, Connections> {
-        self.connections.lock().unwrap()
+        self.connections.lock()
     }
 
     /// Begins to take frames in. This process must know its own address by now.

@@ -8,7 +8,7 @@ use std::ffi::CString;
 use std::net::IpAddr;
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::LazyLock;
 
 use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
@@ -20,6 +20,7 @@ use super::provider::Choice;
 use super::resources::{Region, Remote, Resources};
 use crate::base::error::{Error, Result};
 use crate::error;
+use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::peer::NetworkName;
 
 const COMPLETIONS: usize = 1024;
@@ -116,7 +117,7 @@ pub fn is_offered() -> bool {
 }
 
 fn endpoint() -> Option<MutexGuard<'static, Endpoint>> {
-    ENDPOINT.get().map(|endpoint| endpoint.lock().expect("a panic ends the job"))
+    ENDPOINT.get().map(|endpoint| endpoint.lock())
 }
 
 /// For the network's thread: takes in what has happened. Says whether anything has, and whether [`descriptor`] will

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use once_cell::sync::OnceCell;
 
@@ -18,6 +18,7 @@ use super::slot::Slot;
 use crate::base::error::Result;
 use crate::error;
 use crate::sys::memfd::{self, Memfd};
+use crate::sys::sync::Mutex;
 use crate::sys::{mapping, memory, valgrind};
 
 /// The control block takes the first segment.
@@ -149,7 +150,7 @@ impl Arena {
     }
 
     fn allocate(&self, len: usize, backed: bool) -> io::Result<Block> {
-        let mut space = self.space.lock().unwrap();
+        let mut space = self.space.lock();
         let order = order_of(len);
         let warm = space.warm.iter().rposition(|extent| extent.len == len).and_then(|index| space.warm.remove(index));
         let extent = match warm {
@@ -200,7 +201,7 @@ impl Arena {
     }
 
     fn free(&self, extent: Extent) {
-        let mut space = self.space.lock().unwrap();
+        let mut space = self.space.lock();
         if extent.len > WARM_BYTES {
             return self.release(&mut space, extent);
         }
