@@ -82,6 +82,12 @@ def installation(path: str) -> Library:
     return Library("ours", Path(path).resolve())
 
 
+def processor() -> str:
+    """A sentence that names it, for a table's caption."""
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"The machine has {CORES} CPUs ({model[1] if model else os.uname().machine})."
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is less than 1")
