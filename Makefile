@@ -91,7 +91,7 @@ dist-sources: ## Pack the last commit and its crates into build/dist, for a buil
 
 test: ## Run the unit tests, the C tests and a slice of MPICH's test suite
 test-full: ## Run every test: also the slow ones, all of MPICH's suite on every path, and real programs
-lint: ## Check the format and the warnings of the Rust, C, shell and Python code
+lint: ## Check the format and the warnings of the Rust, C, shell and Python code, and the links of the manual
 bench: ## Time this library beside MPICH, Open MPI, Intel MPI and MVAPICH, into docs/performance.md
 $(WITH_TOOLS):
 	@testing/harness/provide $@ $(MAKE) --no-print-directory provided-$@
@@ -155,15 +155,19 @@ provided-lint:
 	mypy --strict packaging/wheel_hook.py
 	for script in $(BENCH_SCRIPTS) testing/harness/conformance */run testing/*/run; do \
 		MYPYPATH=testing:$${script%/*} mypy --strict $$script || exit; done
+	mypy --strict testing/harness/links_test.py
+	PYTHONPATH=testing python3 -m unittest --quiet harness.links_test
+	testing/harness/links.py
 
 provided-bench: stage
 	bench/install-peers
 	bench/compare --publish --program patterns --seed
+	bench/compare --publish --program patterns --seed --distance near --if-offered
 	bench/compare --publish --program profiled
-	bench/compare --publish --distance far
-	bench/compare --publish --distance near
-	bench/imb --publish
 	bench/programs --publish
+	bench/compare --publish --distance far
+	bench/compare --publish --distance near --if-offered
+	bench/imb --publish
 	bench/offsets --publish
 	bench/growth --publish
 	bench/flavors --publish
