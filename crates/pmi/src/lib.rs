@@ -19,7 +19,7 @@ pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
 pub use manager::{Manager, Place, connect, lone_launch_warning};
 pub use mapping::Mapping;
-pub use undisturbed::undisturbed;
+pub use undisturbed::{masked, undisturbed};
 
 /// Tells a rank the abstract socket at which our launcher listens, in case a wrapper has closed `PMI_FD`.
 pub const ADDRESS_VARIABLE: &str = "SKEIN__LAUNCHER";

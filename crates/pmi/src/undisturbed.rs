@@ -22,20 +22,28 @@ unsafe extern "C" {
 /// it starts take none of the program's signals, and are recorded among our [`own_threads`].
 pub fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
     let handlers: Vec<_> = (1..=libc::SIGRTMAX()).filter_map(|signal| Some((signal, handler(signal)?))).collect();
+    masked(|| {
+        let outcome = own_threads::adopting(work);
+        for (signal, before) in handlers {
+            // Setting a signal to be ignored would also discard it if it is pending, so only changes are undone.
+            if handler(signal).is_some_and(|now| now.sa_sigaction != before.sa_sigaction) {
+                // SAFETY: the program had installed this action.
+                unsafe { libc::sigaction(signal, &before, ptr::null_mut()) };
+            }
+        }
+        outcome
+    })
+}
+
+/// Runs `work` with signals blocked and floating-point traps off. A thread that it starts stays that way.
+pub fn masked<T>(work: impl FnOnce() -> T) -> T {
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
     let mut floating = FloatingEnvironment::uninit();
     // SAFETY: there is room for the environment.
     unsafe { feholdexcept(&mut floating) };
-    let outcome = own_threads::adopting(work);
+    let outcome = work();
     // SAFETY: it was saved above.
     unsafe { fesetenv(&floating) };
-    for (signal, before) in handlers {
-        // Setting a signal to be ignored would also discard it if it is pending, so only changes are undone.
-        if handler(signal).is_some_and(|now| now.sa_sigaction != before.sa_sigaction) {
-            // SAFETY: the program had installed this action.
-            unsafe { libc::sigaction(signal, &before, ptr::null_mut()) };
-        }
-    }
     mask.and_then(|mask| mask.thread_set_mask()).expect("any mask is valid");
     outcome
 }

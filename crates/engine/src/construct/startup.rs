@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::thread;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use bytemuck::Zeroable;
@@ -18,6 +18,7 @@ use crate::coll;
 use crate::error;
 use crate::object::Group;
 use crate::progress;
+use crate::runtime::worker::{self, Role, Stop};
 use crate::runtime::{self, Job};
 use crate::transport::card::Card;
 use crate::transport::fabric;
@@ -62,16 +63,17 @@ pub fn meet(job: &Job) -> Result {
         return hold_meeting(job);
     }
     // Another rank may need this one for a session's transfer before it can come.
-    thread::scope(|scope| {
-        let start = || thread::Builder::new().name("skein-meeting".into()).spawn_scoped(scope, || hold_meeting(job));
-        let meeting = skein_pmi::undisturbed(start).map_err(|why| error!(Other, "cannot start a thread: {why}"))?;
-        while !meeting.is_finished() {
-            if !progress::poll() {
-                thread::sleep(GLANCE);
-            }
+    let (tell, outcome) = mpsc::channel();
+    let attend = move |_: &Stop| drop(tell.send(hold_meeting(Job::get().expect("the lane is open"))));
+    let meeting = worker::spawn("skein-meeting", Role::Worker, attend)
+        .map_err(|why| error!(Other, "cannot start a thread: {why}"))?;
+    loop {
+        let pause = if progress::poll() { Duration::ZERO } else { GLANCE };
+        if let Ok(outcome) = outcome.recv_timeout(pause) {
+            meeting.stop(|| ());
+            return outcome;
         }
-        meeting.join().expect("a panic ends the job")
-    })
+    }
 }
 
 fn hold_meeting(job: &Job) -> Result {

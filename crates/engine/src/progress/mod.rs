@@ -9,11 +9,13 @@
 //! | Level | Part | Job |
 //! |---|---|---|
 //! | 2 | `lane`, `wait`, `task`, `service` | The state, and the rounds of progress on it |
+//! | 2 | `background` | The helper thread, which polls while the program computes |
 //! | 2 | `request` | Requests and statuses |
 //! | 2 | `protocol` | Sending and receiving |
 //! | 2 | `deadlock` | Explaining long waits, and finding deadlocks |
 //! | 1 | `matching` | Which message goes to which receive |
 
+pub mod background;
 mod counters;
 mod deadlock;
 mod lane;
@@ -26,6 +28,7 @@ mod service;
 mod task;
 mod wait;
 
+pub use background::{Demand, demand_background};
 pub use counters::{Counters, counters};
 pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
 pub use lane::{Lane, debug_assert_outside, is_open, open, with};

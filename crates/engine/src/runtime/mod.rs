@@ -8,6 +8,7 @@ mod report;
 pub mod route;
 mod singleton;
 mod stdout;
+pub mod worker;
 
 pub use host::{digest, host_id, host_name, machine_id};
 pub use job::{Job, is_agreed_crowded, is_crowded, set_agreed_crowded, set_crowded};

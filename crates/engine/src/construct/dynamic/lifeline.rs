@@ -15,6 +15,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 use nix::sys::socket::{MsgFlags, recv, send, setsockopt, sockopt};
 use once_cell::sync::OnceCell;
 
+use crate::runtime::worker::{self, Role};
 use crate::runtime::{self, Job};
 use crate::sys::sync::Mutex;
 
@@ -43,8 +44,7 @@ static WATCHED: OnceCell<Epoll> = OnceCell::new();
 pub fn hold(socket: OwnedFd, job: u64, title: String) -> io::Result<()> {
     let watched = WATCHED.get_or_try_init(|| {
         let watched = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        let start = || thread::Builder::new().name("skein-lifeline".into()).spawn(|| watch(WATCHED.wait()));
-        skein_pmi::undisturbed(start).map(|_| watched)
+        worker::spawn("skein-lifeline", Role::Worker, |_| watch(WATCHED.wait())).map(|_| watched)
     })?;
     // A Unix socket refuses these options, and needs none.
     let _ = start_probing(&socket);

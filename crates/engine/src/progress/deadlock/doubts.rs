@@ -1,13 +1,13 @@
 //! What could wake a sleeping rank besides the other ranks of its job.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 use skein_pmi::own_threads::{self, Role};
 
+use super::SHARED;
 use crate::sys::threads::{self, Activity, Thread};
 use crate::transport::{Address, Peer, hold, peer};
 
@@ -27,35 +27,29 @@ const LONG_PATIENCE: u32 = 30;
 /// The same for a thread that is awake now and then, but cannot help.
 const SHORT_PATIENCE: u32 = 5;
 
-static CALLS_MAY_OVERLAP: AtomicBool = AtomicBool::new(false);
-
 /// Says that a thread may call MPI while another is inside.
 pub fn note_overlapping_calls() {
-    CALLS_MAY_OVERLAP.store(true, Relaxed);
+    SHARED.calls_may_overlap.store(true, Relaxed);
 }
-
-static HAS_OPENED_PORT: AtomicBool = AtomicBool::new(false);
 
 /// Says that other jobs may come to know this process.
 pub fn note_open_port() {
-    HAS_OPENED_PORT.store(true, Relaxed);
+    SHARED.has_opened_port.store(true, Relaxed);
 }
-
-static OFFLOADS: AtomicUsize = AtomicUsize::new(0);
 
 /// Held while the network card runs an operation by itself, with messages that nobody counts.
 pub struct Offload(());
 
 impl Offload {
     pub fn begin() -> Self {
-        OFFLOADS.fetch_add(1, Relaxed);
+        SHARED.offloads.fetch_add(1, Relaxed);
         Self(())
     }
 }
 
 impl Drop for Offload {
     fn drop(&mut self) {
-        OFFLOADS.fetch_sub(1, Relaxed);
+        SHARED.offloads.fetch_sub(1, Relaxed);
     }
 }
 
@@ -89,8 +83,8 @@ impl Doubts {
             (threads::is_traced(), "runs under a debugger".into()),
             (threads::has_timer(), "has a timer".into()),
             (prompt.is_some(), format!("handles {}", prompt.unwrap_or_default())),
-            (OFFLOADS.load(Relaxed) > 0, "has left a barrier to the network card".into()),
-            (HAS_OPENED_PORT.load(Relaxed), "has opened a port".into()),
+            (SHARED.offloads.load(Relaxed) > 0, "has left a barrier to the network card".into()),
+            (SHARED.has_opened_port.load(Relaxed), "has opened a port".into()),
             (!outsiders.is_empty(), "knows processes of another job, which seem to have ended".into()),
         ];
         doubts.reasons.extend(reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)));
@@ -108,7 +102,7 @@ impl Doubts {
             return Some(());
         };
         // Below MPI_THREAD_MULTIPLE, a thread that is inside MPI keeps all others out.
-        let others_may_call = CALLS_MAY_OVERLAP.load(Relaxed) || sleepers.len() > 1;
+        let others_may_call = SHARED.calls_may_overlap.load(Relaxed) || sleepers.len() > 1;
         for id in ids.into_iter().filter(|id| !sleepers.contains(id)) {
             match (own_threads::role_of(id), Thread::inspect(id)?) {
                 (Some(Role::Worker), Thread { activity: Activity::Busy, .. }) => return None,

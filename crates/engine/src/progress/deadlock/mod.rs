@@ -14,7 +14,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, mem};
 
@@ -49,12 +49,29 @@ const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
 const RANK_STATE: i32 = 2;
 
-static DETECTOR: Mutex<Option<Detector>> = Mutex::new(None);
+/// All that the detector keeps for the process.
+struct Shared {
+    detector: Mutex<Option<Detector>>,
+    /// Tags and data. It is filled inside the lane, where `detector` must not be locked.
+    mail: Mutex<Vec<(i32, Vec<u8>)>>,
+    task_has_moved: AtomicBool,
+    /// How many [`Sleeper`]s there have been.
+    sleeps: AtomicU32,
+    calls_may_overlap: AtomicBool,
+    has_opened_port: AtomicBool,
+    /// How many [`Offload`]s are held.
+    offloads: AtomicUsize,
+}
 
-/// Tags and data. It is filled inside the lane, where [`DETECTOR`] must not be locked.
-static MAIL: Mutex<Vec<(i32, Vec<u8>)>> = Mutex::new(Vec::new());
-
-static TASK_HAS_MOVED: AtomicBool = AtomicBool::new(false);
+static SHARED: Shared = Shared {
+    detector: Mutex::new(None),
+    mail: Mutex::new(Vec::new()),
+    task_has_moved: AtomicBool::new(false),
+    sleeps: AtomicU32::new(0),
+    calls_may_overlap: AtomicBool::new(false),
+    has_opened_port: AtomicBool::new(false),
+    offloads: AtomicUsize::new(0),
+};
 
 /// A wait that has lasted. Dropping it says that the wait is over.
 pub(super) struct Sleeper(NonZeroU32);
@@ -97,7 +114,7 @@ struct Mailbox;
 
 impl Service for Mailbox {
     fn serve(&self, _: &mut Lane, _: usize, tag: i32, data: &[u8]) {
-        MAIL.lock().push((tag, data.into()));
+        SHARED.mail.lock().push((tag, data.into()));
     }
 }
 
@@ -118,7 +135,7 @@ pub(super) fn open(lane: &mut Lane) {
     };
     call::set_note(&identity.to_bytes());
     let now = Instant::now();
-    *DETECTOR.lock() = Some(Detector {
+    *SHARED.detector.lock() = Some(Detector {
         identity,
         sleeps: Vec::new(),
         movement: 0,
@@ -139,17 +156,16 @@ pub(super) fn open(lane: &mut Lane) {
 /// Tasks may move without a trace in the lane.
 #[inline]
 pub(super) fn note_moved_task() {
-    TASK_HAS_MOVED.store(true, Relaxed);
+    SHARED.task_has_moved.store(true, Relaxed);
 }
 
 fn with_detector(work: impl FnOnce(&mut Detector)) {
-    DETECTOR.lock().as_mut().map(work);
+    SHARED.detector.lock().as_mut().map(work);
 }
 
 impl Sleeper {
     pub fn new(awaited: Awaited) -> Self {
-        static SLEEPS: AtomicU32 = AtomicU32::new(0);
-        let id = NonZeroU32::MIN.saturating_add(SLEEPS.fetch_add(1, Relaxed));
+        let id = NonZeroU32::MIN.saturating_add(SHARED.sleeps.fetch_add(1, Relaxed));
         let call = call::latest().filter(|call| !call.has_returned).map_or(SOME_CALL.into(), |call| call.name);
         let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let wait = Wait { call, since, frames: Frame::of_program(), needs: Vec::new() };
@@ -213,7 +229,7 @@ impl Detector {
     }
 
     fn notice(&mut self, movement: u64) {
-        if mem::replace(&mut self.movement, movement) != movement || TASK_HAS_MOVED.swap(false, Relaxed) {
+        if mem::replace(&mut self.movement, movement) != movement || SHARED.task_has_moved.swap(false, Relaxed) {
             self.stir();
         }
     }
@@ -241,7 +257,7 @@ impl Detector {
 
     /// Mail rests for one look, so that an answer always follows a poll and a test that came after the question.
     fn read_mail(&mut self) {
-        let fresh = mem::take(&mut *MAIL.lock());
+        let fresh = mem::take(&mut *SHARED.mail.lock());
         for (tag, data) in mem::replace(&mut self.mail, fresh) {
             self.forget_looks();
             match tag {

@@ -1,10 +1,9 @@
 //! The message path, to a target whose memory is out of reach.
 //!
 //! `remote` knows the way to each member and receives the window's messages. `origin` asks through a `channel` for each
-//! target, `server` answers, and `helper` is the thread that does so while the program computes.
+//! target, and `server` answers, on the helper thread of `progress::background` while the program computes.
 
 pub mod channel;
-pub mod helper;
 pub mod origin;
 pub mod remote;
 pub mod server;

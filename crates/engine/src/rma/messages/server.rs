@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::helper;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;
+use crate::progress::background::{self, Resumable};
 use crate::progress::{self, Lane, Request};
 use crate::rma::head_start::Gate;
 use crate::rma::header::Header;
@@ -126,7 +126,7 @@ impl Server {
 
     fn call_attention(self: &Arc<Self>, lane: &mut Lane, state: &mut State) {
         self.header.set_stalled(true);
-        helper::attend(self);
+        background::attend(self.clone());
         if !mem::replace(&mut state.has_task, true) {
             let this = self.clone();
             lane.spawn(move || progress::with(|lane| this.attend(lane)));
@@ -143,37 +143,6 @@ impl Server {
             (true, true) => progress::TaskState::Progressed,
             (true, false) => progress::TaskState::Idle,
         }
-    }
-
-    /// Tries the stalled origins again, and says whether anything moved.
-    pub fn resume(&self, lane: &mut Lane) -> bool {
-        let state = &mut *self.state.lock();
-        if state.stalled.is_empty() && state.void.is_empty() {
-            return false;
-        }
-        let (before, mut stalled) = (state.moves, mem::take(&mut state.stalled));
-        stalled.retain(|&origin, guest| {
-            self.end_transfers(lane, state, guest);
-            while let Some((tag, batch)) = guest.batches.pop_front() {
-                if !self.take_batch(lane, state, origin, guest, tag, &batch) {
-                    guest.batches.push_front((tag, batch));
-                    break;
-                }
-            }
-            !guest.is_done()
-        });
-        state.stalled = stalled;
-        for _ in state.void.extract_if(.., |ticket| self.header.lock().is_granted(*ticket)) {
-            self.ring_if(self.header.lock().release(LockType::Shared));
-            state.moves += 1;
-        }
-        self.header.set_stalled(state.needs_attention());
-        state.moves != before
-    }
-
-    /// Whether the helper has reason to call [`Server::resume`].
-    pub fn needs_attention(&self) -> bool {
-        self.state.lock().needs_attention()
     }
 
     /// Says whether it got to the end.
@@ -361,5 +330,38 @@ impl Server {
     /// Waits until nothing is stalled, after which nothing touches the header. All origins have drained.
     pub fn close(&self) {
         progress::wait_until(|| !self.needs_attention());
+    }
+}
+
+impl Resumable for Server {
+    /// Tries the stalled origins again, and says whether anything moved.
+    fn resume(&self, lane: &mut Lane) -> bool {
+        let state = &mut *self.state.lock();
+        if state.stalled.is_empty() && state.void.is_empty() {
+            return false;
+        }
+        let (before, mut stalled) = (state.moves, mem::take(&mut state.stalled));
+        stalled.retain(|&origin, guest| {
+            self.end_transfers(lane, state, guest);
+            while let Some((tag, batch)) = guest.batches.pop_front() {
+                if !self.take_batch(lane, state, origin, guest, tag, &batch) {
+                    guest.batches.push_front((tag, batch));
+                    break;
+                }
+            }
+            !guest.is_done()
+        });
+        state.stalled = stalled;
+        for _ in state.void.extract_if(.., |ticket| self.header.lock().is_granted(*ticket)) {
+            self.ring_if(self.header.lock().release(LockType::Shared));
+            state.moves += 1;
+        }
+        self.header.set_stalled(state.needs_attention());
+        state.moves != before
+    }
+
+    /// Whether the helper has reason to call [`Server::resume`].
+    fn needs_attention(&self) -> bool {
+        self.state.lock().needs_attention()
     }
 }

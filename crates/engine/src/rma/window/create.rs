@@ -26,7 +26,6 @@ use crate::op::Builtin;
 use crate::progress;
 use crate::rma::head_start::{self, Gate};
 use crate::rma::header::Header;
-use crate::rma::messages::helper::Lease;
 use crate::rma::messages::remote::{Remote, Way};
 use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
@@ -352,8 +351,10 @@ impl<'a> Plan<'a> {
         let mut is_needed: Vec<u8> = (0..window.ranks()).map(|rank| needs(rank).into()).collect();
         plain::allreduce(self.parent, &mut is_needed, Builtin::Bor)?;
         if is_needed.contains(&1) {
-            let lease = (is_needed[window.team.rank()] == 1).then(|| Lease::take(window.spans_nodes)).transpose();
-            window.holdings.lock().helper = self.share(lease, |_| ())?.1;
+            let demand = (is_needed[window.team.rank()] == 1)
+                .then(|| progress::demand_background(window.spans_nodes))
+                .transpose();
+            window.holdings.lock().helper = self.share(demand, |_| ())?.1;
         }
         Ok(())
     }

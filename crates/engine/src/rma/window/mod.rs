@@ -15,7 +15,6 @@ use self::attached::Attached;
 use self::memory::Allocation;
 use super::head_start::HeadStart;
 use super::header::Header;
-use super::messages::helper::Lease;
 use super::messages::remote::Remote;
 use super::sync::epoch::Epochs;
 use crate::base::attribute::Attributes;
@@ -75,7 +74,7 @@ pub(super) struct Holdings {
     pub header: Block,
     pub _memory: Option<Allocation>,
     pub attached: Attached,
-    pub helper: Option<Lease>,
+    pub helper: Option<progress::Demand>,
 }
 
 /// A window. It has a team of its own and no communicator, so no receive of the user's can see its messages.

@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::{Space, Team};
-use crate::progress::{Lane, Pattern, Request};
+use crate::progress::{Lane, Pattern, Request, background};
 use crate::runtime;
 
 /// The tags of a window's service messages.
@@ -39,6 +39,14 @@ impl Courier<'_> {
     #[inline]
     pub fn send(self, lane: &mut Lane, tag: i32, data: &[u8]) -> Result {
         lane.send_to_service(self.team.route(Space::Service, self.rank), tag, data)
+    }
+
+    /// Sends a message that the member would wait for for ever, and sees that it leaves while the program computes.
+    pub fn dispatch(self, lane: &mut Lane, tag: i32, data: &[u8]) {
+        self.send(lane, tag, data).unwrap_or_else(|error| runtime::fatal(&error));
+        if lane.has_chores() {
+            background::wake_for_network();
+        }
     }
 
     pub fn send_data(self, lane: &mut Lane, flow: Flow, buffer: Buffer) -> Request {

@@ -20,7 +20,7 @@ use super::provider::{self, Choice};
 use super::resources::{Remote, Resources};
 use super::thread::{self, NetworkThread};
 use crate::base::error::Result;
-use crate::runtime::{self, Job};
+use crate::runtime::{self, Job, worker};
 use crate::sys::maps;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::endpoint::Label;
@@ -106,6 +106,8 @@ impl Network {
             &me.neighbor()?.control().signals,
             Job::get().map_or(1, |job| job.size),
         );
+        // Programs leave windows and files open, so the helper thread may be in libfabric too.
+        worker::stop_at_exit();
         thread::start(self)
     }
 

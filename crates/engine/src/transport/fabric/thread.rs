@@ -6,18 +6,17 @@
 
 use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::thread::{self, Thread};
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use skein_pmi::own_threads::{Role, run_as};
 
-use super::network::{self, Network};
+use super::network::Network;
 use super::{faults, trigger};
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::worker::{self, Role, Stop, Worker};
 
 /// How often the thread looks whether the lane still polls. Each look costs a busy core some 10 µs.
 const LOOK: Duration = Duration::from_millis(4);
@@ -26,30 +25,23 @@ const LOOK: Duration = Duration::from_millis(4);
 const LONG_WAIT: u16 = 50;
 const SHORT_WAIT: u16 = 1;
 
-/// How long an exit waits for the thread to leave libfabric. It may need a lock that the exiting thread holds.
-const PARTING: Duration = Duration::from_secs(1);
-
 pub struct NetworkThread {
     descriptor: Option<RawFd>,
-    handle: OnceLock<Thread>,
-    /// The process in which the thread runs, or zero.
-    process: AtomicU32,
-    /// Whether the thread may be in libfabric. It sets this and then reads `process`, and an exit does the reverse.
-    is_inside: AtomicBool,
+    worker: OnceLock<Worker>,
 }
 
 impl NetworkThread {
     pub fn new(descriptor: Option<RawFd>) -> Self {
-        Self { descriptor, handle: OnceLock::new(), process: AtomicU32::new(0), is_inside: AtomicBool::new(false) }
+        Self { descriptor, worker: OnceLock::new() }
     }
 
     pub fn is_on_duty(&self) -> bool {
-        self.process.load(SeqCst) != 0
+        self.worker.get().is_some_and(Worker::is_on_duty)
     }
 
     /// Has the thread take over now.
     pub fn summon(&self) {
-        self.handle.get().into_iter().for_each(Thread::unpark);
+        self.worker.get().into_iter().for_each(Worker::unpark);
     }
 
     fn wait(&self, is_held_up: bool) {
@@ -65,29 +57,13 @@ pub fn start(network: &'static Network) -> Result {
     if !skein_settings::get().network.network_thread {
         return Ok(());
     }
-    network.thread.process.store(std::process::id(), Relaxed);
-    let life = || run_as(Role::Poller, || attend(network));
-    let thread = skein_pmi::undisturbed(|| thread::Builder::new().name("skein-network".into()).spawn(life));
-    let thread = thread.map_err(|why| error!(Other, "cannot start the network's thread: {why}"))?;
-    network.thread.handle.get_or_init(|| thread.thread().clone());
-    // SAFETY: the library is never unloaded, so the function stays.
-    unsafe { libc::atexit(dismiss) };
+    let worker = worker::spawn("skein-network", Role::Poller, move |stop| attend(network, stop));
+    let worker = worker.map_err(|why| error!(Other, "cannot start the network's thread: {why}"))?;
+    network.thread.worker.get_or_init(|| worker);
     Ok(())
 }
 
-/// Keeps the thread out of libfabric, whose destructors come next. A later exit handler may still call MPI.
-/// It takes no lock, since a signal handler may exit in the middle of any call.
-extern "C" fn dismiss() {
-    let Some(Network { thread: own, .. }) = network::network() else { return };
-    if own.process.compare_exchange(std::process::id(), 0, SeqCst, SeqCst).is_ok() {
-        let start = Instant::now();
-        while own.is_inside.load(SeqCst) && start.elapsed() < PARTING {
-            thread::sleep(start.elapsed() / 8);
-        }
-    }
-}
-
-fn attend(network: &Network) {
+fn attend(network: &Network, stop: &Stop) {
     let (tick, mut last_tick) = (faults::tick_length(), Instant::now());
     loop {
         let must_tick = last_tick.elapsed() >= tick;
@@ -96,10 +72,7 @@ fn attend(network: &Network) {
             continue;
         }
         let mut connections = network.lock();
-        network.thread.is_inside.store(true, SeqCst);
-        if !network.thread.is_on_duty() {
-            return network.thread.is_inside.store(false, SeqCst);
-        }
+        let Some(reprieve) = stop.reprieve() else { return };
         let (triggered, triggers_may_sleep) = trigger::attend();
         let moved = connections.pump() || triggered;
         if must_tick {
@@ -108,8 +81,7 @@ fn attend(network: &Network) {
         }
         let (signals, is_held_up) = (connections.signals.filter(|_| moved), connections.is_held_up());
         let may_sleep = !moved && triggers_may_sleep && connections.device.resources.may_sleep();
-        network.thread.is_inside.store(false, SeqCst);
-        drop(connections);
+        drop((reprieve, connections));
         // Credit may be what a sleeper waits for, so any news rings.
         if let Some(signals) = signals {
             signals.doorbell.ring();

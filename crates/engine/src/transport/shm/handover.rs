@@ -11,12 +11,12 @@ use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use skein_pmi::own_threads::{Role, run_as};
 
 use super::arena;
 use super::control::Control;
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::worker::{self, Role};
 use crate::sys::socket;
 use crate::transport::peer::{Address, Peer};
 
@@ -66,7 +66,7 @@ pub fn serve() -> Result {
 fn serve_at(door: impl FnOnce() -> Door) -> Result {
     let started = SERVING.get_or_try_init(|| {
         let listener = door().0?;
-        let serve = move || {
+        worker::spawn("skein-memory", Role::Worker, move |_| {
             loop {
                 match socket::accept(&listener) {
                     // If this fails, the caller sees the socket close and reports it.
@@ -74,9 +74,8 @@ fn serve_at(door: impl FnOnce() -> Door) -> Result {
                     Err(_) => std::thread::sleep(RETRY),
                 }
             }
-        };
-        let serve = || run_as(Role::Worker, serve);
-        skein_pmi::undisturbed(|| std::thread::Builder::new().name("skein-memory".into()).spawn(serve).map(drop))
+        })
+        .map(drop)
     });
     started.copied().map_err(|why| error!(Other, "cannot offer shared memory over a socket: {why}"))
 }

@@ -1,0 +1,104 @@
+//! The one way in which the engine starts a thread, and the one exit handler that keeps such threads out of harm's way.
+//!
+//! An exit does not end or wake a worker. It only waits until none is at work under a [`Reprieve`], and grants no more.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+pub use skein_pmi::own_threads::Role;
+use skein_pmi::own_threads::run_as;
+
+/// How long an exit waits for the workers, which may need a lock that the exiting thread holds.
+const PARTING: Duration = Duration::from_secs(1);
+
+struct Exit {
+    /// The process that has the workers, as opposed to a child of its. It is zero until the handler is registered.
+    process: AtomicU32,
+    /// An exit sets this and then reads `reprieves`, and a worker does the reverse.
+    has_begun: AtomicBool,
+    reprieves: AtomicUsize,
+}
+
+static EXIT: Exit =
+    Exit { process: AtomicU32::new(0), has_begun: AtomicBool::new(false), reprieves: AtomicUsize::new(0) };
+
+/// A thread of ours. If this is dropped, the thread goes on.
+pub struct Worker {
+    thread: JoinHandle<()>,
+    stop: Arc<Stop>,
+}
+
+/// Tells a worker when to end. One that must serve until the process is gone ignores it.
+pub struct Stop(AtomicBool);
+
+/// An exit waits for a bounded time while one is held.
+pub struct Reprieve(());
+
+/// Starts a thread that takes none of the program's signals or floating-point traps, and that the deadlock detector
+/// knows as ours.
+pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Worker> {
+    let stop = Arc::new(Stop(AtomicBool::new(false)));
+    let its_stop = stop.clone();
+    let life = move || run_as(role, || work(&its_stop));
+    let thread = skein_pmi::masked(|| thread::Builder::new().name(name.into()).spawn(life))?;
+    Ok(Worker { thread, stop })
+}
+
+/// Has an exit stop the workers. Call it after loading a library whose destructors must not find one inside.
+pub fn stop_at_exit() {
+    /// It takes no lock, since a signal handler may exit in the middle of any call. A later handler may still call MPI.
+    extern "C" fn stop_all() {
+        if EXIT.process.load(SeqCst) == std::process::id() {
+            EXIT.has_begun.store(true, SeqCst);
+            let start = Instant::now();
+            while EXIT.reprieves.load(SeqCst) > 0 && start.elapsed() < PARTING {
+                thread::sleep(start.elapsed() / 8);
+            }
+        }
+    }
+    if EXIT.process.swap(std::process::id(), SeqCst) == 0 {
+        // SAFETY: the library is never unloaded, so the function stays.
+        unsafe { libc::atexit(stop_all) };
+    }
+}
+
+impl Worker {
+    pub fn is_on_duty(&self) -> bool {
+        !self.stop.is_due()
+    }
+
+    pub fn unpark(&self) {
+        self.thread.thread().unpark();
+    }
+
+    /// Tells the thread to end, and waits until it has. `wake` ends any sleep of its but parking.
+    pub fn stop(self, wake: impl FnOnce()) {
+        self.stop.0.store(true, SeqCst);
+        wake();
+        self.unpark();
+        self.thread.join().expect("a panic ends the job");
+    }
+}
+
+impl Stop {
+    pub fn is_due(&self) -> bool {
+        self.0.load(SeqCst) || EXIT.has_begun.load(SeqCst)
+    }
+
+    /// Leave for one more piece of work, unless it is time to end.
+    pub fn reprieve(&self) -> Option<Reprieve> {
+        EXIT.reprieves.fetch_add(1, SeqCst);
+        let reprieve = Reprieve(());
+        (!self.is_due()).then_some(reprieve)
+    }
+}
+
+impl Drop for Reprieve {
+    fn drop(&mut self) {
+        EXIT.reprieves.fetch_sub(1, SeqCst);
+    }
+}
