@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::progress;
+use crate::progress::{self, LaneId};
 use crate::transport::shm::handover;
 use crate::transport::{Peer, fabric};
 
@@ -26,7 +26,7 @@ pub fn finish_sends(counts: impl Fn(Peer) -> bool) {
     };
     // The launcher looks after the ranks of our own job.
     let is_awaited = |peer: Peer| counts(peer) && (peer.is_of_our_job() || is_there(peer));
-    progress::wait_until(|| !progress::with(|lane| lane.has_abandoned_sends(is_awaited)));
+    progress::wait_until(|| !LaneId::all().any(|lane| lane.with(|lane| lane.has_abandoned_sends(is_awaited))));
     progress::flush(is_awaited);
 }
 

@@ -73,7 +73,7 @@ pub(super) fn gather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Sides<Vec<T>
 /// A context in which no message waits, for a team that all members of `parent` are making.
 pub(crate) fn reserve(parent: &Team) -> Result<Context> {
     progress::reclaim_contexts(parent);
-    Context::reserve().inspect(|context| progress::with(|lane| lane.clear_context(context)))
+    Context::reserve().inspect(|context| parent.lane().with(|lane| lane.clear_context(context)))
 }
 
 /// A context's id as it travels, or word that its process could not reserve one.

@@ -16,10 +16,12 @@ use super::protocol::incoming::{Assembly, Message};
 use super::protocol::outgoing::Outbox;
 use super::protocol::precedence::Precedence;
 use super::protocol::rendezvous::Stalled;
+use super::request::Request;
 use super::request::entry::Entries;
 use super::service::Service;
 use super::task::Tasks;
 use crate::base::error::Result;
+use crate::object::{Route, Team};
 use crate::sys::biased_lock::BiasedLock;
 use crate::transport::Peer;
 use crate::transport::endpoint::Endpoint;
@@ -107,9 +109,50 @@ pub fn is_open() -> bool {
     OPEN.load(Acquire)
 }
 
-/// Runs `work` in the lane. It must not wait, enter the lane again or call the user's code.
+/// Names a lane. A process has one, but the layers above find it through the object that they work on.
+#[derive(Clone, Copy)]
+pub struct LaneId(());
+
+impl LaneId {
+    /// For work that belongs to the whole process.
+    pub fn all() -> impl Iterator<Item = Self> {
+        std::iter::once(Self(()))
+    }
+
+    /// Runs `work` in the lane. It must not wait, enter a lane again or call the user's code.
+    #[inline(always)]
+    pub fn with<R>(self, work: impl FnOnce(&mut Lane) -> R) -> R {
+        with(work)
+    }
+}
+
+impl Team {
+    /// The lane that carries the team's messages.
+    #[inline(always)]
+    pub fn lane(&self) -> LaneId {
+        LaneId(())
+    }
+}
+
+impl Route {
+    /// The lane of the team that gave the route.
+    #[inline(always)]
+    pub fn lane(self) -> LaneId {
+        LaneId(())
+    }
+}
+
+impl Request {
+    /// The lane that has the request's entry.
+    #[inline(always)]
+    pub fn lane(self) -> LaneId {
+        LaneId(())
+    }
+}
+
+/// [`LaneId::with`], for the code of this layer.
 #[inline(always)]
-pub fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> R {
+pub(super) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> R {
     LANE.with(
         #[inline(always)]
         |lane| inside(lane.as_mut().expect("the library is initialised"), work),

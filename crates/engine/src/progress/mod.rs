@@ -2,7 +2,8 @@
 //!
 //! All hot state is in the [`Lane`], behind a lock that is almost free for a single thread. The user's code never
 //! runs inside the lane, and nothing that is dropped there enters it again. The layers above mostly use the functions
-//! of this module, each of which enters the lane briefly, and they get their turn as [`Task`]s and [`Service`]s.
+//! of this module, each of which enters the lane briefly, or enter it by a [`LaneId`]. They get their turn as [`Task`]s
+//! and [`Service`]s.
 //!
 //! A part uses none of a higher level. The lane and its protocols are one struct, so most share the top.
 //!
@@ -31,7 +32,7 @@ mod wait;
 pub use background::{Demand, demand_background};
 pub use counters::{Counters, counters};
 pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
-pub use lane::{Lane, debug_assert_outside, is_open, open, with};
+pub use lane::{Lane, LaneId, debug_assert_outside, is_open, open};
 pub use matching::Pattern;
 pub use outsiders::release_outsiders;
 pub use protocol::check;

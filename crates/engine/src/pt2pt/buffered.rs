@@ -17,7 +17,7 @@ use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Session, Space};
-use crate::progress::{self, Extension, Lane, Owner, Request, Status, TaskState};
+use crate::progress::{self, Extension, Lane, LaneId, Owner, Request, Status, TaskState};
 use crate::sys::sync::{Mutex, MutexGuard};
 
 /// What the user attaches.
@@ -140,7 +140,7 @@ impl Pool {
     fn reserve(&self, bytes: usize) -> Result<Reservation> {
         loop {
             match self.try_reserve(bytes) {
-                Err(_) if progress::with(Lane::poll) => {}
+                Err(_) if LaneId::all().any(|lane| lane.with(Lane::poll)) => {}
                 outcome => return outcome,
             }
         }

@@ -5,7 +5,7 @@
 //! `MPI_Request_get_status` form, which leaves the requests as they are.
 
 use crate::base::error::Result;
-use crate::progress::{self, Awaited, Lane, Outcome, Phase, Request};
+use crate::progress::{self, Awaited, Lane, LaneId, Outcome, Phase, Request};
 use crate::runtime;
 
 /// The user's array of requests, and where their outcomes go. The methods may be called inside the lane.
@@ -17,6 +17,12 @@ pub trait Requests {
 
     /// Takes the outcome of one request. The calls come in order of index.
     fn record(&mut self, index: usize, outcome: Outcome);
+}
+
+/// The lane of an array's requests. While a process has one lane, any request tells.
+#[inline(always)]
+fn lane_of(_: &impl Requests) -> LaneId {
+    Request::COMPLETE.lane()
 }
 
 /// What a call on any or some of the requests found.
@@ -58,7 +64,7 @@ pub fn wait_all(requests: &mut impl Requests) -> Result {
     let mut next = 0;
     while next < requests.count() {
         if progress::is_open() {
-            next = progress::with(|lane| record_plain_run(lane, requests, next))?;
+            next = lane_of(requests).with(|lane| record_plain_run(lane, requests, next))?;
         }
         if next < requests.count() {
             let outcome = requests.get(next).map_or(Ok(Outcome::EMPTY), wait)?;
@@ -99,7 +105,7 @@ pub fn wait_some(requests: &mut impl Requests, most: usize) -> Result<Found> {
         let (mut completions, mut latest) = (None, Ok(seen));
         progress::wait_until(|| {
             // Looking through the requests takes long, so do it only when one may have changed.
-            let now = Some(progress::with(|lane| lane.completions()));
+            let now = Some(lane_of(requests).with(|lane| lane.completions()));
             if std::mem::replace(&mut completions, now) != now {
                 latest = survey(requests);
             }
@@ -158,7 +164,7 @@ fn survey(requests: &impl Requests) -> Result<Survey> {
     if !progress::is_open() {
         return (0..count).find_map(|index| requests.get(index)).map_or(Ok(Survey::default()), |it| Err(it.invalid()));
     }
-    progress::with(|lane| {
+    lane_of(requests).with(|lane| {
         let (mut seen, mut index) = (Survey::default(), 0);
         loop {
             // Most are active or null, and those take a loop of their own that stores nothing.

@@ -19,7 +19,7 @@ use super::operation::{Operation, Scratch, Site};
 use super::wire::courier::{Courier, tag};
 use super::wire::order::{self, Order, Writer};
 use crate::base::error::Result;
-use crate::progress::{self, Lane};
+use crate::progress::{self, Lane, LaneId};
 use crate::runtime;
 use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
@@ -162,7 +162,7 @@ impl Queue {
     }
 
     fn send(&mut self, courier: Courier, tag: i32, message: &[u8]) -> Result {
-        progress::with(|lane| courier.send(lane, tag, message))?;
+        courier.team.lane().with(|lane| courier.send(lane, tag, message))?;
         self.issued += 1;
         Ok(())
     }
@@ -242,7 +242,7 @@ impl Queue {
                     return 0;
                 }
                 // The target may be waiting for its own errands. Tasks must not run, as they may use this window.
-                progress::with(Lane::poll);
+                LaneId::all().for_each(|lane| _ = lane.with(Lane::poll));
                 hint::spin_loop();
             }
             let state = word.load(Acquire);

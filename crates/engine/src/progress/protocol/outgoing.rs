@@ -66,7 +66,7 @@ pub fn send_and_wait(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Resu
 
 /// Starts a send that completes an existing, active request.
 pub fn send_in(request: Request, route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result {
-    lane::with(|lane| {
+    route.lane().with(|lane| {
         if lane.send(route, tag, buffer, mode, true, |_| Ok(request))? == Request::COMPLETE {
             lane.entries.complete_with(request.index(), Status::EMPTY);
         }
@@ -77,7 +77,7 @@ pub fn send_in(request: Request, route: Route, tag: i32, buffer: Buffer, mode: M
 /// Starts a standard send that nobody waits for. The new `request` ends with it, and its extension owns the data.
 pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer) -> Result {
     send_in(request, route, tag, buffer, Mode::Standard)
-        .inspect_err(|_| lane::with(|lane| lane.entries.vacate(request.index())))?;
+        .inspect_err(|_| request.lane().with(|lane| lane.entries.vacate(request.index())))?;
     request.free()
 }
 
@@ -106,7 +106,7 @@ fn send_small(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> bool {
 
 #[inline(never)]
 fn send_generally(route: Route, tag: i32, buffer: Buffer, mode: Mode, detached: bool) -> Result<Request> {
-    lane::with(|lane| lane.send(route, tag, buffer, mode, detached, |lane| lane.entries.create(Owner::Nobody)))
+    route.lane().with(|lane| lane.send(route, tag, buffer, mode, detached, |lane| lane.entries.create(Owner::Nobody)))
 }
 
 #[inline(always)]

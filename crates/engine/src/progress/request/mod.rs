@@ -62,7 +62,7 @@ impl Request {
     /// Like [`lane::with`], for a request from the user, who may not have initialised the library.
     #[inline(always)]
     fn with<R>(self, work: impl FnOnce(&mut Lane) -> Result<R>) -> Result<R> {
-        if lane::is_open() { lane::with(work) } else { Err(self.invalid()) }
+        if lane::is_open() { self.lane().with(work) } else { Err(self.invalid()) }
     }
 
     #[inline]
@@ -135,7 +135,7 @@ impl Request {
             error = error.or(queried.and(freed).err());
         }
         if finish {
-            lane::with(|lane| lane.finish(self));
+            self.lane().with(|lane| lane.finish(self));
         }
         Ok(Outcome { status, failure: error.map(|error| Box::new(Failure { error, owner })), released })
     }
@@ -170,7 +170,7 @@ impl Request {
                 _ => Err(error!(Request, "request is {:#x}, which is not persistent", self.0.0)),
             }
         })?;
-        extension.start(self).inspect_err(|_| lane::with(|lane| lane.finish(self)))
+        extension.start(self).inspect_err(|_| self.lane().with(|lane| lane.finish(self)))
     }
 
     /// `MPI_Cancel`
@@ -194,7 +194,7 @@ impl Request {
     /// Cancels a send whose request has been let go of, if it `is_under_way`, and says whether that worked. For a
     /// receiver on another node that takes its answer.
     pub fn cancel_abandoned(self, is_under_way: impl FnOnce() -> bool) -> Result<bool> {
-        let is_held = lane::with(|lane| {
+        let is_held = self.lane().with(|lane| {
             let is_under_way = is_under_way();
             if is_under_way {
                 lane.entries[self.index()].held = true;
@@ -205,9 +205,9 @@ impl Request {
         if !is_held {
             return Ok(false);
         }
-        let stage = || lane::with(|lane| lane.entries[self.index()].stage);
+        let stage = || self.lane().with(|lane| lane.entries[self.index()].stage);
         wait_until(|| !matches!(stage(), Stage::Offered(offered) if offered.is_recalled));
-        let is_cancelled = self.is_complete() && lane::with(|lane| lane.entries[self.index()].status.cancelled);
+        let is_cancelled = self.is_complete() && self.lane().with(|lane| lane.entries[self.index()].status.cancelled);
         self.free().map(|()| is_cancelled)
     }
 

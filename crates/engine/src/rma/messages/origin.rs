@@ -119,7 +119,7 @@ impl Origin {
     }
 
     fn with<R>(&self, work: impl FnOnce(&mut Lane, &mut State) -> R) -> R {
-        progress::with(|lane| work(lane, &mut self.state.lock()))
+        self.team.lane().with(|lane| work(lane, &mut self.state.lock()))
     }
 
     /// Makes progress until `attempt` gives something.

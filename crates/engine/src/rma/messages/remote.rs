@@ -10,7 +10,7 @@ use super::origin::Origin;
 use super::server::Server;
 use crate::base::error::Result;
 use crate::error;
-use crate::progress::{self, Lane, Owner, Service};
+use crate::progress::{Lane, Owner, Service};
 use crate::rma::access::Pending;
 use crate::rma::cma::{self, Errands};
 use crate::rma::header::Header;
@@ -99,7 +99,7 @@ impl Remote {
 
     /// Tells an off-node origin that this process has posted.
     pub fn post(&self, origin: usize) {
-        progress::with(|lane| self.courier(origin).dispatch(lane, tag::POST, &[]));
+        self.server.team.lane().with(|lane| self.courier(origin).dispatch(lane, tag::POST, &[]));
     }
 
     /// Waits until no message of this process is on its way. All members must be making progress.

@@ -129,7 +129,7 @@ impl Server {
         background::attend(self.clone());
         if !mem::replace(&mut state.has_task, true) {
             let this = self.clone();
-            lane.spawn(move || progress::with(|lane| this.attend(lane)));
+            lane.spawn(move || this.team.lane().with(|lane| this.attend(lane)));
         }
     }
 
@@ -316,7 +316,7 @@ impl Server {
         let (fences, has_stalled) = (state.fences, !state.stalled.is_empty());
         drop(state);
         if has_stalled {
-            progress::with(|lane| {
+            self.team.lane().with(|lane| {
                 self.resume(lane);
                 let mut state = self.state.lock();
                 if state.needs_attention() {

@@ -264,7 +264,7 @@ impl<'a> Plan<'a> {
         let is_remote = spans_nodes || self.flavor == Flavor::Dynamic || has_unmapped || !uses_mappings;
         let remote = (team.size() > 1 && is_remote).then(|| {
             let remote = Arc::new(self.connect(&team, &targets, uses_mappings, spans_nodes));
-            progress::with(|lane| lane.listen(&team, remote.clone()));
+            team.lane().with(|lane| lane.listen(&team, remote.clone()));
             remote
         });
         let window = Window {

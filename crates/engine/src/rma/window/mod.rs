@@ -194,7 +194,7 @@ impl Window {
     pub(super) fn withdraw(&self) {
         if let Some(remote) = &self.remote {
             remote.server.close();
-            progress::with(|lane| lane.stop_listening(&self.team));
+            self.team.lane().with(|lane| lane.stop_listening(&self.team));
         }
         let helper = self.holdings.lock().helper.take();
         drop(helper);
