@@ -160,7 +160,7 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     let _pursuit = Purpose::Finalize.pursue();
     last(world);
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
-    finish_sends(|peer| !peer.is_of_our_job());
+    finish_sends(|peer| !peer.is_of_our_job())?;
     quiesce(&world.team)?;
     // Every buffered message that anybody wanted has been received by now.
     Pool::of_process().forget();
@@ -180,7 +180,7 @@ pub fn quiesce(team: &Arc<Team>) -> Result {
     // A barrier follows each step of a rendezvous: the offers, the answers, and the data.
     for _ in 0..3 {
         progress::poll();
-        progress::flush(|peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some());
+        progress::flush(|peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some())?;
         coll::plain::barrier(team)?;
     }
     progress::confirm_arrivals();

@@ -15,7 +15,7 @@ use crate::coll::plain;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::{Comm, Group, Members, Space, Team};
-use crate::progress::{self, Mode, Pattern};
+use crate::progress::{self, Awaited, Mode, Pattern};
 use crate::transport::Peer;
 
 /// Where a leader finds the other group's.
@@ -32,12 +32,17 @@ impl Swap for Counterpart<'_> {
         // SAFETY: the bytes are only read, and the send is waited for.
         let ours = unsafe { Buffer::bytes_at(bytes.as_ptr().cast_mut(), bytes.len()) };
         let sending = progress::send(team.route(Space::Internal, self.rank), self.tag, ours, Mode::Standard)?;
-        progress::wait_until(|| {
-            found = progress::take_probed(Pattern::new(team, Space::Internal, Some(self.rank), Some(self.tag)));
-            found.is_some()
+        let waited = progress::wait_for(
+            || Awaited::member(team, self.rank),
+            || {
+                found = progress::take_probed(Pattern::new(team, Space::Internal, Some(self.rank), Some(self.tag)));
+                found.is_some()
+            },
+        );
+        let theirs = waited.and_then(|()| {
+            let (message, status) = found.expect("the wait ended on it");
+            meeting::receive_whole(message, status.bytes)
         });
-        let (message, status) = found.expect("the wait ended on it");
-        let theirs = meeting::receive_whole(message, status.bytes);
         sending.wait().1.and(theirs)
     }
 }

@@ -94,7 +94,7 @@ impl Meeting<'_> {
                 arrived = if ours.is_none() { progress::take_probed(pattern) } else { None };
                 ours.is_some() || arrived.is_some()
             };
-            progress::wait_for(|| Awaited::Message(pattern), look);
+            progress::wait_for(|| Awaited::Message(pattern), look)?;
             if let Some((_, message)) = ours {
                 return Ok(bytemuck::pod_collect_to_vec(&message[heading.len()..]));
             }

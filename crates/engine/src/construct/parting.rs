@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::progress::{self, LaneId};
+use crate::base::error::Result;
+use crate::progress::{self, Awaited, LaneId};
 use crate::transport::shm::handover;
 use crate::transport::{Peer, fabric};
 
@@ -13,7 +14,7 @@ use crate::transport::{Peer, fabric};
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Waits until no peer that `counts` needs this process for what it has sent, freed and buffered sends included.
-pub fn finish_sends(counts: impl Fn(Peer) -> bool) {
+pub fn finish_sends(counts: impl Fn(Peer) -> bool) -> Result {
     // When each was last known to be there, or nothing if it has ended.
     let seen = RefCell::new(FxHashMap::default());
     let is_there = |peer| {
@@ -26,8 +27,11 @@ pub fn finish_sends(counts: impl Fn(Peer) -> bool) {
     };
     // The launcher looks after the ranks of our own job.
     let is_awaited = |peer: Peer| counts(peer) && (peer.is_of_our_job() || is_there(peer));
-    progress::wait_until(|| !LaneId::all().any(|lane| lane.with(|lane| lane.has_abandoned_sends(is_awaited))));
-    progress::flush(is_awaited);
+    progress::wait_for(
+        || Awaited::Something,
+        || !LaneId::all().any(|lane| lane.with(|lane| lane.has_abandoned_sends(is_awaited))),
+    )?;
+    progress::flush(is_awaited)
 }
 
 fn has_ended(peer: Peer) -> bool {

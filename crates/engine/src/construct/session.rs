@@ -39,11 +39,9 @@ pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> 
 /// `MPI_Session_finalize`. Processes may end their sessions in any order, so it waits for no other's call. But after
 /// the last session the process may exit, and so all that it has sent must have been taken.
 pub fn finalize(session: &Session) -> Result {
-    Pool::of_session(session).flush();
+    Pool::of_session(session).flush()?;
     let client = session.client.get::<Membership>().and_then(|membership| membership.lock().take());
     let client = client.ok_or_else(|| error!(Session, "session has been finalised already"))?;
-    if client.is_last() {
-        finish_sends(|_| true);
-    }
-    client.release()
+    let finished = if client.is_last() { finish_sends(|_| true) } else { Ok(()) };
+    finished.and(client.release())
 }

@@ -158,7 +158,7 @@ impl File {
 
     /// Prepares an ordered access. No rank goes on before the shared pointer has moved.
     fn place_in_order(&self, access: Access) -> Result<Prepared> {
-        let (prepared, collectives, rank) = (self.prepare(access), self.collectives(), self.team.rank());
+        let (prepared, collectives, rank) = (self.prepare(access), self.collectives()?, self.team.rank());
         let lengths = now(collectives.allgather(prepared.as_ref().map_or(0, |prepared| prepared.data.get().bytes())))?;
         let sum = |ranks: usize| lengths[..ranks].iter().copied().fold(0, usize::saturating_add);
         let first = self.on_first_rank(|| self.shared.advance(sum(lengths.len())));
@@ -180,7 +180,7 @@ impl File {
             let prepared = self.place_in_order(access)?;
             return prepared.finish(prepared.move_alone(self)?);
         }
-        now(self.together(self.collectives(), direction, self.place(access)))
+        now(self.together(self.collectives()?, direction, self.place(access)))
     }
 
     async fn together(

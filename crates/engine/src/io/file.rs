@@ -102,7 +102,7 @@ pub fn delete(name: &[u8]) -> Result {
 pub fn settle_open_files() -> Result {
     let files = if construct::init::has_one_client() { Ref::<File>::published() } else { Vec::new() };
     let settle = |file: &Ref<File>| {
-        file.queue.drain();
+        file.queue.drain(&file.team)?;
         if file.state().closing { Ok(()) } else { file.settle() }
     };
     files.iter().map(settle).fold(Ok(()), Result::and)
@@ -160,7 +160,7 @@ impl File {
     /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed.
     pub fn close(&self) -> Result {
         let _pursuit = Purpose::FileClose.pursue();
-        let collectives = self.collectives();
+        let collectives = self.collectives()?;
         if !std::mem::replace(&mut self.state().closing, true) {
             now(collectives.agree(self.settle()))?;
             if self.mode.delete_on_close {
@@ -179,14 +179,14 @@ impl File {
     }
 
     /// The way to start a blocking collective.
-    pub(super) fn collectives(&self) -> Collectives<'_> {
-        self.queue.drain();
-        Collectives { team: &self.team, blocking: true }
+    pub(super) fn collectives(&self) -> Result<Collectives<'_>> {
+        self.queue.drain(&self.team)?;
+        Ok(Collectives { team: &self.team, blocking: true })
     }
 
     /// Lets rank 0 do something, and gives every rank the outcome.
     pub(super) fn on_first_rank<T: Plain>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        let collectives = self.collectives();
+        let collectives = self.collectives()?;
         let value = now(collectives.agree((self.team.rank() == 0).then(action).transpose()))?;
         now(collectives.broadcast(value.unwrap_or(T::zeroed()), 0))
     }
@@ -219,7 +219,7 @@ impl File {
             Ok(_) if !self.mode.write => Err(error!(ReadOnly, "{self} was opened with MPI_MODE_RDONLY")),
             Ok(size) => self.check_not_sequential().and(Ok(size)),
         };
-        let size = now(self.collectives().agree_on("size", checked, |&size| size as u64))?;
+        let size = now(self.collectives()?.agree_on("size", checked, |&size| size as u64))?;
         self.on_first_rank(|| change(&self.storage, size))
     }
 
@@ -238,7 +238,7 @@ impl File {
     /// `MPI_File_sync`
     pub fn sync(&self) -> Result {
         let _pursuit = Purpose::FileSync.pursue();
-        let collectives = self.collectives();
+        let collectives = self.collectives()?;
         let synced = if self.mode.write { self.storage.sync() } else { Ok(()) };
         now(collectives.agree(self.unheard.take().and(synced)))
     }
@@ -246,12 +246,12 @@ impl File {
     /// `MPI_File_set_info`. The ranks must act alike, so rank 0's hints count.
     pub fn set_info(&self, info: Result<Info>) -> Result {
         let _pursuit = Purpose::FileInfo.pursue();
-        self.take_hints(&now(self.collectives().agree(info))?)
+        self.take_hints(&now(self.collectives()?.agree(info))?)
     }
 
     fn take_hints(&self, info: &Info) -> Result {
         let hints = self.state().hints.updated(info, self.team.size());
-        hints.of_first_rank(self.collectives()).map(|hints| self.state().hints = hints)
+        hints.of_first_rank(self.collectives()?).map(|hints| self.state().hints = hints)
     }
 
     /// `MPI_File_get_info`
@@ -265,7 +265,7 @@ impl File {
     /// `MPI_File_set_atomicity`
     pub fn set_atomic(&self, atomic: bool) -> Result {
         let _pursuit = Purpose::FileAtomicity.pursue();
-        now(self.collectives().agree_on("flag", Ok(()), |()| atomic.into())).map(|()| self.state().atomic = atomic)
+        now(self.collectives()?.agree_on("flag", Ok(()), |()| atomic.into())).map(|()| self.state().atomic = atomic)
     }
 
     /// `MPI_File_get_atomicity`
@@ -287,7 +287,7 @@ impl File {
     pub fn set_view(&self, new: Result<NewView>, info: Result<Info>) -> Result {
         let _pursuit = Purpose::FileView.pursue();
         let checked = new.and_then(|new| Ok((self.check_view(new)?, info?)));
-        let ((mut view, displacement), info) = now(self.collectives().agree(checked))?;
+        let ((mut view, displacement), info) = now(self.collectives()?.agree(checked))?;
         let old_position = self.on_first_rank(|| self.shared.replace(0))?;
         self.take_hints(&info)?;
         view.displacement = displacement.map_or_else(|| self.view().checked_offset(old_position), Ok)?;
@@ -342,7 +342,7 @@ impl File {
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
         let _pursuit = Purpose::FileSeek.pursue();
         let key = |&whence: &Whence| (offset as u64) << 2 | whence as u64;
-        let whence = now(self.collectives().agree_on("offset and whence", whence, key))?;
+        let whence = now(self.collectives()?.agree_on("offset and whence", whence, key))?;
         self.on_first_rank(|| self.shared.replace(self.sought(offset, whence, self.shared.advance(0)?)?).map(drop))
     }
 

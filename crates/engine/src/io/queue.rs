@@ -6,7 +6,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Waker};
 
-use crate::progress::{self, TaskState};
+use crate::base::error::Result;
+use crate::object::Team;
+use crate::progress::{self, Awaited, TaskState};
 use crate::sys::sync::{Mutex, MutexGuard};
 
 struct Work(Pin<Box<dyn Future<Output = ()>>>);
@@ -54,7 +56,7 @@ impl Queue {
     }
 
     /// Waits until all work has finished.
-    pub fn drain(&self) {
-        progress::wait_until(|| self.waiting().is_none());
+    pub fn drain(&self, team: &Team) -> Result {
+        progress::wait_out(|| Awaited::team(team), || self.waiting().is_none())
     }
 }

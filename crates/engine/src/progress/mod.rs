@@ -50,4 +50,4 @@ pub use request::escort::Escort;
 pub use request::status::{Source, Status};
 pub use service::Service;
 pub use task::{Blockers, Task, TaskState, spawn};
-pub use wait::{Awaited, poll, poll_once, wait_for, wait_until, wake_threads};
+pub use wait::{Awaited, poll, poll_once, wait_for, wait_out, wake_threads};

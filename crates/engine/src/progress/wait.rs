@@ -10,7 +10,10 @@ use super::lane::{self, LANE};
 use super::matching::Pattern;
 use super::request::Request;
 use super::task;
+use crate::base::error::Result;
+use crate::object::{Space, Team};
 use crate::runtime;
+use crate::transport::Peer;
 use crate::transport::shm::doorbell::Armed;
 
 /// Polls before the first yield, about 30 µs, for a rank that has a CPU to itself.
@@ -50,21 +53,33 @@ static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 /// What the next long yield makes of [`SKIP_YIELDS`]. Empty yields wear it down.
 static NEXT_SKIP: AtomicU32 = AtomicU32::new(0);
 
-/// What a thread waits for, as far as its caller knows.
+/// What a thread waits for, as far as its caller knows. It says whose loss would make the wait fail.
 #[derive(Clone, Copy)]
 pub enum Awaited {
     /// Another rank. The pending transfers may tell which.
     Something,
+    /// The wait fails only once the request is complete.
     Request(Request),
+    /// The wait fails only once the lane has ended all transfers with that process.
+    Peer(Peer),
+    /// Any member of the team that has this context.
+    Team { context: u32 },
     /// A message to probe.
     Message(Pattern),
     /// One member, or all, of the team that has this context. Only members on this node are numbered.
-    Collective {
-        context: u32,
-        member: Option<usize>,
-    },
+    Collective { context: u32, member: Option<usize> },
     /// Something that may come with no rank's help, such as a time or a connection.
     Outside,
+}
+
+impl Awaited {
+    pub fn team(team: &Team) -> Self {
+        Self::Team { context: team.context(Space::User) }
+    }
+
+    pub fn member(team: &Team, rank: usize) -> Self {
+        Self::Peer(team.remote_group().peer(rank))
+    }
 }
 
 /// One round of all progress. Says whether anything moved.
@@ -99,18 +114,28 @@ pub fn wake_threads() {
 
 /// Makes progress until `done`, which runs outside the lane. Another process that makes it true must ring this
 /// one's doorbell, and another thread must call [`wake_threads`].
+///
+/// `awaited` explains the wait if it gets long. An error means that a process that it names is lost. Transfers with
+/// others may then still be under way, so a caller that has lent them memory uses [`wait_out`]. While
+/// [`Lane::peer_failed`](super::Lane::peer_failed) ends the job there is no error, and inlining removes the callers' tests.
 #[inline]
-pub fn wait_until(done: impl FnMut() -> bool) {
-    wait_for(|| Awaited::Something, done);
-}
-
-/// Like [`wait_until`]. `awaited` explains the wait if it gets long.
-#[inline]
-pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) {
+pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Result {
     let (mut idle, mut sleeper) = (Idle::Spinning(0), None);
     while !done() {
         if poll() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper) }
     }
+    Ok(())
+}
+
+/// Like [`wait_for`], but even a failure is given only once `done`. That must need no more than that transfers end,
+/// well or badly.
+#[inline]
+pub fn wait_out(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Result {
+    let waited = wait_for(awaited, &mut done);
+    while waited.is_err() && !done() {
+        poll_once();
+    }
+    waited
 }
 
 #[derive(Clone, Copy)]

@@ -17,7 +17,7 @@ use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Session, Space};
-use crate::progress::{self, Extension, Lane, LaneId, Owner, Request, Status, TaskState};
+use crate::progress::{self, Awaited, Extension, Lane, LaneId, Owner, Request, Status, TaskState};
 use crate::sys::sync::{Mutex, MutexGuard};
 
 /// What the user attaches.
@@ -81,9 +81,8 @@ impl Pool {
     }
 
     /// `MPI_Buffer_detach` and its kin. Having nothing to detach is no mistake.
-    pub fn detach(&self) -> Option<Attachment> {
-        self.flush();
-        self.forget()
+    pub fn detach(&self) -> Result<Option<Attachment>> {
+        self.flush().map(|()| self.forget())
     }
 
     /// Detaches without waiting. The messages under way go on.
@@ -98,8 +97,8 @@ impl Pool {
     }
 
     /// `MPI_Buffer_flush` and its kin
-    pub fn flush(&self) {
-        progress::wait_until(self.watch());
+    pub fn flush(&self) -> Result {
+        progress::wait_for(|| Awaited::Something, self.watch())
     }
 
     /// `MPI_Buffer_iflush` and its kin

@@ -1,8 +1,8 @@
 //! The wait and test calls (MPI 4.1 §3.7.3 to §3.7.6), for requests of every kind.
 //!
-//! A call fails as a whole only for a handle that names no request, and then it has changed nothing. The failure of
-//! an operation is part of its [`Outcome`]. Where there is a `finish` argument, false gives the
-//! `MPI_Request_get_status` form, which leaves the requests as they are.
+//! A call fails as a whole for a handle that names no request, and then it has changed nothing. If its wait fails, the
+//! requests that it has not recorded stay with the user. The failure of an operation is part of its [`Outcome`]. Where
+//! there is a `finish` argument, false gives the `MPI_Request_get_status` form, which leaves the requests as they are.
 
 use crate::base::error::Result;
 use crate::progress::{self, Awaited, Lane, LaneId, Outcome, Phase, Request};
@@ -39,7 +39,7 @@ pub enum Found {
 pub fn wait(request: Request) -> Result<Outcome> {
     #[inline(never)]
     fn slowly(request: Request) -> Result<Outcome> {
-        progress::wait_for(|| Awaited::Request(request), || request.is_complete());
+        progress::wait_for(|| Awaited::Request(request), || request.is_complete())?;
         request.outcome(true)?.ok_or_else(|| request.invalid())
     }
     if request == Request::COMPLETE { Ok(Outcome { released: true, ..Outcome::EMPTY }) } else { slowly(request) }
@@ -103,14 +103,17 @@ pub fn wait_some(requests: &mut impl Requests, most: usize) -> Result<Found> {
     let mut seen = survey(requests)?;
     if seen.is_pending() {
         let (mut completions, mut latest) = (None, Ok(seen));
-        progress::wait_until(|| {
-            // Looking through the requests takes long, so do it only when one may have changed.
-            let now = Some(lane_of(requests).with(|lane| lane.completions()));
-            if std::mem::replace(&mut completions, now) != now {
-                latest = survey(requests);
-            }
-            !latest.as_ref().is_ok_and(|seen| seen.is_pending())
-        });
+        progress::wait_for(
+            || Awaited::Something,
+            || {
+                // Looking through the requests takes long, so do it only when one may have changed.
+                let now = Some(lane_of(requests).with(|lane| lane.completions()));
+                if std::mem::replace(&mut completions, now) != now {
+                    latest = survey(requests);
+                }
+                !latest.as_ref().is_ok_and(|seen| seen.is_pending())
+            },
+        )?;
         seen = latest?;
     }
     record_complete(requests, seen, most, true)

@@ -54,15 +54,15 @@ fn look<T>(mut find: impl FnMut() -> Glimpse<T>) -> Option<T> {
     }
 }
 
-#[inline]
-fn wait_for<T>(source: Source, tag: Option<i32>, comm: &Comm, mut find: impl FnMut() -> Option<T>) -> T {
+#[inline(always)]
+fn wait_for<T>(source: Source, tag: Option<i32>, comm: &Comm, mut find: impl FnMut() -> Option<T>) -> Result<T> {
     let mut found = None;
     let awaited = || pattern(source, tag, comm).map_or(Awaited::Something, Awaited::Message);
     progress::wait_for(awaited, || {
         found = find();
         found.is_some()
-    });
-    found.expect("the wait ended on it")
+    })?;
+    Ok(found.expect("the wait ended on it"))
 }
 
 #[inline(always)]
@@ -82,7 +82,8 @@ pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Stat
 }
 
 /// `MPI_Probe`
-pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Status {
+#[inline(always)]
+pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Status> {
     let comm = comm.clone();
     wait_for(source, tag, &comm, || peek(source, tag, &comm))
 }
@@ -94,7 +95,8 @@ pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Mat
 }
 
 /// `MPI_Mprobe`
-pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Matched {
+#[inline(always)]
+pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Matched> {
     let comm = comm.clone();
     wait_for(source, tag, &comm, || take(source, tag, &comm))
 }

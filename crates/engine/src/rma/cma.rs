@@ -19,7 +19,7 @@ use super::operation::{Operation, Scratch, Site};
 use super::wire::courier::{Courier, tag};
 use super::wire::order::{self, Order, Writer};
 use crate::base::error::Result;
-use crate::progress::{self, Lane, LaneId};
+use crate::progress::{self, Awaited, Lane, LaneId};
 use crate::runtime;
 use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
@@ -132,8 +132,8 @@ impl Errands {
     }
 
     /// Waits until the target has seen the errands that were taken back, after which it leaves the mailbox alone.
-    pub fn await_dismissal(&self) {
-        progress::wait_until(|| self.queue.lock().is_dismissed());
+    pub fn await_dismissal(&self, Courier { team, rank }: Courier) -> Result {
+        progress::wait_for(|| Awaited::member(team, rank), || self.queue.lock().is_dismissed())
     }
 }
 

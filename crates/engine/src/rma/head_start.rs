@@ -88,7 +88,8 @@ impl Window {
         self.targets[self.team.rank()].announcement()();
         let limit = skein_settings::get().rma.rma_head_start;
         let is_over = || select::all_uses() != head_start.collectives || head_start.since.elapsed() >= limit;
-        progress::wait_for(|| progress::Awaited::Outside, || is_over() || targets.iter().all(Target::is_filled));
+        // It needs no rank, so it cannot fail.
+        _ = progress::wait_for(|| progress::Awaited::Outside, || is_over() || targets.iter().all(Target::is_filled));
         head_start.is_over.store(is_over(), Relaxed);
     }
 }

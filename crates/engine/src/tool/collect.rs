@@ -11,7 +11,7 @@ use crate::construct::dynamic::spawn;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::{Space, Team};
-use crate::progress::{self, Mode, Owner, Pattern};
+use crate::progress::{self, Awaited, Mode, Owner, Pattern};
 
 /// `MPI_Intercomm_create` uses the same space with the program's tags, none of which is negative.
 const TAG: i32 = i32::MIN;
@@ -33,7 +33,10 @@ pub fn send_list<T: Pod>(world: &Team, list: &[T]) -> Result {
 
 pub fn receive_list<T: Pod>(world: &Team, rank: usize) -> Result<Vec<T>> {
     let (pattern, mut bytes) = (Pattern::new(world, Space::Internal, Some(rank), Some(TAG)), 0);
-    progress::wait_until(|| progress::probe(pattern).map(|status| bytes = status.bytes).is_some());
+    progress::wait_for(
+        || Awaited::member(world, rank),
+        || progress::probe(pattern).map(|status| bytes = status.bytes).is_some(),
+    )?;
     let mut list = vec![T::zeroed(); bytes / size_of::<T>()];
     // SAFETY: the receive blocks, and any bytes make a `T`.
     let buffer = unsafe { Buffer::bytes_at(list.as_mut_ptr().cast(), size_of_val(&list[..])) };

@@ -120,9 +120,9 @@ impl Endpoint {
     }
 
     /// Takes the network into use, if it is open.
-    pub fn attach_network(&mut self) -> Result {
+    pub fn attach_network(&mut self, on_loss: fn()) -> Result {
         if let Some(network) = fabric::network().filter(|_| self.off_node.is_none()) {
-            network.start()?;
+            network.start(on_loss)?;
             self.off_node = Some(Box::new(OffNode::new(network)));
         }
         Ok(())

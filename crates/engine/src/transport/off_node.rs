@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::endpoint::Label;
 pub use super::fabric::DEADLOCK_CONTEXT;
-use super::fabric::{Arrivals, Network, Remote};
+use super::fabric::{Arrivals, Loss, Network, Remote};
 use super::packet::{Kind, Packet};
 use super::peer::Peer;
 use crate::base::error::Result;
@@ -93,6 +93,11 @@ impl OffNode {
     /// The serial number of a recalled offer whose receiver has ended.
     pub fn take_orphan(&mut self) -> Option<u64> {
         self.arrivals.orphans.pop()
+    }
+
+    /// The oldest loss that has been collected.
+    pub fn take_loss(&mut self) -> Option<Loss> {
+        self.arrivals.losses.pop_front()
     }
 
     /// Asks the network for more, once all that it gave before has been consumed.

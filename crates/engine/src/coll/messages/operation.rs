@@ -12,7 +12,7 @@ use crate::coll::purpose::Purpose;
 use crate::coll::select::Collective;
 use crate::datatype::Buffer;
 use crate::object::Team;
-use crate::progress::{self, Request};
+use crate::progress::{self, Awaited, Request};
 
 pub enum Operation {
     Scheduled(Execution),
@@ -67,13 +67,21 @@ impl Operation {
         self.blockers().any(Request::is_complete)
     }
 
-    /// Runs to the end.
+    fn team(&self) -> &Team {
+        match self {
+            Self::Scheduled(execution) => &execution.channel.team,
+            Self::Broadcast(broadcast) => &broadcast.channel.team,
+        }
+    }
+
+    /// Runs to the end, even if a wait fails, since its transfers use the workspace and the user's buffers.
     pub fn finish(mut self) -> Result {
+        let mut waited = Ok(());
         loop {
             if let Some(outcome) = self.advance() {
-                return outcome;
+                return waited.and(outcome);
             }
-            progress::wait_until(|| self.can_advance());
+            waited = waited.and(progress::wait_out(|| Awaited::team(self.team()), || self.can_advance()));
         }
     }
 }

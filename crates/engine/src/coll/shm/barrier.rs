@@ -9,18 +9,18 @@ use crate::base::error::Result;
 /// Each member writes one line and reads everybody else's, so the last to arrive is seen after one hand-over.
 #[inline]
 pub fn flags(board: &Board) -> Result {
-    board.next_turn().meet(0)
+    board.next_turn()?.meet(0)
 }
 
 /// One node's part in a barrier across nodes. Its first member runs `between` when all have arrived, and then releases
 /// them.
 pub fn meet_around(board: &Board, between: impl FnOnce() -> Result) -> Result {
     if board.rank == 0 {
-        let outcome = board.next_turn().meet(0).and(between());
-        board.next_turn().post(0);
+        let outcome = board.next_turn()?.meet(0).and(between());
+        board.next_turn()?.post(0);
         return outcome;
     }
-    board.next_turn().post(0);
+    board.next_turn()?.post(0);
     follow(board, 0).map(drop)
 }
 
@@ -36,7 +36,7 @@ pub fn sense_reversing(board: &Board) -> Result {
         page.sense.store(sense ^ 1, Release);
         board.ring();
     } else {
-        board.wait(None, || page.sense.load(Acquire) != sense);
+        board.wait(None, || page.sense.load(Acquire) != sense)?;
     }
     Ok(())
 }

@@ -98,7 +98,7 @@ fn has_data(team: &Arc<Team>, board: &Board, length: usize) -> bool {
 /// `MPI_Scatter` and `MPI_Scatterv`. The root does not wait for the others.
 pub fn scatter(team: &Arc<Team>, board: &Board, call: &Call, root: usize) -> Result<bool> {
     if board.rank == root {
-        if !has_data(team, board, post_each(board, board.next_turn(), &call.send)) {
+        if !has_data(team, board, post_each(board, board.next_turn()?, &call.send)) {
             return Ok(false);
         }
         keep(call, call.send.block(root), call.receive.block(0))?;
@@ -131,7 +131,7 @@ fn collect(
 
 /// `MPI_Alltoallv` and `MPI_Alltoallw`
 pub fn alltoall(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
-    let turn = board.next_turn();
+    let turn = board.next_turn()?;
     let length = post_each(board, turn, if let Blocks::Absent = call.send { &call.receive } else { &call.send });
     let receive = |rank, length| take(call, block(&call.receive, rank), rank, own_block(board, turn, rank, length));
     if !collect(team, (board, turn), length, receive)? {
@@ -142,7 +142,7 @@ pub fn alltoall(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
 
 /// `MPI_Allgatherv`
 pub fn allgather(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
-    let (turn, own) = (board.next_turn(), block(&call.receive, board.rank));
+    let (turn, own) = (board.next_turn()?, block(&call.receive, board.rank));
     let given = call.send.block(0).unwrap_or(own);
     match board.cells(given.bytes()).filter(|cells| given.bytes() <= cells.capacity) {
         Some(cells) => {

@@ -215,8 +215,8 @@ impl Board {
 
     /// Makes progress until `done`, which one `member`, or all, will bring about.
     #[inline]
-    pub fn wait(&self, member: Option<usize>, done: impl FnMut() -> bool) {
-        progress::wait_for(|| progress::Awaited::Collective { context: self.context, member }, done);
+    pub fn wait(&self, member: Option<usize>, done: impl FnMut() -> bool) -> Result {
+        progress::wait_for(|| progress::Awaited::Collective { context: self.context, member }, done)
     }
 
     /// Says which collective the next turns belong to.
@@ -261,7 +261,7 @@ impl Board {
 
     /// Begins the caller's next turn, once its slot and cells are free.
     #[inline]
-    pub fn next_turn(&self) -> Turn<'_> {
+    pub fn next_turn(&self) -> Result<Turn<'_>> {
         let number = self.turn.load(Relaxed) + 1;
         self.turn.store(number, Relaxed);
         if number.is_multiple_of(REPORT_EVERY) {
@@ -269,18 +269,18 @@ impl Board {
             self.page(self.rank).finished.store(number - OPEN_TURNS, Release);
         }
         if number > self.all_finished.load(Relaxed) + SLOTS {
-            self.await_room(number);
+            self.await_room(number)?;
         }
-        Turn { board: self, number }
+        Ok(Turn { board: self, number })
     }
 
     #[inline(never)]
-    fn await_room(&self, number: u64) {
+    fn await_room(&self, number: u64) -> Result {
         let slowest = || self.others().map(|rank| self.page(rank).finished.load(Acquire)).min().unwrap_or(number);
         self.wait(None, || {
             self.all_finished.store(slowest(), Relaxed);
             number <= self.all_finished.load(Relaxed) + SLOTS
-        });
+        })
     }
 }
 
@@ -316,7 +316,7 @@ impl Turn<'_> {
     /// The length that `rank` is known to have posted.
     #[inline]
     pub fn posted_length(self, rank: usize) -> usize {
-        self.await_post(rank).length()
+        self.posted(rank).expect("it has posted").length()
     }
 
     /// Puts two words in the caller's slot, before it posts.
@@ -361,32 +361,32 @@ impl Turn<'_> {
     }
 
     #[inline]
-    fn await_post(self, rank: usize) -> Notice {
-        self.posted(rank).unwrap_or_else(|| self.wait_for(rank))
+    fn await_post(self, rank: usize) -> Result<Notice> {
+        self.posted(rank).map_or_else(|| self.wait_for(rank), Ok)
     }
 
     /// Like [`Turn::await_post`], for a `rank` that may be running ahead. While it is, its later posts are fetched early.
     #[inline]
-    fn await_leader(self, rank: usize) -> Notice {
+    fn await_leader(self, rank: usize) -> Result<Notice> {
         let Some(notice) = self.posted(rank) else { return self.wait_for(rank) };
         cpu::prefetch(self.later_slot(READ_AHEAD, rank));
-        notice
+        Ok(notice)
     }
 
     #[inline(never)]
-    fn wait_for(self, rank: usize) -> Notice {
+    fn wait_for(self, rank: usize) -> Result<Notice> {
         let mut notice = None;
         self.board.wait(Some(rank), || {
             notice = self.posted(rank);
             notice.is_some()
-        });
-        notice.expect("the wait ended")
+        })?;
+        Ok(notice.expect("the wait ended"))
     }
 
     /// Waits until `root` has posted, and gives its length. It fails if the root is in another collective.
     #[inline]
     pub fn await_root(self, root: usize) -> Result<usize> {
-        let theirs = self.await_leader(root);
+        let theirs = self.await_leader(root)?;
         let mine = self.notice(theirs.length());
         if theirs == mine { Ok(theirs.length()) } else { Err(theirs.mismatch(root, mine)) }
     }
@@ -398,13 +398,19 @@ impl Turn<'_> {
         self.compare(length, Self::await_post)
     }
 
+    /// Like [`Turn::await_all`], but the loss of one member does not cut the wait for the others short.
+    pub fn outlast_all(self, length: usize) -> Result {
+        self.board.others().map(|rank| self.await_post(rank).map(drop)).fold(Ok(()), Result::and)?;
+        self.await_all(length)
+    }
+
     /// Waits until all members have posted, and shows each other's length. If their collectives differ, every member that
     /// calls this gets an error.
     #[inline]
     pub fn await_each(self, mut see: impl FnMut(usize)) -> Result {
         let mut outcome = Ok(());
         for rank in self.board.others() {
-            let theirs = self.await_post(rank);
+            let theirs = self.await_post(rank)?;
             let mine = self.notice(theirs.length());
             if theirs == mine { see(theirs.length()) } else { outcome = Err(theirs.mismatch(rank, mine)) }
         }
@@ -416,8 +422,13 @@ impl Turn<'_> {
     #[inline]
     pub fn await_lower(self, length: usize) -> Result {
         let mine = self.notice(length);
-        let differing = (0..self.board.rank).map(|rank| (self.await_leader(rank), rank)).find(|it| it.0 != mine);
-        differing.map_or(Ok(()), |(theirs, rank)| Err(theirs.mismatch(rank, mine)))
+        for rank in 0..self.board.rank {
+            let theirs = self.await_leader(rank)?;
+            if theirs != mine {
+                return Err(theirs.mismatch(rank, mine));
+            }
+        }
+        Ok(())
     }
 
     /// Like [`Turn::await_all`], when the others may be running ahead.
@@ -427,10 +438,10 @@ impl Turn<'_> {
     }
 
     #[inline(always)]
-    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> Notice) -> Result {
+    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> Result<Notice>) -> Result {
         let (mine, mut differing) = (self.notice(length), None);
         for rank in self.board.others() {
-            let theirs = wait(self, rank);
+            let theirs = wait(self, rank)?;
             if theirs != mine {
                 differing = differing.max(Some((theirs.0, rank)));
             }

@@ -55,7 +55,7 @@ fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize,
     let mine =
         send.filter(|_| is_able).map_or([0; 2], |send| [start(send, 0), start(send, 1).wrapping_sub(start(send, 0))]);
 
-    let places = board.next_turn();
+    let places = board.next_turn()?;
     places.write_words(mine);
     places.meet(length)?;
     *met = Instant::now();
@@ -72,11 +72,12 @@ fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize,
     });
 
     // Nobody may leave while its buffer is being read. The kernel refuses some kinds of memory, so a read can fail.
-    let outcomes = board.next_turn();
+    // All have just met, so this turn is free without a wait.
+    let outcomes = board.next_turn()?;
     outcomes.write_words([has_read.into(), 0]);
     outcomes.post(length);
     // SAFETY: the blocks are equally long, and the receive buffer is writable.
     unsafe { block(receive, board.rank).copy_from(block(send, wanted)) };
-    outcomes.await_all(length)?;
+    outcomes.outlast_all(length)?;
     Ok((0..board.size()).all(|rank| outcomes.words(rank)[0] != 0))
 }

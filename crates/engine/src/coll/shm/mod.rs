@@ -190,7 +190,7 @@ fn cells<'a>(
 
 #[inline(never)]
 fn compare_lengths(board: &Board, length: usize) -> Result {
-    board.next_turn().meet(length)
+    board.next_turn()?.meet(length)
 }
 
 #[inline(always)]
@@ -231,7 +231,7 @@ fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize, purpo
     let wanted = select::current().best(Collective::Bcast, board.size(), length).is_shared();
     let Some(cells) = board.cells(length).filter(|_| wanted) else {
         if first.is_none() {
-            board.next_turn().post(length);
+            board.next_turn()?.post(length);
         }
         if wanted {
             board.want_cells(team, length);
@@ -240,7 +240,7 @@ fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize, purpo
     };
     select::count_use(Collective::Bcast, Algorithm::Shared);
     match first {
-        None => movement::bcast_send(board, cells, buffer),
+        None => movement::bcast_send(board, cells, buffer)?,
         Some((turn, _)) => movement::bcast_receive(board, cells, turn, buffer, root, length)?,
     }
     broadcast::check_length(length, buffer)

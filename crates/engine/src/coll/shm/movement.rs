@@ -16,13 +16,14 @@ fn bcast_pieces(len: usize, cells: Cells) -> impl Iterator<Item = (usize, usize)
 
 /// The root's part in a broadcast. It does not wait for the others.
 #[inline]
-pub fn bcast_send(board: &Board, cells: Cells, buffer: Buffer) {
+pub fn bcast_send(board: &Board, cells: Cells, buffer: Buffer) -> Result {
     for (offset, len) in bcast_pieces(buffer.bytes(), cells) {
-        let turn = board.next_turn();
+        let turn = board.next_turn()?;
         // SAFETY: the piece is within the buffer and fits the cell, which is not yet posted.
         unsafe { cells.fill(turn.cell(cells, board.rank), buffer, offset, len) };
         turn.post(buffer.bytes());
     }
+    Ok(())
 }
 
 /// Receives as much as fits of the `length` bytes whose first piece the root posted in `first`.
@@ -41,7 +42,7 @@ pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, r
 /// Takes a turn in which only `root` has something to say, and gives the length that it posted.
 #[inline]
 pub fn follow(board: &Board, root: usize) -> Result<(Turn<'_>, usize)> {
-    let turn = board.next_turn();
+    let turn = board.next_turn()?;
     turn.post(0);
     Ok((turn, turn.await_root(root)?))
 }
@@ -86,7 +87,7 @@ pub unsafe fn unpack(buffer: Buffer, offset: usize, from: *const u8, len: usize)
 pub fn contribute(board: &Board, cells: Cells, data: Buffer, piece: usize) -> Result {
     let length = data.bytes();
     for (offset, len) in pieces(length, piece) {
-        let turn = board.next_turn();
+        let turn = board.next_turn()?;
         // SAFETY: the piece is within the data and fits the cell, which is not yet posted.
         unsafe { cells.fill(turn.cell(cells, board.rank), data, offset, len) };
         turn.post(length);
@@ -101,7 +102,7 @@ pub fn contribute(board: &Board, cells: Cells, data: Buffer, piece: usize) -> Re
 #[inline]
 pub fn gather(board: &Board, cells: Cells, receive: Buffer) -> Result {
     for (offset, len) in pieces(receive.bytes(), cells.capacity) {
-        let turn = board.next_turn();
+        let turn = board.next_turn()?;
         turn.post(receive.bytes());
         turn.await_leaders(receive.bytes())?;
         for rank in board.others() {

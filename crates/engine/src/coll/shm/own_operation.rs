@@ -21,7 +21,7 @@ pub fn allreduce(board: &Board, cells: Cells, reducer: &Reducer, input: Buffer, 
     let spare = Spare::like(output, board.size());
     // SAFETY: there is a copy for each rank.
     let operand = |rank: usize| unsafe { spare.buffer(output, rank) };
-    let turn = board.next_turn();
+    let turn = board.next_turn()?;
     // SAFETY: the input fits a cell, which is not yet posted, and is as long as each operand.
     unsafe {
         cells.fill(turn.cell(cells, board.rank), input, 0, input.bytes());

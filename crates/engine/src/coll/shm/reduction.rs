@@ -109,7 +109,7 @@ impl Reduction<'_> {
     pub fn scan(&self, output: Option<Buffer>, ranks: usize) -> Result {
         let length = self.input.bytes();
         for (offset, len) in pieces(length, self.piece()) {
-            let part = Part::whole(self.board.next_turn(), offset, len);
+            let part = Part::whole(self.board.next_turn()?, offset, len);
             if self.board.rank + 1 < self.board.size() {
                 self.offer(part)
             } else {
@@ -155,7 +155,7 @@ impl Reduction<'_> {
     pub fn collect(&self, output: Buffer) -> Result {
         let length = self.input.bytes();
         for (offset, len) in pieces(length, self.piece()) {
-            let part = Part::whole(self.board.next_turn(), offset, len);
+            let part = Part::whole(self.board.next_turn()?, offset, len);
             self.keep(part);
             part.turn.post(length);
             part.turn.await_leaders(length)?;
@@ -183,7 +183,7 @@ impl Reduction<'_> {
             let share = |rank: usize| rank * width..(rank + 1) * width;
             let mine = share(board.rank);
 
-            let operands = Part::whole(board.next_turn(), offset, len);
+            let operands = Part::whole(board.next_turn()?, offset, len);
             self.offer(operands.cut(0..mine.start));
             self.keep(operands.cut(mine.clone()));
             self.offer(operands.cut(mine.end..usize::MAX));
@@ -191,7 +191,7 @@ impl Reduction<'_> {
             operands.turn.await_all(length)?;
             self.combine(operands.cut(mine.clone()), output);
 
-            let results = Part::whole(board.next_turn(), offset, len);
+            let results = Part::whole(board.next_turn()?, offset, len);
             let own = results.cut(mine);
             // SAFETY: the share is within the output and the cell, which is not yet posted.
             unsafe { cells.fill(own.in_cell(cells, board.rank), output, own.offset, own.len) };

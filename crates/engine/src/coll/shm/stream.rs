@@ -51,19 +51,19 @@ impl<'a> Part<'a> {
 #[inline(always)]
 pub fn exchange(board: &Board, (length, piece): (usize, usize), offer: impl Fn(Part), take: impl Fn(Part)) -> Result {
     let post = |offset: usize| {
-        let part = Part::whole(board.next_turn(), offset, piece.min(length - offset));
+        let part = Part::whole(board.next_turn()?, offset, piece.min(length - offset));
         offer(part);
         part.turn.post(length);
-        part
+        Result::Ok(part)
     };
-    let mut next = Some(post(0));
+    let mut next = Some(post(0)?);
     while let Some(part) = next {
         let is_first = part.offset == 0;
         // The number of turns depends on the length, so a second one waits until all lengths are known to agree.
         if is_first {
             part.turn.await_all(length)?;
         }
-        next = Some(part.offset + part.len).filter(|&end| end < length).map(post);
+        next = Some(part.offset + part.len).filter(|&end| end < length).map(post).transpose()?;
         if !is_first {
             part.turn.await_all(length)?;
         }

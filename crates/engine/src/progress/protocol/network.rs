@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::progress::lane::{self, Lane};
 use crate::progress::wait::{poll, wake_threads};
+use crate::runtime;
+use crate::transport::Peer;
 use crate::transport::endpoint::Queue;
-use crate::transport::fabric::Network;
+use crate::transport::fabric::{Loss, Network};
 
 /// How long a process that is done tries to part from peers that lose nothing without it, and which may be gone.
 const COURTESY: Duration = Duration::from_secs(10);
@@ -16,9 +18,19 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 /// Makes the lane use the network, if that is open. This process's address must hold its name.
 pub fn attach_network() -> Result {
-    lane::with(|lane| lane.endpoint.attach_network())?;
+    lane::with(|lane| lane.endpoint.attach_network(hear_of_losses))?;
     wake_threads();
     Ok(())
+}
+
+/// Runs on the network's thread, since the program may compute for ever.
+fn hear_of_losses() {
+    lane::with(|lane| {
+        while let Some(Loss { peer, why }) = lane.endpoint.off_node().and_then(|off_node| off_node.network.take_loss())
+        {
+            lane.peer_failed(peer, why);
+        }
+    });
 }
 
 /// Waits until this process could exit without a message of its being lost, or ends the job at the network's time
@@ -48,6 +60,12 @@ fn attached() -> Option<&'static Network> {
 }
 
 impl Lane {
+    /// The one route by which the engine learns that a peer is lost. It ends the job.
+    #[cold]
+    pub(in crate::progress) fn peer_failed(&mut self, _peer: Option<Peer>, why: Error) {
+        runtime::fatal(&why)
+    }
+
     /// For a thread that has armed one of the process's doorbells. False means that it must poll again. Otherwise
     /// the next event of the network rings both bells, unless [`Lane::must_poll_network`].
     pub fn watch_network(&mut self) -> bool {
@@ -64,6 +82,10 @@ impl Lane {
     pub(in crate::progress) fn drain_network(&mut self) -> bool {
         let mut moved = false;
         self.endpoint.off_node().expect("there is a network").collect();
+        while let Some(Loss { peer, why }) = self.endpoint.off_node().and_then(|off_node| off_node.take_loss()) {
+            self.peer_failed(peer, why);
+            moved = true;
+        }
         while let Some((index, error)) = self.endpoint.off_node().and_then(|off_node| off_node.take_read()) {
             self.on_read(index, error);
             moved = true;

@@ -14,7 +14,7 @@ use crate::progress::lane::{self, Lane};
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
 use crate::progress::request::status::Status;
-use crate::progress::wait::wait_until;
+use crate::progress::wait::{Awaited, wait_for};
 use crate::runtime;
 use crate::transport::Peer;
 use crate::transport::endpoint::Label;
@@ -82,10 +82,11 @@ pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer
 }
 
 /// Waits until all that was sent to the peers that are `parting` has left, and has been read out of the pool.
-pub fn flush(parting: impl Fn(Peer) -> bool + Copy) {
-    wait_until(|| {
-        lane::with(|lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting))
-    });
+pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
+    wait_for(
+        || Awaited::Something,
+        || lane::with(|lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting)),
+    )
 }
 
 /// The hottest path: no call, no allocation and no locked instruction.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use self::entry::{Extension, Failure, Outcome, Owner, Phase, Stage};
 use self::status::Status;
 use super::lane::{self, Lane};
-use super::wait::{Awaited, wait_for, wait_until, wake_threads};
+use super::wait::{Awaited, wait_for, wake_threads};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Id, Kind};
 use crate::error;
@@ -153,8 +153,10 @@ impl Request {
     /// Waits for one of the library's own requests, and ends it.
     #[inline]
     pub fn wait(self) -> (Status, Result) {
-        wait_for(|| Awaited::Request(self), || self.is_complete());
-        self.finish()
+        match wait_for(|| Awaited::Request(self), || self.is_complete()) {
+            Ok(()) => self.finish(),
+            Err(error) => (self.finish().0, Err(error)),
+        }
     }
 
     /// `MPI_Start`
@@ -206,9 +208,10 @@ impl Request {
             return Ok(false);
         }
         let stage = || self.lane().with(|lane| lane.entries[self.index()].stage);
-        wait_until(|| !matches!(stage(), Stage::Offered(offered) if offered.is_recalled));
+        let waited =
+            wait_for(|| Awaited::Request(self), || !matches!(stage(), Stage::Offered(offered) if offered.is_recalled));
         let is_cancelled = self.is_complete() && self.lane().with(|lane| lane.entries[self.index()].status.cancelled);
-        self.free().map(|()| is_cancelled)
+        waited.and(self.free()).map(|()| is_cancelled)
     }
 
     /// `MPI_Request_free`: an active operation goes on, and its request ends when it does.

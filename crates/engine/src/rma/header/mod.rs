@@ -2,6 +2,8 @@
 //!
 //! On-node members act on a header without its owner's help. For off-node ones the owner's
 //! [`Server`](super::messages::server::Server) does the same, so the words mean the same to all.
+//!
+//! A [`Latch`] does not record its holder, so nobody can free one whose holder has died. That death ends the job anyway.
 
 pub mod lock;
 

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::channel::{Channel, Depth, Goal, Waiter};
 use crate::base::error::{Error, Result};
 use crate::object::Team;
-use crate::progress::{self, Lane, Owner, Request};
+use crate::progress::{self, Awaited, Lane, Owner, Request};
 use crate::rma::access::Pending;
 use crate::rma::operation::{Action, Operation, PIECE};
 use crate::rma::wire::batch::Command;
@@ -122,19 +122,22 @@ impl Origin {
         self.team.lane().with(|lane| work(lane, &mut self.state.lock()))
     }
 
-    /// Makes progress until `attempt` gives something.
-    fn wait_for<R>(&self, mut attempt: impl FnMut(&mut Lane, &mut State) -> Option<R>) -> R {
+    /// Makes progress until `attempt` gives something, which depends on `rank`.
+    fn wait_for<R>(&self, rank: usize, mut attempt: impl FnMut(&mut Lane, &mut State) -> Option<R>) -> Result<R> {
         let mut result = None;
-        progress::wait_until(|| {
-            result = self.with(&mut attempt);
-            result.is_some()
-        });
-        result.expect("the wait has ended")
+        progress::wait_for(
+            || Awaited::member(&self.team, rank),
+            || {
+                result = self.with(&mut attempt);
+                result.is_some()
+            },
+        )?;
+        Ok(result.expect("the wait has ended"))
     }
 
     /// Runs `work` once the channel to `rank` has room.
-    fn with_room<R>(&self, rank: usize, mut work: impl FnMut(&mut Lane, &mut State) -> R) -> R {
-        self.wait_for(|lane, state| state.busy_contact(rank).channel.has_room(lane).then(|| work(lane, state)))
+    fn with_room<R>(&self, rank: usize, mut work: impl FnMut(&mut Lane, &mut State) -> R) -> Result<R> {
+        self.wait_for(rank, |lane, state| state.busy_contact(rank).channel.has_room(lane).then(|| work(lane, state)))
     }
 
     /// Starts an operation on a rank of this node, whose helper thread is woken by `helper`.
@@ -153,7 +156,7 @@ impl Origin {
                 contact.channel.push_order(fences, operation, &writer, piece.clone(), waiter);
                 contact.channel.send(lane, self.courier(rank), fences, true);
                 mem::replace(&mut contact.is_watched, true)
-            });
+            })?;
             if !was_watched {
                 self.clone().watch(rank, helper);
             }
@@ -194,7 +197,7 @@ impl Origin {
     ) -> Result<Pending> {
         if matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
             let waiter = waiter(owner, rank, operation)?;
-            self.start_transfer(rank, operation, waiter);
+            self.start_transfer(rank, operation, waiter)?;
             return Ok(pending(waiter));
         }
         let (writer, waiter) = (Writer::new(operation), waiter(operation.fetched.and(owner), rank, operation)?);
@@ -208,7 +211,7 @@ impl Origin {
                     let this = self.clone();
                     lane.spawn(move || this.send_held());
                 }
-            });
+            })?;
         }
         Ok(pending(waiter))
     }
@@ -222,7 +225,7 @@ impl Origin {
     }
 
     /// The command and the message start in one stay in the lane, so the target matches them by their order alone.
-    fn start_transfer(self: &Arc<Self>, rank: usize, operation: &Operation, waiter: Option<Waiter>) {
+    fn start_transfer(self: &Arc<Self>, rank: usize, operation: &Operation, waiter: Option<Waiter>) -> Result {
         let courier = self.courier(rank);
         self.with_room(rank, |lane, state| {
             let (fences, channel) = (state.fences, state.off_node_channel(rank));
@@ -238,7 +241,7 @@ impl Origin {
                 let this = self.clone();
                 lane.spawn(move || this.follow_transfers(rank));
             }
-        });
+        })
     }
 
     /// One turn of the task that completes the requests of a channel's transfers.
@@ -280,7 +283,9 @@ impl Origin {
     }
 
     fn reach(&self, rank: usize, goal: Goal) -> Result {
-        self.wait_for(|lane, state| state.contacts.get_mut(&rank).expect("it has a goal").channel.outcome(lane, goal))
+        self.wait_for(rank, |lane, state| {
+            state.contacts.get_mut(&rank).expect("it has a goal").channel.outcome(lane, goal)
+        })?
     }
 
     pub fn complete(&self, rank: usize, depth: Depth) -> Result {

@@ -103,13 +103,14 @@ impl Remote {
     }
 
     /// Waits until no message of this process is on its way. All members must be making progress.
-    pub fn drain(&self) {
+    pub fn drain(&self) -> Result {
         for &rank in &self.by_cma {
             if let Way::Cma(.., errands) = &self.ways[rank] {
-                errands.await_dismissal();
+                errands.await_dismissal(self.courier(rank))?;
             }
         }
         self.origin.drain();
+        Ok(())
     }
 
     fn run_errand(&self, origin: usize, tag: i32, message: &[u8]) -> Result {

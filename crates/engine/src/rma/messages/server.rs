@@ -15,7 +15,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;
 use crate::progress::background::{self, Resumable};
-use crate::progress::{self, Lane, Request};
+use crate::progress::{self, Awaited, Lane, Request};
 use crate::rma::head_start::Gate;
 use crate::rma::header::Header;
 use crate::rma::header::lock::{LockType, Ticket};
@@ -306,11 +306,14 @@ impl Server {
 
     /// Waits until `batches` have been taken since the window was made, and then lets those of the next epoch in.
     /// Gives the number of this fence.
-    pub fn pass_fence(self: &Arc<Self>, batches: u64) -> u64 {
-        progress::wait_until(|| {
-            let state = self.state.lock();
-            state.batches_done == batches && state.stalled.values().all(|guest| guest.transfers.is_empty())
-        });
+    pub fn pass_fence(self: &Arc<Self>, batches: u64) -> Result<u64> {
+        progress::wait_for(
+            || Awaited::team(&self.team),
+            || {
+                let state = self.state.lock();
+                state.batches_done == batches && state.stalled.values().all(|guest| guest.transfers.is_empty())
+            },
+        )?;
         let mut state = self.state.lock();
         state.fences += 1;
         let (fences, has_stalled) = (state.fences, !state.stalled.is_empty());
@@ -324,12 +327,12 @@ impl Server {
                 }
             });
         }
-        fences
+        Ok(fences)
     }
 
     /// Waits until nothing is stalled, after which nothing touches the header. All origins have drained.
-    pub fn close(&self) {
-        progress::wait_until(|| !self.needs_attention());
+    pub fn close(&self) -> Result {
+        progress::wait_out(|| Awaited::team(&self.team), || !self.needs_attention())
     }
 }
 

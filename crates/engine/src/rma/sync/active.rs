@@ -8,7 +8,7 @@ use crate::coll::plain;
 use crate::error;
 use crate::object::Group;
 use crate::op::Builtin;
-use crate::progress;
+use crate::progress::{self, Awaited};
 use crate::rma::messages::channel::Depth;
 use crate::rma::messages::remote::Remote;
 use crate::rma::window::Window;
@@ -38,7 +38,7 @@ impl Window {
         let completed = remote.complete_all(remote.active_depth());
         let mut batches = remote.origin.enter_fence();
         plain::allreduce(&self.team, &mut batches, Builtin::Sum)?;
-        let fences = remote.server.pass_fence(batches[self.team.rank()]);
+        let fences = remote.server.pass_fence(batches[self.team.rank()])?;
 
         // An on-node origin's next operations do not go through the server, which could hold them back.
         let neighbors = &remote.server.neighbors;
@@ -47,8 +47,7 @@ impl Window {
         if passed.fetch_add(1, AcqRel) + 1 == all {
             remote.server.ring_node();
         }
-        progress::wait_until(|| passed.load(Acquire) >= all);
-        completed
+        progress::wait_for(|| Awaited::team(&self.team), || passed.load(Acquire) >= all).and(completed)
     }
 
     /// The ranks in the window of a group's members.
@@ -85,7 +84,9 @@ impl Window {
         let ranks = self.ranks_of(group)?;
         self.check_no_access_epoch()?;
         for &rank in &ranks {
-            progress::wait_until(|| self.own().header.take_post(rank));
+            progress::wait_for(|| Awaited::member(&self.team, rank), || self.own().header.take_post(rank))?;
+        }
+        for &rank in &ranks {
             self.targets[rank].access.store(Access::Started as u8, Relaxed);
         }
         *self.epochs.started_targets.lock() = ranks;
@@ -117,9 +118,9 @@ impl Window {
     }
 
     /// Ends the exposure epoch if `are_complete` says so of that many origins.
-    fn end_exposure(&self, are_complete: impl FnOnce(usize) -> bool) -> Result<bool> {
+    fn end_exposure(&self, are_complete: impl FnOnce(usize) -> Result<bool>) -> Result<bool> {
         let origins = *self.epochs.exposed_to.lock();
-        let is_over = are_complete(origins.ok_or_else(|| error!(RmaSync, "{self} is in no epoch of MPI_Win_post"))?);
+        let is_over = are_complete(origins.ok_or_else(|| error!(RmaSync, "{self} is in no epoch of MPI_Win_post"))?)?;
         if is_over {
             *self.epochs.exposed_to.lock() = None;
         }
@@ -129,8 +130,8 @@ impl Window {
     /// `MPI_Win_wait`
     pub fn wait(&self) -> Result {
         let ended = self.end_exposure(|origins| {
-            progress::wait_until(|| self.own().header.take_completions(origins));
-            true
+            progress::wait_for(|| Awaited::team(&self.team), || self.own().header.take_completions(origins))
+                .map(|()| true)
         });
         ended.map(drop)
     }
@@ -142,7 +143,7 @@ impl Window {
             if !is_over {
                 progress::poll_once();
             }
-            is_over
+            Ok(is_over)
         })
     }
 }

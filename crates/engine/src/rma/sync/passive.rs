@@ -8,7 +8,7 @@ use bytemuck::Contiguous;
 use super::epoch::{Access, Assertions, Epoch};
 use crate::base::error::Result;
 use crate::error;
-use crate::progress;
+use crate::progress::{self, Awaited};
 use crate::rma::header::lock::LockType;
 use crate::rma::messages::channel::Depth;
 use crate::rma::window::{Target, Window};
@@ -19,14 +19,15 @@ impl Window {
         self.targets.iter().filter(|target| target.neighbor.is_some())
     }
 
-    /// Takes the lock of an on-node target.
-    fn acquire(&self, target: &Target, lock_type: LockType) {
+    /// Takes the lock of an on-node target, which any member may hold. A failure leaves the ticket in the queue.
+    fn acquire(&self, target: &Target, lock_type: LockType) -> Result {
         let lock = target.header.lock();
         let ticket = lock.request(lock_type);
-        progress::wait_until(|| lock.is_granted(ticket));
+        progress::wait_for(|| Awaited::team(&self.team), || lock.is_granted(ticket))?;
         if self.spans_nodes && lock_type == LockType::Exclusive {
-            progress::wait_until(|| lock.bar_overtakers());
+            progress::wait_for(|| Awaited::team(&self.team), || lock.bar_overtakers())?;
         }
+        Ok(())
     }
 
     fn release(&self, target: &Target, lock_type: LockType) {
@@ -73,7 +74,10 @@ impl Window {
         if !assertions.no_check {
             self.grant_head_start(std::slice::from_ref(target));
             match target.neighbor {
-                Some(_) => self.acquire(target, lock_type),
+                // The unlock that ends the epoch must not release a lock that was never granted.
+                Some(_) => self
+                    .acquire(target, lock_type)
+                    .inspect_err(|_| target.access.store(Access::Unchecked as u8, SeqCst))?,
                 None => return self.acquire_off_node(rank, lock_type),
             }
         }
@@ -111,7 +115,11 @@ impl Window {
         self.check_no_access_epoch()?;
         if !assertions.no_check {
             self.grant_head_start(&self.targets);
-            self.on_node_targets().for_each(|target| self.acquire(target, LockType::Shared));
+            for (taken, target) in self.on_node_targets().enumerate() {
+                let give_back =
+                    || self.on_node_targets().take(taken).for_each(|held| self.release(held, LockType::Shared));
+                self.acquire(target, LockType::Shared).inspect_err(|_| give_back())?;
+            }
             if self.spans_nodes {
                 self.off_node().origin.lock_late();
             }

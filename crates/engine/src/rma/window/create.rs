@@ -228,7 +228,7 @@ impl<'a> Plan<'a> {
         targets.iter_mut().zip(&views).for_each(|(target, &[address, _])| target.address = address);
         let has_unmapped = views.iter().any(|&[_, has_unmapped]| has_unmapped != 0);
         let window = self.assemble(team, targets, has_unmapped, holdings);
-        self.engage_helpers(&window).inspect_err(|_| window.withdraw())?;
+        self.engage_helpers(&window).inspect_err(|_| _ = window.withdraw())?;
         Ok(window)
     }
 

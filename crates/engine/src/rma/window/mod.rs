@@ -191,13 +191,15 @@ impl Window {
     }
 
     /// Ends this process's part in the window's messages.
-    pub(super) fn withdraw(&self) {
+    pub(super) fn withdraw(&self) -> Result {
+        let mut closed = Ok(());
         if let Some(remote) = &self.remote {
-            remote.server.close();
+            closed = remote.server.close();
             self.team.lane().with(|lane| lane.stop_listening(&self.team));
         }
         let helper = self.holdings.lock().helper.take();
         drop(helper);
+        closed
     }
 
     /// The program may have sent from other members' memory, whose owners are about to replace its pages.
@@ -220,13 +222,13 @@ impl Ref<Window> {
         self.check_no_epoch()?;
         self.attributes.clear(self)?;
         if let Some(remote) = &self.remote {
-            remote.drain();
+            remote.drain()?;
         }
         let _pursuit = Purpose::WindowFree.pursue();
         // Others may be in a passive-target epoch here until they arrive.
         plain::barrier(&self.team)?;
-        self.withdraw();
+        let withdrawn = self.withdraw();
         self.forget_registrations();
-        Ok(())
+        withdrawn
     }
 }

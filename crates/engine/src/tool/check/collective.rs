@@ -20,7 +20,7 @@ use crate::datatype::{Buffer, Digest};
 use crate::object::Comm;
 use crate::op::Builtin;
 use crate::progress::check::{self, CallName};
-use crate::progress::{self, TaskState};
+use crate::progress::{self, Awaited, TaskState};
 use crate::runtime;
 
 /// Many ranks find the same mistake. Higher ones wait a few times this long, by when a lower one has ended the job.
@@ -129,7 +129,8 @@ pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Fo
     let mut comparison = Comparison::start(call, comm, outline).unwrap_or_else(|error| runtime::fatal(&error));
     let is_over = |comparison: &mut Comparison| comparison.advance().unwrap_or_else(|error| runtime::fatal(&error));
     if form == Form::Blocking && skein_settings::get().tools.check_buffering {
-        return progress::wait_until(|| is_over(&mut comparison));
+        let waited = progress::wait_for(|| Awaited::team(&comm.team), || is_over(&mut comparison));
+        return waited.unwrap_or_else(|error| runtime::fatal(&error));
     }
     UNFINISHED.fetch_add(1, Relaxed);
     progress::spawn(move || {
@@ -141,9 +142,10 @@ pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Fo
     });
 }
 
-/// Waits for the comparisons in the background.
+/// Waits for the comparisons in the background. Like any failure of theirs, one of the wait ends the job.
 pub fn settle() {
-    progress::wait_until(|| UNFINISHED.load(Relaxed) == 0);
+    let waited = progress::wait_for(|| Awaited::Something, || UNFINISHED.load(Relaxed) == 0);
+    waited.unwrap_or_else(|error| runtime::fatal(&error));
 }
 
 impl Comparison {

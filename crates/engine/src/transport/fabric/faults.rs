@@ -1,5 +1,7 @@
 //! When a peer counts as lost: it is silent, a frame is missing, or an operation fails or never ends.
 //!
+//! A [`Loss`] goes to the lane, which decides what follows.
+//!
 //! Time is counted in ticks, not measured, so a job that was suspended as a whole misses nobody.
 
 use std::ffi::c_int;
@@ -10,6 +12,7 @@ use super::connections::Connections;
 use super::device::Delay;
 use super::frame::Subject;
 use super::library::describe;
+use crate::base::error::Error;
 use crate::error;
 use crate::runtime;
 use crate::sys::maps;
@@ -28,6 +31,12 @@ const COMPLAINING_TICKS: u32 = 2;
 /// A peer whose connection breaks has usually died, and this leaves its launcher the time to say how. Or it has parted,
 /// and its last word is still to be read.
 const MOURNING: Duration = Duration::from_secs(2);
+
+pub struct Loss {
+    /// `None` if its hello is among what was lost.
+    pub peer: Option<Peer>,
+    pub why: Error,
+}
 
 pub struct Faults {
     /// Zero means none.
@@ -66,18 +75,19 @@ impl Faults {
 }
 
 impl Connections {
-    /// Ends the job for a failed send to a peer that is needed, once that has been mourned.
+    /// Reports a failed send to a peer that is needed, once that has been mourned.
     pub(super) fn judge_failures(&mut self) {
         while self.faults.failures.first().is_some_and(|failure| failure.time.elapsed() >= MOURNING) {
             let Failure { connection, error, .. } = self.faults.failures.remove(0);
             if self.is_needed(connection) {
                 self.lose(connection, describe(error));
+            } else {
+                self.table[connection].give_up();
             }
-            self.table[connection].give_up();
         }
     }
 
-    /// If it is time for that, pings the peers that are silent, and ends the job for whatever has reached the limit.
+    /// If it is time for that, pings the peers that are silent, and reports whatever has reached the limit.
     pub fn tick(&mut self) {
         if self.faults.last_tick.elapsed() < tick_length() {
             return;
@@ -143,8 +153,9 @@ impl Connections {
         }
     }
 
-    fn lose(&self, index: usize, why: impl Display) -> ! {
-        runtime::fatal(&error!(Other, "lost {} over {}: {why}", self.name_of(index), self.choice))
+    fn lose(&mut self, index: usize, why: impl Display) {
+        let why = error!(Other, "lost {} over {}: {why}", self.name_of(index), self.choice);
+        self.arrivals.losses.push_back(Loss { peer: self.table[index].known.map(|(peer, _)| peer), why });
     }
 
     fn name_of(&self, index: usize) -> String {

@@ -20,6 +20,7 @@ mod resources;
 mod thread;
 pub mod trigger;
 
+pub use faults::Loss;
 pub use frame::DEADLOCK_CONTEXT;
 pub use library::describe;
 pub use network::{Arrivals, Network, network, open};

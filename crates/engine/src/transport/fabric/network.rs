@@ -1,7 +1,7 @@
 //! This process's one endpoint on the network, and its connections, behind a lock of their own.
 //!
-//! The lane and the network's thread both come here, so the network's thread never needs the lane. A packet that the
-//! network has taken is as good as sent: if the provider has no room, as while it connects, the frame waits in its
+//! The lane and the network's thread both come here, so that thread needs the lane only to report a loss. A packet that
+//! the network has taken is as good as sent: if the provider has no room, as while it connects, the frame waits in its
 //! connection.
 
 use std::collections::VecDeque;
@@ -14,6 +14,7 @@ use once_cell::sync::OnceCell;
 
 use super::connections::Connections;
 use super::device::{Device, PLACES, Read};
+use super::faults::Loss;
 use super::frame::{Arrival, HEADER, Subject};
 use super::library::Library;
 use super::provider::{self, Choice};
@@ -48,11 +49,12 @@ pub struct Arrivals {
     pub reads: Vec<(u32, c_int)>,
     /// The serial numbers of the recalled offers whose receivers have ended.
     pub orphans: Vec<u64>,
+    pub losses: VecDeque<Loss>,
 }
 
 impl Arrivals {
     pub fn is_empty(&self) -> bool {
-        self.packets.is_empty() && self.reads.is_empty() && self.orphans.is_empty()
+        self.packets.is_empty() && self.reads.is_empty() && self.orphans.is_empty() && self.losses.is_empty()
     }
 }
 
@@ -98,8 +100,9 @@ impl Network {
         self.connections.lock()
     }
 
-    /// Begins to take frames in. This process must know its own address by now.
-    pub fn start(&'static self) -> Result {
+    /// Begins to take frames in. This process must know its own address by now. The network's thread calls `on_loss`,
+    /// with no lock held, when [`Network::take_loss`] has something.
+    pub fn start(&'static self, on_loss: fn()) -> Result {
         let me = Peer::me();
         self.lock().introduce_self(
             me.address(),
@@ -108,7 +111,7 @@ impl Network {
         );
         // Programs leave windows and files open, so the helper thread may be in libfabric too.
         worker::stop_at_exit();
-        thread::start(self)
+        thread::start(self, on_loss)
     }
 
     /// The connection to a peer on another node. A new one is set up in the background.
@@ -145,6 +148,11 @@ impl Network {
             connections.pump();
         }
         connections.hand_over(arrivals);
+    }
+
+    /// The oldest loss that has not been collected.
+    pub fn take_loss(&self) -> Option<Loss> {
+        self.lock().arrivals.losses.pop_front()
     }
 
     /// Lets peers read a send's buffer until [`Network::conceal`]. It fails if the provider cannot register it.
@@ -233,14 +241,14 @@ impl Network {
         connections.iter().any(|to| to.known.is_some_and(|(known, _)| known == peer) && to.has_ended())
     }
 
-    /// Whether some peer would lose a message, or miss this process, if it exited now. It ends the job if such a one has
+    /// Whether some peer would lose a message, or miss this process, if it exited now. It looks whether such a one has
     /// reached the time limit, since the network's thread is gone once the exit has begun.
     pub fn needs_a_peer(&self) -> bool {
         let connections = &mut *self.lock();
         if skein_settings::get().network.network_thread {
             connections.tick();
         }
-        connections.needs_a_peer()
+        connections.needs_a_peer() || !connections.arrivals.losses.is_empty()
     }
 
     /// Whether, after the `Close`, all peers have had their last words.

@@ -53,17 +53,17 @@ impl NetworkThread {
     }
 }
 
-pub fn start(network: &'static Network) -> Result {
+pub fn start(network: &'static Network, on_loss: fn()) -> Result {
     if !skein_settings::get().network.network_thread {
         return Ok(());
     }
-    let worker = worker::spawn("skein-network", Role::Poller, move |stop| attend(network, stop));
+    let worker = worker::spawn("skein-network", Role::Poller, move |stop| attend(network, on_loss, stop));
     let worker = worker.map_err(|why| error!(Other, "cannot start the network's thread: {why}"))?;
     network.thread.worker.get_or_init(|| worker);
     Ok(())
 }
 
-fn attend(network: &Network, stop: &Stop) {
+fn attend(network: &Network, on_loss: fn(), stop: &Stop) {
     let (tick, mut last_tick) = (faults::tick_length(), Instant::now());
     loop {
         let must_tick = last_tick.elapsed() >= tick;
@@ -81,7 +81,11 @@ fn attend(network: &Network, stop: &Stop) {
         }
         let (signals, is_held_up) = (connections.signals.filter(|_| moved), connections.is_held_up());
         let may_sleep = !moved && triggers_may_sleep && connections.device.resources.may_sleep();
+        let has_losses = !connections.arrivals.losses.is_empty();
         drop((reprieve, connections));
+        if has_losses {
+            on_loss();
+        }
         // Credit may be what a sleeper waits for, so any news rings.
         if let Some(signals) = signals {
             signals.doorbell.ring();

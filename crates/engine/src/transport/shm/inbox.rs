@@ -1,6 +1,7 @@
 //! A queue with many writers and one reader: the way by which any process of the node can reach this one.
 //!
 //! A writer claims a position by compare-and-swap and then fills its slot. Packets are read in the order of claiming.
+//! So a writer that dies in [`Inbox::push`] after its swap blocks the inbox for all. Its death ends the job anyway.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
