@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Id, Ref};
-use skein_engine::datatype::{Buffer, Datatype};
+use skein_engine::datatype::{Buffer, Datatype, Memory};
 use skein_engine::error;
 use skein_engine::pt2pt::buffered::Attachment;
 
@@ -53,8 +53,10 @@ pub unsafe fn buffer<'call>(
     if address.addr().wrapping_add(2) <= 4 && bytes > 0 {
         check_marker(name, address.addr(), count, datatype)?;
     }
+    // This is the one place that decides which kind of memory a program's buffer is in.
+    let memory = Memory::Host;
     // SAFETY: the caller's promise.
-    Ok(unsafe { Buffer::new(address, count, datatype) })
+    Ok(unsafe { Buffer::in_memory(memory, address, count, datatype) })
 }
 
 #[cold]

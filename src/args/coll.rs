@@ -87,7 +87,8 @@ impl<C: Int> Layout for Even<C> {
         let datatype = buffer::committed(datatype.name, datatype.raw)?;
         // SAFETY: the caller's promise.
         let all = unsafe { buffer::buffer(address.name, address.raw, count.saturating_mul(blocks), datatype)? };
-        Ok(Blocks::Even(all.slice(0, count)))
+        // SAFETY: it is the first of those blocks, and is not used if there is none.
+        Ok(Blocks::Even(unsafe { all.slice(0, count) }))
     }
 }
 
@@ -189,8 +190,8 @@ fn check_distinct(send: Option<Buffer>, receive: Option<Buffer>) -> Result {
 }
 
 #[cold]
-fn aliased(address: *mut u8) -> Error {
-    error!(Buffer, "sendbuf and recvbuf both use the memory at {address:p}; pass MPI_IN_PLACE instead")
+fn aliased(address: usize) -> Error {
+    error!(Buffer, "sendbuf and recvbuf both use the memory at {address:#x}; pass MPI_IN_PLACE instead")
 }
 
 /// Whether the caller is the root, and whether it has a block of its own.
@@ -228,7 +229,8 @@ unsafe fn own_and_all<'call>(own: impl Layout, all: impl Layout, comm: &Comm) ->
     // SAFETY: the caller's promise.
     let (own, all) = unsafe { (unless_in_place(own, 1, comm)?, all.blocks(comm.team.remote_size())?) };
     if !comm.team.is_inter() {
-        check_distinct(own.block(0), all.block(comm.team.rank()))?;
+        // SAFETY: they were made with these blocks.
+        unsafe { check_distinct(own.block(0), all.block(comm.team.rank())) }?;
     }
     Ok([own, all])
 }
@@ -258,7 +260,8 @@ pub unsafe fn alltoall<'call, L: Layout>(send: L, receive: L, comm: &Comm) -> Re
     // SAFETY: the caller's promise.
     let (send, receive) = unsafe { (unless_in_place(send, blocks, comm)?, receive.blocks(blocks)?) };
     for block in 0..if L::IS_EVEN { 1 } else { blocks } {
-        check_distinct(send.block(block), receive.block(block))?;
+        // SAFETY: they were made with these blocks.
+        unsafe { check_distinct(send.block(block), receive.block(block)) }?;
     }
     Ok(Call::new(if L::IS_EVEN { Collective::Alltoall } else { Collective::Alltoallv }, send, receive))
 }
@@ -279,7 +282,8 @@ pub unsafe fn neighbor<'call>(
     let (send, receive) =
         unsafe { (send.blocks(neighbors.destinations.len().min(most))?, receive.blocks(neighbors.sources.len())?) };
     if let ([Some(_), ..], [Some(_), ..]) = (&neighbors.destinations[..], &neighbors.sources[..]) {
-        check_distinct(send.block(0), receive.block(0))?;
+        // SAFETY: each has a neighbour, and so a block.
+        unsafe { check_distinct(send.block(0), receive.block(0)) }?;
     }
     Ok(Call::new(collective, send, receive).with_neighbors(neighbors))
 }

@@ -65,15 +65,14 @@ pub fn value_index(value: &Datatype, index: &Datatype) -> Option<&'static Ref<Da
 pub mod iov {
     use std::ptr;
 
-    use skein_engine::datatype::{Buffer, Runs};
+    use skein_engine::datatype::{Footprint, Runs};
 
     use super::*;
     use crate::args::OutArray;
     use crate::args::out::Encode;
 
     fn runs(datatype: &Ref<Datatype>) -> Runs<'_> {
-        // SAFETY: listing runs touches no memory.
-        unsafe { Buffer::new(ptr::null_mut(), 1, datatype) }.runs(0, datatype.size())
+        Footprint { origin: 0, count: 1, datatype }.runs(0..datatype.size())
     }
 
     /// The number and the bytes of the whole runs within `limit` bytes. A negative limit is none.
@@ -91,9 +90,9 @@ pub mod iov {
         wanted.try_fold(0, |at, run| places.put_at(at, run).and(Ok(at + 1)))
     }
 
-    impl Encode<MPIX_Iov> for (*mut u8, usize) {
+    impl Encode<MPIX_Iov> for (usize, usize) {
         fn encode(self, _: &str) -> Result<MPIX_Iov> {
-            Ok(MPIX_Iov { iov_base: self.0.cast(), iov_len: self.1 as MPI_Aint })
+            Ok(MPIX_Iov { iov_base: ptr::without_provenance_mut(self.0), iov_len: self.1 as MPI_Aint })
         }
     }
 }

@@ -105,8 +105,9 @@ impl<C: Int> Conversion for Functions<C> {
             return Err(error!(Conversion, "{elements} elements need a datarep from MPI_Register_datarep_c"));
         };
         // SAFETY: the user gave the function for this purpose, and the caller promises the elements.
-        let call =
-            |datatype| unsafe { function(user.address().cast(), datatype, count, file.cast(), 0, self.state.get()) };
+        let call = |datatype| unsafe {
+            function(user.pointer_for_callback().cast(), datatype, count, file.cast(), 0, self.state.get())
+        };
         match handle::lend(user.datatype(), call)? {
             MPI_SUCCESS => Ok(true),
             code => Err(error!(Conversion, "the datarep's conversion function returned error code {code}")),

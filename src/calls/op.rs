@@ -83,9 +83,9 @@ pub fn create_with_state(
 pub unsafe fn reduce_local(input: Buffer, inout: Buffer, op: &Ref<Op>) -> Result {
     let reducer = op.reducer(inout.datatype())?;
     if input.address() == inout.address() && inout.bytes() > 0 {
-        return Err(error!(Buffer, "inbuf and inoutbuf are both {:p}, but must not overlap", inout.address()));
+        return Err(error!(Buffer, "inbuf and inoutbuf are both {:#x}, but must not overlap", inout.address()));
     }
     // SAFETY: the user promises both buffers.
-    unsafe { reducer.apply(input.address(), inout.address(), inout.count()) };
+    unsafe { reducer.apply(input, inout) };
     Ok(())
 }

@@ -128,7 +128,7 @@ pub unsafe fn compare_and_swap(
 ) -> Result {
     // SAFETY: the caller's promise.
     unsafe {
-        let element = |name, address| buffer::buffer(name, address, 1, place.datatype).map(|buffer| buffer.address());
+        let element = |name, address| buffer::buffer(name, address, 1, place.datatype);
         let (origin, compare) = (element("origin_addr", origin)?, element("compare_addr", compare)?);
         window.compare_and_swap(origin, compare, element("result_addr", result.cast_const())?, place)
     }

@@ -29,11 +29,15 @@ impl<'a> Blocks<'a> {
     }
 
     /// One block, unless the buffer is absent.
+    ///
+    /// # Safety
+    /// The call has a block of that index.
     #[inline]
-    pub fn block(&self, index: usize) -> Option<Buffer<'a>> {
+    pub unsafe fn block(&self, index: usize) -> Option<Buffer<'a>> {
         match self {
             Self::Absent => None,
-            Self::Even(first) => Some(first.slice((index * first.count()) as isize, first.count())),
+            // SAFETY: the caller's promise.
+            Self::Even(first) => Some(unsafe { first.slice((index * first.count()) as isize, first.count()) }),
             Self::Uneven(buffers) => Some(buffers[index]),
         }
     }

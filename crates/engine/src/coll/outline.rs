@@ -63,13 +63,16 @@ impl<'a> Outline<'a> {
     pub fn outgoing(&self, partner: usize) -> Option<Buffer<'a>> {
         let Call { send, receive, root, .. } = &self.call;
         self.destination(partner)?;
+        // SAFETY: in the calls that use this, the buffer has a block for each destination.
+        let block =
+            |blocks: &Blocks<'a>, index| (index < self.destinations()).then(|| unsafe { blocks.block(index) })?;
         match self.collective {
             Barrier => None,
             Bcast => receive.first().filter(|_| self.is_root),
             Gather | Gatherv => send.first().filter(|_| *root == Root::Rank(partner)),
-            Scatter | Scatterv | NeighborAlltoall => send.block(partner),
-            Allgather | Allgatherv | NeighborAllgather => send.first().or_else(|| receive.block(self.rank)),
-            Alltoall | Alltoallv => send.block(partner).or_else(|| receive.block(partner)),
+            Scatter | Scatterv | NeighborAlltoall => block(send, partner),
+            Allgather | Allgatherv | NeighborAllgather => send.first().or_else(|| block(receive, self.rank)),
+            Alltoall | Alltoallv => block(send, partner).or_else(|| block(receive, partner)),
             Reduce | Allreduce | ReduceScatter | Scan | Exscan => self.call.vector(),
         }
     }
@@ -82,7 +85,8 @@ impl<'a> Outline<'a> {
             Barrier => None,
             Bcast | Scatter | Scatterv => receive.first().filter(|_| *root == Root::Rank(partner)),
             Reduce | Allreduce | ReduceScatter | Scan | Exscan => self.call.vector(),
-            _ => receive.block(partner),
+            // SAFETY: in the other calls the buffer has a block for each source.
+            _ => (partner < self.sources()).then(|| unsafe { receive.block(partner) })?,
         }
     }
 

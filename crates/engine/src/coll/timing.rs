@@ -64,7 +64,8 @@ fn call<'a>(team: &Team, collective: Collective, send: Buffer<'a>, receive: Buff
         Collective::Gather => rooted(Call::new(collective, Blocks::Even(send), at_root(receive).into())),
         Collective::Scatter => rooted(Call::new(collective, at_root(send).into(), Blocks::Even(receive))),
         Collective::Allgatherv => {
-            let blocks = (0..size).filter_map(|rank| Blocks::Even(receive).block(rank)).collect();
+            // SAFETY: it has a block for every rank.
+            let blocks = (0..size).filter_map(|rank| unsafe { Blocks::Even(receive).block(rank) }).collect();
             Call::new(collective, Blocks::Even(send), Blocks::Uneven(blocks))
         }
         Collective::Reduce => rooted(Call::reduction(collective, Some(send), at_root(receive), sum)),
@@ -73,7 +74,8 @@ fn call<'a>(team: &Team, collective: Collective, send: Buffer<'a>, receive: Buff
         }
         Collective::ReduceScatter => {
             let share = send.count().div_ceil(size);
-            let (send, receive) = (send.slice(0, share * size), receive.slice(0, share));
+            // SAFETY: each has a block for every rank, and a share is no longer than a block.
+            let (send, receive) = unsafe { (send.slice(0, share * size), receive.slice(0, share)) };
             Call::reduce_scatter(Some(send), receive, Sizes::Even(receive.bytes()), sum)
         }
         _ => Call::new(collective, Blocks::Even(send), Blocks::Even(receive)),

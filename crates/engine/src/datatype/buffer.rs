@@ -1,37 +1,55 @@
 //! A user's buffer: an address, a count and a datatype, seen as a packed stream of bytes.
 //!
 //! The address may be null (`MPI_BOTTOM`), unaligned or uninitialised, so it is never made into a reference.
+//!
+//! Code outside this folder reaches the data by [`Buffer::pack`], [`Buffer::unpack`] and [`Buffer::copy_from`], which
+//! serve every layout and every kind of [`Memory`], or by a short cut that [`Buffer::host_bytes`] has allowed. The one
+//! other way out is [`Buffer::pointer_for_callback`].
 
 use std::mem::MaybeUninit;
 
 use super::copy::Copier;
-use super::cursor::{Elements, Runs};
-use super::{Datatype, Predefined};
+use super::cursor::Elements;
+use super::{Datatype, Footprint, Predefined};
 use crate::base::handle::Ref;
 use crate::sys::copy;
 
 /// Bytes staged at a time between two buffers that are both scattered; it stays in the first-level cache.
 const STAGE: usize = 8 << 10;
 
+/// The kind of memory that a buffer lies in.
+#[derive(Clone, Copy)]
+pub enum Memory {
+    /// The CPU, the kernel and the network may read and write it.
+    Host,
+}
+
 /// `count` elements of `datatype`, the first of which has its displacements from `address`.
+///
+/// Only unsafe code can make one, or make one reach other memory:
+///
+/// ```compile_fail,E0133
+/// skein_engine::datatype::Buffer::empty().slice(1, 1);
+/// ```
 #[derive(Clone, Copy)]
 pub struct Buffer<'a> {
     address: *mut u8,
     count: usize,
     datatype: &'a Ref<Datatype>,
+    memory: Memory,
 }
 
 // Every transfer passes one by value.
 const _: () = assert!(size_of::<Buffer>() == 3 * size_of::<usize>());
 
 impl Buffer<'static> {
-    /// `len` elements of `MPI_BYTE`.
+    /// `len` elements of `MPI_BYTE` in host memory.
     ///
     /// # Safety
     /// As for [`Buffer::new`].
     #[inline]
     pub unsafe fn bytes_at(address: *mut u8, len: usize) -> Self {
-        Self { address, count: len, datatype: Datatype::predefined(Predefined::Byte) }
+        Self { address, count: len, datatype: Datatype::predefined(Predefined::Byte), memory: Memory::Host }
     }
 
     /// A buffer of no bytes.
@@ -43,16 +61,31 @@ impl Buffer<'static> {
 }
 
 impl<'a> Buffer<'a> {
-    /// The count must have passed [`Datatype::bytes`].
+    /// A buffer in host memory, such as the library's own. The count must have passed [`Datatype::bytes`].
     ///
     /// # Safety
     /// The memory must stay valid for as long as any operation that is given the buffer uses it.
     #[inline]
     pub unsafe fn new(address: *mut u8, count: usize, datatype: &'a Ref<Datatype>) -> Self {
-        Self { address, count, datatype }
+        Self { address, count, datatype, memory: Memory::Host }
     }
 
-    /// The same count and datatype at another address.
+    /// A buffer of the program's.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`], and the memory is of that kind.
+    #[inline]
+    pub unsafe fn in_memory(memory: Memory, address: *mut u8, count: usize, datatype: &'a Ref<Datatype>) -> Self {
+        Self { address, count, datatype, memory }
+    }
+
+    /// A copy made field by field, which lets the original stay in registers.
+    #[inline(always)]
+    pub fn rebuilt(self) -> Self {
+        Self { address: self.address, count: self.count, datatype: self.datatype, memory: self.memory }
+    }
+
+    /// The same count and datatype at another address, in the same kind of memory.
     ///
     /// # Safety
     /// As for [`Buffer::new`].
@@ -61,8 +94,24 @@ impl<'a> Buffer<'a> {
         Self { address, ..self }
     }
 
+    /// The same address with the count and datatype of `model`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
     #[inline(always)]
-    pub fn address(self) -> *mut u8 {
+    pub unsafe fn shaped_like(self, model: Self) -> Self {
+        Self { count: model.count, datatype: model.datatype, ..self }
+    }
+
+    /// For comparing and for messages. It is no way to the data.
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.address.addr()
+    }
+
+    /// What to pass to a function of the program's, which applies the datatype itself. The library must not follow it.
+    #[inline(always)]
+    pub fn pointer_for_callback(self) -> *mut u8 {
         self.address
     }
 
@@ -82,16 +131,31 @@ impl<'a> Buffer<'a> {
         self.count.wrapping_mul(self.datatype.size())
     }
 
-    /// Where the packed stream is, if it lies in memory as it is.
+    /// Where the data lies, without the right to touch it.
     #[inline]
-    pub fn contiguous(self) -> Option<*mut u8> {
-        let datatype: &Datatype = self.datatype;
+    pub fn footprint(self) -> Footprint<'a> {
+        Footprint { origin: self.address(), count: self.count, datatype: self.datatype }
+    }
+
+    /// Whether the packed stream lies in memory as it is, whatever the kind of memory.
+    #[inline]
+    pub fn is_contiguous(self) -> bool {
+        self.footprint().is_contiguous()
+    }
+
+    /// Where the packed stream is, if it is contiguous and the CPU may touch it. Otherwise pack and unpack it.
+    #[inline]
+    pub fn host_bytes(self) -> Option<*mut u8> {
+        let (Memory::Host, datatype): (_, &Datatype) = (self.memory, self.datatype);
         (self.count <= datatype.contiguous_up_to).then(|| self.address.wrapping_offset(datatype.layout.offset))
     }
 
-    /// `count` elements from the one at index `first` on.
+    /// `count` elements from the one at index `first` on. They need not be among this buffer's own.
+    ///
+    /// # Safety
+    /// As for [`Buffer::moved_to`], for those of the elements that are used.
     #[inline]
-    pub fn slice(self, first: isize, count: usize) -> Self {
+    pub unsafe fn slice(self, first: isize, count: usize) -> Self {
         Self { address: self.address.wrapping_offset(first.wrapping_mul(self.datatype.extent())), count, ..self }
     }
 
@@ -108,7 +172,7 @@ impl<'a> Buffer<'a> {
     pub unsafe fn pack(self, offset: usize, into: *mut u8, len: usize) {
         // SAFETY: the caller's promise, and the one made to `new`.
         unsafe {
-            match self.contiguous() {
+            match self.host_bytes() {
                 Some(start) => copy::bulk(start.wrapping_add(offset), into, len),
                 None => self.copy_scattered::<true>(offset, into, len),
             }
@@ -123,7 +187,7 @@ impl<'a> Buffer<'a> {
     pub unsafe fn unpack(self, offset: usize, from: *const u8, len: usize) {
         // SAFETY: the caller's promise, and the one made to `new`.
         unsafe {
-            match self.contiguous() {
+            match self.host_bytes() {
                 Some(start) => copy::bulk(from, start.wrapping_add(offset), len),
                 None => self.copy_scattered::<false>(offset, from.cast_mut(), len),
             }
@@ -132,14 +196,10 @@ impl<'a> Buffer<'a> {
 
     #[inline(never)]
     unsafe fn copy_scattered<const PACK: bool>(self, offset: usize, packed: *mut u8, len: usize) {
+        let Memory::Host = self.memory;
         debug_assert!(offset + len <= self.bytes());
         // SAFETY: passed on from `pack` and `unpack`.
         self.elements().visit(offset, len, &mut unsafe { Copier::<PACK>::new(packed) });
-    }
-
-    /// The pieces of memory that hold `len` bytes of the packed stream, from `offset` on. It touches none of them.
-    pub fn runs(self, offset: usize, len: usize) -> Runs<'a> {
-        Runs::new(self.elements(), offset, len)
     }
 
     /// Fills the packed stream with that of `source`, as far as the shorter of the two goes.
@@ -151,7 +211,7 @@ impl<'a> Buffer<'a> {
         let len = self.bytes().min(source.bytes());
         // SAFETY: `len` is within both streams.
         unsafe {
-            match (self.contiguous(), source.contiguous()) {
+            match (self.host_bytes(), source.host_bytes()) {
                 (Some(into), _) => source.pack(0, into, len),
                 (None, Some(from)) => self.unpack(0, from, len),
                 (None, None) => self.copy_staged(source, len),
@@ -175,7 +235,7 @@ impl<'a> Buffer<'a> {
     /// The same buffer for an operation that outlives the call: the user may free the datatype meanwhile.
     #[inline]
     pub fn hold(self) -> HeldBuffer {
-        HeldBuffer { address: self.address, count: self.count, datatype: self.datatype.clone() }
+        HeldBuffer { address: self.address, count: self.count, datatype: self.datatype.clone(), memory: self.memory }
     }
 }
 
@@ -185,6 +245,7 @@ pub struct HeldBuffer {
     address: *mut u8,
     count: usize,
     datatype: Ref<Datatype>,
+    memory: Memory,
 }
 
 // SAFETY: the user hands the memory to MPI, not to a thread, until the operation completes.
@@ -195,6 +256,6 @@ unsafe impl Sync for HeldBuffer {}
 impl HeldBuffer {
     #[inline]
     pub fn get(&self) -> Buffer<'_> {
-        Buffer { address: self.address, count: self.count, datatype: &self.datatype }
+        Buffer { address: self.address, count: self.count, datatype: &self.datatype, memory: self.memory }
     }
 }

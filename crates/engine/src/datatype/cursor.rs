@@ -208,7 +208,7 @@ impl<'a> Runs<'a> {
 }
 
 impl Iterator for Runs<'_> {
-    type Item = (*mut u8, usize);
+    type Item = (usize, usize);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
@@ -218,6 +218,6 @@ impl Iterator for Runs<'_> {
             len += strip.len;
             self.advance();
         }
-        Some((address, len))
+        Some((address.addr(), len))
     }
 }

@@ -217,7 +217,8 @@ fn any_range_packs_unpacks_and_lists_the_bytes_of_the_model() {
         // SAFETY: the memory covers the span.
         let buffer = unsafe { Buffer::new(start.wrapping_offset(-span.start), count, datatype) };
 
-        let runs: Vec<_> = buffer.runs(offset, len).map(|(at, len)| (at.addr() - start.addr(), len)).collect();
+        let runs: Vec<_> =
+            buffer.footprint().runs(offset..offset + len).map(|(at, len)| (at - start.addr(), len)).collect();
         assert_eq!(runs.iter().flat_map(|&(at, len)| at..at + len).collect::<Vec<_>>(), indices);
         assert!(runs.windows(2).all(|pair| pair[0].0 + pair[0].1 != pair[1].0));
         assert!(runs.len() <= count * datatype.runs());
@@ -271,10 +272,9 @@ fn external32_reverses_each_number_and_comes_back() {
     });
 }
 
-fn offsets(datatype: &Ref<Datatype>, count: usize) -> Vec<(*mut u8, usize)> {
-    // SAFETY: the addresses are only compared.
-    let buffer = unsafe { Buffer::new(std::ptr::null_mut(), count, datatype) };
-    buffer.runs(0, buffer.bytes()).collect()
+fn offsets(datatype: &Ref<Datatype>, count: usize) -> Vec<(usize, usize)> {
+    let footprint = Footprint { origin: 0, count, datatype };
+    footprint.runs(0..footprint.bytes()).collect()
 }
 
 #[test]
@@ -291,8 +291,7 @@ fn a_serialized_type_comes_back_and_a_damaged_one_does_no_harm() {
         bytes[at..at + 8].copy_from_slice(&dice.pick(&[0, 1, 2, 3, 4, -1, 1 << 62, i64::MAX, i64::MIN]).to_le_bytes());
         if let Ok(damaged) = Datatype::deserialize(&bytes) {
             let span = damaged.span(1).unwrap();
-            // SAFETY: the addresses are only compared.
-            let runs = unsafe { Buffer::new(std::ptr::null_mut(), 1, &damaged) }.runs(0, damaged.size().min(1000));
+            let runs = Footprint { origin: 0, count: 1, datatype: &damaged }.runs(0..damaged.size().min(1000));
             assert!(
                 runs.map(|(at, len)| (at as isize, len as isize))
                     .all(|(at, len)| span.start <= at && at + len <= span.end)
@@ -312,9 +311,8 @@ fn a_huge_vector_is_small_and_seeks_at_once() {
     let mut bytes = Vec::new();
     huge.serialize(&mut bytes);
     assert!(bytes.len() < 100);
-    // SAFETY: the addresses are only compared.
-    let runs = unsafe { Buffer::new(std::ptr::null_mut(), 1, &huge) }.runs(huge.size() - 11, 11);
-    assert_eq!(runs.map(|(at, len)| (at.addr(), len)).collect::<Vec<_>>(), [((1 << 44) - 27, 3), ((1 << 44) - 16, 8)]);
+    let runs = Footprint { origin: 0, count: 1, datatype: &huge }.runs(huge.size() - 11..huge.size());
+    assert_eq!(runs.collect::<Vec<_>>(), [((1 << 44) - 27, 3), ((1 << 44) - 16, 8)]);
 }
 
 #[test]

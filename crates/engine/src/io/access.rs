@@ -93,7 +93,8 @@ impl Prepared {
             (Some((user, _)), Direction::Write) => Ok(user.get().bytes()),
             // SAFETY: so many bytes were read into the data.
             (Some((user, _)), Direction::Read) => unsafe {
-                self.view.representation.convert(Direction::Read, user.get(), self.data.get().address(), moved)
+                let scratch = self.data.get().host_bytes().expect("converted data is in our own memory");
+                self.view.representation.convert(Direction::Read, user.get(), scratch, moved)
             },
         }
     }

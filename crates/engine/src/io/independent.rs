@@ -40,7 +40,7 @@ impl Transfer<'_> {
     pub fn write(self) -> Result {
         // SAFETY: each source holds the bytes of its positions.
         unsafe {
-            if let Some(from) = self.data.contiguous() {
+            if let Some(from) = self.data.host_bytes() {
                 return self.write_runs(self.positions(), from);
             }
             let mut scratch = Scratch::default();
@@ -64,7 +64,7 @@ impl Transfer<'_> {
         let (mut sieve, mut stage) = (Scratch::default(), Scratch::default());
         // SAFETY: each target has room for the bytes of its positions.
         unsafe {
-            if let Some(into) = self.data.contiguous() {
+            if let Some(into) = self.data.host_bytes() {
                 return self.read_into(self.positions(), into, hints, &mut sieve);
             }
             for positions in self.stages() {
@@ -103,7 +103,9 @@ impl Transfer<'_> {
                     let sieve = sieve.room(span.len())?;
                     let file_end = span.start + self.storage.read(span.start, sieve, span.len())?;
                     let found = view.position_from(file_end, next..end) - next;
-                    view.at(sieve.wrapping_sub(span.start)).pack(next, into, found);
+                    view.at(sieve.expose_provenance().wrapping_sub(span.start))
+                        .in_host_memory()
+                        .pack(next, into, found);
                     found
                 } else {
                     self.read_runs(next..end, into)?

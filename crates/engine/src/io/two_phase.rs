@@ -163,12 +163,12 @@ impl<'a> Aggregation<'a> {
         let mut strips = vec![Strip::default(); incoming.iter().map(|share| share.strips).sum()];
 
         let memory = earlier.and_then(|()| {
-            let own = data.contiguous().map_or_else(|| self.packed.room(len), |start| Ok(start.wrapping_add(done)))?;
+            let own = data.host_bytes().map_or_else(|| self.packed.room(len), |start| Ok(start.wrapping_add(done)))?;
             let collected = self.collected.room(incoming.iter().map(|share| share.bytes).sum())?;
             Ok((own, collected, self.stretch.room(stretch.len())?))
         });
         let (own, collected, image) = collectives.agree(memory).await?;
-        let scattered = data.contiguous().is_none();
+        let scattered = data.host_bytes().is_none();
 
         // SAFETY: every array was sized by the shares that describe it, and outlives the collectives. Strips lie within
         // the stretch, and have as many bytes as their share.

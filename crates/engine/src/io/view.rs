@@ -1,14 +1,14 @@
 //! A file view (MPI 4.1 §14.3): which bytes of the file a process sees, as one stream.
 //!
 //! A *position* counts bytes of that stream, and an *offset* bytes of the file. The filetype, as it lies in the file, is
-//! traversed like a buffer whose address is the displacement.
+//! traversed as a footprint whose origin is the displacement.
 
 use std::ops::Range;
 
 use super::representation::Representation;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
-use crate::datatype::{Buffer, Datatype, Order, Predefined};
+use crate::datatype::{Datatype, Footprint, Order, Predefined};
 use crate::error;
 
 pub(super) struct View {
@@ -87,17 +87,15 @@ impl View {
         reach.ok_or_else(|| error!(Arg, "byte {end} of the view would lie outside the largest file"))
     }
 
-    /// The stream, as if the file were in memory from `origin` on.
-    pub fn at(&self, origin: *mut u8) -> Buffer<'_> {
+    /// The stream, if the first byte of the file is at `origin`.
+    pub fn at(&self, origin: usize) -> Footprint<'_> {
         let count = isize::MAX as usize / self.tile.size().max(1) + 1;
-        // SAFETY: it is never sent or received. Callers only list its runs, or pack and unpack a part that they hold.
-        unsafe { Buffer::new(origin.wrapping_add(self.displacement), count, &self.tile) }
+        Footprint { origin: origin.wrapping_add(self.displacement), count, datatype: &self.tile }
     }
 
     /// The ranges of offsets that hold these positions.
     pub fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let runs = self.at(std::ptr::null_mut()).runs(positions.start, positions.len());
-        runs.map(|(offset, len)| offset.addr()..offset.addr() + len)
+        self.at(0).runs(positions).map(|(offset, len)| offset..offset + len)
     }
 
     /// The offset of one position. The view must not be empty.
@@ -147,9 +145,9 @@ impl View {
 
     /// About how many runs these positions are.
     pub fn runs_in(&self, positions: Range<usize>) -> usize {
-        match self.at(std::ptr::null_mut()).contiguous() {
-            Some(_) => positions.len().min(1),
-            None => positions.len().div_ceil(self.tile.size() / self.tile.runs()),
+        match self.at(0).is_contiguous() {
+            true => positions.len().min(1),
+            false => positions.len().div_ceil(self.tile.size() / self.tile.runs()),
         }
     }
 }

@@ -12,8 +12,8 @@ const STAGE: usize = 7680;
 
 /// Combines arrays of one datatype. It keeps the operation and the type alive.
 ///
-/// Addresses are those that a user would pass: the type's displacements count from them. `left` is the operand from the
-/// lower ranks. A user's function runs inside these calls, so never make them inside the lane.
+/// `left` is the operand from the lower ranks. A user's function runs inside these calls, so never make them inside the
+/// lane.
 #[derive(Clone)]
 pub struct Reducer {
     kernel: Option<Kernel>,
@@ -48,43 +48,45 @@ impl Reducer {
     /// Sets `inout` to `input` op `inout`.
     ///
     /// # Safety
-    /// Each must hold `count` elements, and they must not overlap.
+    /// As for [`Reducer::combine`], and they must not overlap.
     #[inline]
-    pub unsafe fn apply(&self, input: *const u8, inout: *mut u8, count: usize) {
+    pub unsafe fn apply(&self, input: Buffer, inout: Buffer) {
         // SAFETY: the caller's promise.
-        unsafe { self.combine(input, inout, inout, count) }
+        unsafe { self.combine(input, inout, inout) }
     }
 
     /// Sets `out` to `left` op `right`.
     ///
     /// # Safety
-    /// Each must hold `count` elements. `out` may be the same as either of the others, but must not overlap them
-    /// otherwise.
+    /// `out` is empty or has the reducer's datatype, and the others hold as many such elements. It is writable, and may be
+    /// the same as either of them, but must not overlap them otherwise.
     #[inline]
-    pub unsafe fn combine(&self, left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+    pub unsafe fn combine(&self, left: Buffer, right: Buffer, out: Buffer) {
         // SAFETY: the caller's promise.
         unsafe {
-            let target = Buffer::new(out, count, &self.datatype);
-            match (self.kernel, target.contiguous()) {
-                (Some(kernel), Some(start)) => {
-                    let offset = start.addr().wrapping_sub(out.addr());
-                    kernel.combine(left.wrapping_add(offset), right.wrapping_add(offset), start, target.bytes());
-                }
-                _ => self.combine_slowly(left.cast_mut(), right.cast_mut(), target),
+            // With the one layout of `out`, it is looked at only once.
+            let (left, right) = (left.shaped_like(out), right.shaped_like(out));
+            match (self.kernel, left.host_bytes(), right.host_bytes(), out.host_bytes()) {
+                (Some(kernel), Some(left), Some(right), Some(into)) => kernel.combine(left, right, into, out.bytes()),
+                _ => self.combine_slowly(left.rebuilt(), right.rebuilt(), out.rebuilt()),
             }
         }
     }
 
     #[inline(never)]
-    unsafe fn combine_slowly(&self, left: *mut u8, right: *mut u8, out: Buffer) {
+    unsafe fn combine_slowly(&self, left: Buffer, right: Buffer, out: Buffer) {
         // SAFETY: the promise made to `combine`.
         unsafe {
-            let (left, right) = (out.moved_to(left), out.moved_to(right));
             match (&self.op.action, self.kernel) {
                 (_, Some(kernel)) => staged(kernel, left, right, out),
                 (Action::User { function, .. }, _) if out.count() > 0 => {
                     in_two_addresses(left, right, out, |input, inout| {
-                        function.call(input, inout, out.count(), out.datatype())
+                        function.call(
+                            input.pointer_for_callback(),
+                            inout.pointer_for_callback(),
+                            out.count(),
+                            out.datatype(),
+                        )
                     })
                 }
                 _ => {}
@@ -109,19 +111,19 @@ unsafe fn staged(kernel: Kernel, left: Buffer, right: Buffer, out: Buffer) {
 }
 
 /// Computes three addresses with a function that overwrites its right operand.
-unsafe fn in_two_addresses(left: Buffer, right: Buffer, out: Buffer, function: impl Fn(*const u8, *mut u8)) {
+unsafe fn in_two_addresses(left: Buffer, right: Buffer, out: Buffer, function: impl Fn(Buffer, Buffer)) {
     // SAFETY: the promise made to `combine`; the spare memory covers all that the elements do.
     unsafe {
         if out.address() == right.address() {
-            function(left.address(), out.address());
+            function(left, out);
         } else if out.address() != left.address() {
             out.copy_from(right);
-            function(left.address(), out.address());
+            function(left, out);
         } else {
             let spare = Spare::like(out, 1);
             let copy = spare.buffer(out, 0);
             copy.copy_from(right);
-            function(left.address(), copy.address());
+            function(left, copy);
             out.copy_from(copy);
         }
     }
@@ -145,7 +147,7 @@ impl Spare {
         let stride = (span.len() + 2 * margin).next_multiple_of(ALIGNMENT);
         let memory = Vec::<u8>::with_capacity(copies * stride + ALIGNMENT);
         let origin = margin as isize - span.start;
-        let padding = model.address().addr().wrapping_sub(memory.as_ptr().wrapping_offset(origin).addr()) % ALIGNMENT;
+        let padding = model.address().wrapping_sub(memory.as_ptr().wrapping_offset(origin).addr()) % ALIGNMENT;
         Self { memory, origin: origin + padding as isize, stride }
     }
 

@@ -9,12 +9,19 @@ use super::function::Real;
 use super::wide::{LongDouble, Quad};
 use super::*;
 use crate::base::error::Class;
-use crate::datatype::{Recipe, Unit};
+use crate::datatype::{Buffer, Recipe, Unit};
+
+/// # Safety
+/// As for [`Buffer::new`].
+unsafe fn elements<T>(reducer: &Reducer, start: *const T, count: usize) -> Buffer<'_> {
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::new(start.cast_mut().cast(), count, reducer.datatype()) }
+}
 
 fn reduce<T: Copy>(builtin: Builtin, element: Predefined, left: T, mut right: T) -> T {
     let reducer = Op::predefined(builtin).reducer(Datatype::predefined(element)).unwrap();
     // SAFETY: each test passes a `T` that is laid out as `element`.
-    unsafe { reducer.apply((&raw const left).cast(), (&raw mut right).cast(), 1) };
+    unsafe { reducer.apply(elements(&reducer, &raw const left, 1), elements(&reducer, &raw mut right, 1)) };
     right
 }
 
@@ -110,7 +117,7 @@ fn a_tie_goes_to_the_lower_index_and_padding_is_left_alone() {
         let mut right = [ShortInt(5, 0, 4); 3];
         let reducer = Op::predefined(builtin).reducer(Datatype::predefined(Predefined::ShortInt)).unwrap();
         // SAFETY: both hold three pairs.
-        unsafe { reducer.apply(left.as_ptr().cast(), right.as_mut_ptr().cast(), 3) };
+        unsafe { reducer.apply(elements(&reducer, left.as_ptr(), 3), elements(&reducer, right.as_mut_ptr(), 3)) };
         assert_eq!(right, [ShortInt(5, 0, 4), ShortInt(5, 0, 2), last]);
     }
     assert_eq!(reduce(Builtin::Minloc, Predefined::TwoReal, [1.0_f32, 8.0], [1.0, -2.0]), [1.0, -2.0]);
@@ -134,7 +141,10 @@ fn scattered_types_combine_into_any_operand() {
             let before = arrays[target].clone();
             let addresses = arrays.each_mut().map(|array| array.as_mut_ptr().cast::<u8>());
             // SAFETY: each holds one vector.
-            unsafe { op.reducer(&vector).unwrap().combine(addresses[0], addresses[1], addresses[target], 1) };
+            unsafe {
+                let [left, right, out] = [0, 1, target].map(|index| Buffer::new(addresses[index], 1, &vector));
+                op.reducer(&vector).unwrap().combine(left, right, out);
+            }
             let expected = (0..2 * BLOCKS).map(|at| if at % 2 == 0 { factor * at as i32 } else { before[at] });
             assert_eq!(arrays[target], expected.collect::<Vec<_>>());
         }

@@ -35,6 +35,10 @@ impl Packed {
         Ok(copy)
     }
 
+    pub fn start(&self) -> *const u8 {
+        self.0.as_ptr().cast()
+    }
+
     /// The value must be kept until the transfer that is given this is over.
     pub fn buffer(&self) -> Buffer<'_> {
         // SAFETY: the memory is this value's own.

@@ -189,7 +189,8 @@ pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) ->
             run += 1;
         }
         if let Some(route) = sender.route {
-            let data = sender.buffer.get().slice((first * sender.count) as isize, run * sender.count);
+            // SAFETY: `mark` has checked that these partitions exist.
+            let data = unsafe { sender.buffer.get().slice((first * sender.count) as isize, run * sender.count) };
             Note::send(route, sender.channel.0, [first, run, 0])?;
             let send = progress::send(route, sender.channel.0, data, Mode::Standard)?;
             round.sends.extend((send != Request::COMPLETE).then_some(send));
@@ -345,12 +346,13 @@ impl Receiver {
         let whole = self.buffer.get();
         let (range, size) = (sent.start.min(whole.bytes())..sent.end.min(whole.bytes()), whole.datatype().size());
         let mut staging = None;
-        let target = match whole.contiguous() {
+        let target = match whole.host_bytes() {
             _ if range.is_empty() => Buffer::empty(),
             // SAFETY: the range lies within the user's buffer.
             Some(start) => unsafe { Buffer::bytes_at(start.wrapping_add(range.start), range.len()) },
             None if range.start % size + range.end % size == 0 => {
-                whole.slice((range.start / size) as isize, range.len() / size)
+                // SAFETY: as above.
+                unsafe { whole.slice((range.start / size) as isize, range.len() / size) }
             }
             None => staging.insert(Packed::room(range.len())?).buffer(),
         };
@@ -367,7 +369,7 @@ impl Receiver {
             state.outcome = state.outcome.clone().and(request.finish().1);
             if let Some(staging) = staging {
                 // SAFETY: the staging area holds that range of the user's receive buffer.
-                unsafe { self.buffer.get().unpack(range.start, staging.buffer().address(), range.len()) };
+                unsafe { self.buffer.get().unpack(range.start, staging.start(), range.len()) };
             }
             let mut at = range.start;
             while at < range.end {

@@ -13,7 +13,7 @@ use super::window::attached::{self, Found};
 use super::window::{Flavor, Target, Window};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
-use crate::datatype::{Buffer, Datatype, Form, Predefined};
+use crate::datatype::{Buffer, Datatype, Footprint, Form, Predefined};
 use crate::error;
 use crate::op::{Builtin, Op};
 use crate::progress::{Owner, Request};
@@ -65,15 +65,14 @@ impl<'a> Place<'a> {
     }
 
     #[inline(always)]
-    fn at(self, address: usize) -> Buffer<'a> {
-        // SAFETY: callers have checked that the place lies in the window, and touch it only where that is mapped.
-        unsafe { Buffer::new(address as *mut u8, self.count, self.datatype) }
+    fn at(self, address: usize) -> Footprint<'a> {
+        Footprint { origin: address, count: self.count, datatype: self.datatype }
     }
 
-    /// Where a buffer's data is, if it is contiguous and has the same count and datatype.
+    /// Where a buffer's data is, if the CPU may copy it as it is, and it has the same count and datatype.
     #[inline(always)]
     fn twin(self, buffer: Buffer) -> Option<*mut u8> {
-        (buffer.count() == self.count && buffer.datatype().same(self.datatype)).then(|| buffer.contiguous())?
+        (buffer.count() == self.count && buffer.datatype().same(self.datatype)).then(|| buffer.host_bytes())?
     }
 }
 
@@ -101,7 +100,7 @@ impl Window {
     #[inline(always)]
     fn direct(&self, place: Place, len: usize) -> Option<(&Target, *mut u8)> {
         let target = self.targets.get(place.rank?)?;
-        let lb = place.at(0).contiguous()? as isize;
+        let lb = place.at(0).start()? as isize;
         // A negative start becomes one that no window has.
         let start = place.displacement.checked_mul(target.disp_unit as isize)?.checked_add(lb)? as usize;
         (place.displacement >= 0 && start.checked_add(len)? <= target.direct && self.epochs.admit(target))
@@ -182,15 +181,9 @@ impl Window {
     /// `MPI_Compare_and_swap`. The place has one element.
     ///
     /// # Safety
-    /// Each pointer leads to one element, and `result` is writable until the operation is complete.
+    /// Each buffer is one element of the place's datatype, and `result` is writable until the operation is complete.
     #[inline(always)]
-    pub unsafe fn compare_and_swap(
-        &self,
-        new: *const u8,
-        expected: *const u8,
-        result: *mut u8,
-        place: Place,
-    ) -> Result {
+    pub unsafe fn compare_and_swap(&self, new: Buffer, expected: Buffer, result: Buffer, place: Place) -> Result {
         let (datatype, len) = (place.datatype, place.datatype.size());
         if !matches!(datatype.element().map(Predefined::form), Some(Form::Integer(_) | Form::Logical(_) | Form::Byte))
             || datatype.is_derived()
@@ -199,7 +192,10 @@ impl Window {
         }
         // SAFETY: the caller's promise, and no integer is longer than the room for one.
         unsafe {
-            if let Some((target, data)) = self.direct(place, len) {
+            if let (Some(new), Some(expected), Some(result)) =
+                (new.host_bytes(), expected.host_bytes(), result.host_bytes())
+                && let Some((target, data)) = self.direct(place, len)
+            {
                 let (mut old, mut wanted) = ([0u8; LONGEST_COMPARED], [0u8; LONGEST_COMPARED]);
                 copy_bytes(expected, wanted.as_mut_ptr(), len);
                 target.header.accumulating().with(|| {
@@ -212,10 +208,14 @@ impl Window {
                 return Ok(());
             }
             let mut both = [0u8; 2 * LONGEST_COMPARED];
-            copy_bytes(new, both.as_mut_ptr(), len);
-            copy_bytes(expected, both.as_mut_ptr().add(len), len);
-            let (given, fetched) = (Buffer::new(both.as_mut_ptr(), 2, datatype), Buffer::new(result, 1, datatype));
-            self.fall_back(Action::CompareAndSwap, Some(given), Some(fetched), place).map(drop)
+            for (operand, into) in [(new, both.as_mut_ptr()), (expected, both.as_mut_ptr().add(len))] {
+                match operand.host_bytes() {
+                    Some(from) => copy_bytes(from, into, len),
+                    None => operand.pack(0, into, len),
+                }
+            }
+            let given = Buffer::new(both.as_mut_ptr(), 2, datatype);
+            self.fall_back(Action::CompareAndSwap, Some(given), Some(result), place).map(drop)
         }
     }
 
@@ -229,9 +229,7 @@ impl Window {
         place: Place,
     ) -> Result<Pending> {
         crate::sys::cpu::cold_path();
-        // SAFETY: they are the same buffers.
-        let [given, fetched] =
-            [given, fetched].map(|it| it.map(|it| unsafe { Buffer::new(it.address(), it.count(), it.datatype()) }));
+        let [given, fetched] = [given, fetched].map(|it| it.map(Buffer::rebuilt));
         let Place { rank, displacement, count, datatype, requester } = place;
         // The compiler would see through a plain copy, and put the original in memory on the fast path too.
         let displacement = std::hint::black_box(displacement);

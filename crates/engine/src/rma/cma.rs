@@ -84,8 +84,8 @@ struct Queue {
 
 /// How many runs of the target buffer there are in `len` bytes, at most.
 fn runs(operation: &Operation, len: usize) -> usize {
-    let datatype = operation.target.datatype();
-    operation.target.contiguous().map_or_else(|| len.div_ceil((datatype.size() / datatype.runs()).max(1)), |_| 1)
+    let datatype = operation.target.datatype;
+    if operation.target.is_contiguous() { 1 } else { len.div_ceil((datatype.size() / datatype.runs()).max(1)) }
 }
 
 impl Errands {
@@ -95,7 +95,7 @@ impl Errands {
     /// The target buffer lies in the window's memory at `site`.
     pub unsafe fn start(&self, courier: Courier, site: Site, operation: &Operation) -> Result {
         let mut queue = self.queue.lock();
-        let is_short = operation.target.contiguous().is_some() && operation.len.max(operation.given.bytes()) <= SHORT;
+        let is_short = operation.target.is_contiguous() && operation.len.max(operation.given.bytes()) <= SHORT;
         // On a crowded node the target is seldom running.
         if is_short && !runtime::is_crowded() && queue.is_heeded() {
             self.has_pending.store(true, Relaxed);

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::header::Header;
 use crate::base::error::{Error, Result};
-use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::datatype::{Buffer, Datatype, Footprint, Predefined};
 use crate::error;
 use crate::op::{Builtin, Op};
 use crate::sys::cma;
@@ -41,7 +41,7 @@ pub struct Operation<'a> {
     /// Where the target's old data goes.
     pub fetched: Option<Buffer<'a>>,
     /// At the address that it has in the [`Site`].
-    pub target: Buffer<'a>,
+    pub target: Footprint<'a>,
     /// How much of the target's stream is concerned.
     pub len: usize,
 }
@@ -82,12 +82,12 @@ impl Operation<'_> {
     /// # Safety
     /// The target buffer lies in the window's memory at `site`.
     pub unsafe fn perform(&self, site: Site) -> Result {
-        let is_packed = self.given.contiguous().is_some() && self.fetched.is_none_or(|it| it.contiguous().is_some());
+        let is_packed = self.given.host_bytes().is_some() && self.fetched.is_none_or(|it| it.host_bytes().is_some());
         // SAFETY: the caller's promise, and the user's for the origin's buffers.
         unsafe {
             match (self.action, self.fetched, site.process) {
-                (Action::Put, _, None) => self.target.copy_from(self.given),
-                (Action::Get, Some(fetched), None) => fetched.copy_from(self.target),
+                (Action::Put, _, None) => self.target.in_host_memory().copy_from(self.given),
+                (Action::Get, Some(fetched), None) => fetched.copy_from(self.target.in_host_memory()),
                 (Action::Put | Action::Get, ..) if is_packed => self.perform_piece(site, 0..self.len)?,
                 _ => self.pieces(PIECE).try_for_each(|range| self.perform_piece(site, range))?,
             }
@@ -100,7 +100,7 @@ impl Operation<'_> {
     pub unsafe fn perform_piece(&self, site: Site, range: Range<usize>) -> Result {
         let (mut packed, mut to_unpack) = (Scratch::new(), Scratch::new());
         let (start, len, part) = (range.start, range.len(), self.given_for(&range));
-        let fetched = match self.fetched.map(Buffer::contiguous) {
+        let fetched = match self.fetched.map(Buffer::host_bytes) {
             None => ptr::null_mut(),
             Some(Some(fetched)) => fetched.wrapping_add(start),
             Some(None) => room(&mut to_unpack, len),
@@ -108,13 +108,13 @@ impl Operation<'_> {
         // SAFETY: the ranges lie within their buffers, and each scratch has room for its range.
         unsafe {
             // Programs do fetch into the variable that held the operand, although the standard forbids it.
-            let in_place = self.given.contiguous().map(|given| given.wrapping_add(part.start));
+            let in_place = self.given.host_bytes().map(|given| given.wrapping_add(part.start));
             let given = in_place.filter(|&given| given != fetched).unwrap_or_else(|| {
                 self.given.pack(part.start, room(&mut packed, part.len()), part.len());
                 packed.as_mut_ptr()
             });
             site.apply(self.action, self.target, Piece { range, given, given_len: part.len(), fetched })?;
-            if let Some(scattered) = self.fetched.filter(|fetched| fetched.contiguous().is_none()) {
+            if let Some(scattered) = self.fetched.filter(|fetched| fetched.host_bytes().is_none()) {
                 scattered.unpack(start, fetched, len);
             }
         }
@@ -133,11 +133,12 @@ impl Site {
     ///
     /// # Safety
     /// `target` lies in the window's memory here, and the piece's range within it. The piece's pointers are valid.
-    pub unsafe fn apply(self, action: Action, target: Buffer, piece: Piece) -> Result {
+    pub unsafe fn apply(self, action: Action, target: Footprint, piece: Piece) -> Result {
         let (latch, range) = (self.header.accumulating(), &piece.range);
         // SAFETY: the caller's promise, and the scratch has room for the range.
         unsafe {
-            match (action, target.contiguous().filter(|_| self.process.is_none())) {
+            let mapped = if self.process.is_none() { target.in_host_memory().host_bytes() } else { None };
+            match (action, mapped) {
                 (Action::Put, _) => self.write(target, range, piece.given),
                 (Action::Get, _) => self.read(target, range, piece.fetched),
                 (_, Some(data)) => latch.with(|| piece.update(action, data.add(range.start))).map(drop),
@@ -153,22 +154,22 @@ impl Site {
         }
     }
 
-    unsafe fn read(self, target: Buffer, range: &Range<usize>, into: *mut u8) -> Result {
+    unsafe fn read(self, target: Footprint, range: &Range<usize>, into: *mut u8) -> Result {
         // SAFETY: passed on from `apply`.
         unsafe {
             let Some(process) = self.process else {
-                target.pack(range.start, into, range.len());
+                target.in_host_memory().pack(range.start, into, range.len());
                 return Ok(());
             };
             by_cma(target, range, into, |local, remote| cma::read(process, local, remote))
         }
     }
 
-    unsafe fn write(self, target: Buffer, range: &Range<usize>, from: *const u8) -> Result {
+    unsafe fn write(self, target: Footprint, range: &Range<usize>, from: *const u8) -> Result {
         // SAFETY: passed on from `apply`.
         unsafe {
             let Some(process) = self.process else {
-                target.unpack(range.start, from, range.len());
+                target.in_host_memory().unpack(range.start, from, range.len());
                 return Ok(());
             };
             by_cma(target, range, from, |local, remote| cma::write(process, local, remote))
@@ -199,18 +200,18 @@ impl Piece {
 
 /// Calls `transfer` on packed data here and the runs of `target` there, a bounded list at a time.
 fn by_cma(
-    target: Buffer,
+    target: Footprint,
     range: &Range<usize>,
     packed: *const u8,
     transfer: impl Fn(&mut [iovec], &mut [iovec]) -> io::Result<()>,
 ) -> Result {
     const RUNS_AT_A_TIME: usize = 1024;
     let mut local = packed as usize;
-    if let Some(start) = target.contiguous() {
-        let remote = cma::piece(start as usize + range.start, range.len());
+    if let Some(start) = target.start() {
+        let remote = cma::piece(start + range.start, range.len());
         return transfer(&mut [cma::piece(local, range.len())], &mut [remote]).map_err(unreachable_memory);
     }
-    let mut runs = target.runs(range.start, range.len()).map(|(address, len)| cma::piece(address as usize, len));
+    let mut runs = target.runs(range.clone()).map(|(address, len)| cma::piece(address, len));
     loop {
         let mut remote: Vec<_> = runs.by_ref().take(RUNS_AT_A_TIME).collect();
         let len = remote.iter().map(|run| run.iov_len).sum();

@@ -53,7 +53,7 @@ impl Record {
             (inputs[0].get().address(), inputs.iter().map(|input| input.get().bytes()).sum::<usize>());
         let envelope = peer.zip(*tag).map(|(peer, tag)| format!(" to rank {peer} with tag {tag}")).unwrap_or_default();
         check::fault(format_args!(
-            "{call}: rank {} {what} the send buffer of a pending {} on {}: {bytes} bytes at {address:p}{envelope}",
+            "{call}: rank {} {what} the send buffer of a pending {} on {}: {bytes} bytes at {address:#x}{envelope}",
             comm.team.rank(),
             self.call,
             check::name_of(comm),

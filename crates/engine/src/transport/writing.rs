@@ -59,7 +59,7 @@ impl Policy {
         });
         // SAFETY: the promise made to `pack`, and a piece fits the stage.
         unsafe {
-            if let Some(start) = buffer.contiguous() {
+            if let Some(start) = buffer.host_bytes() {
                 return self.write(way, timed, start.wrapping_add(offset), into, len);
             }
             if way != Copying::Streaming && timed.is_none() {

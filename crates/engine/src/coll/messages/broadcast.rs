@@ -104,7 +104,7 @@ impl Broadcast {
 
     fn body(&mut self, algorithm: Algorithm) -> Result<Execution> {
         let (buffer, length) = (self.buffer.get(), self.header.length);
-        let start = match buffer.contiguous() {
+        let start = match buffer.host_bytes() {
             Some(start) if length == buffer.bytes() => start,
             None if length == buffer.bytes() && !algorithm::cuts_broadcast(algorithm, length) => {
                 return self.spread(buffer, algorithm);

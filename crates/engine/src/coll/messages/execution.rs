@@ -190,7 +190,8 @@ impl Operands {
         };
         let size = region.datatype().size();
         debug_assert!(span.offset.is_multiple_of(size) && span.len.is_multiple_of(size));
-        region.slice((span.offset / size) as isize, span.len / size)
+        // SAFETY: a schedule's spans lie within their regions.
+        unsafe { region.slice((span.offset / size) as isize, span.len / size) }
     }
 }
 
@@ -306,7 +307,7 @@ impl Execution {
             Step::Combine { left, right, out } => {
                 let (reducer, out) = (self.operands.reducer.as_ref().expect("a reduction has one"), buffer(out));
                 // SAFETY: the three spans are equally long, and are the same or do not overlap.
-                unsafe { reducer.combine(buffer(left).address(), buffer(right).address(), out.address(), out.count()) };
+                unsafe { reducer.combine(buffer(left), buffer(right), out) };
             }
         }
         Ok(())

@@ -25,20 +25,25 @@ fn header_bytes(board: &Board) -> usize {
 /// How much of a post is asked for before its reader knows where its own block lies.
 const READ_AHEAD: usize = 1 << 10;
 
-fn block<'a>(blocks: &Blocks<'a>, rank: usize) -> Buffer<'a> {
-    blocks.block(rank).expect("the call has this buffer")
+/// # Safety
+/// As for [`Blocks::block`].
+unsafe fn block<'a>(blocks: &Blocks<'a>, rank: usize) -> Buffer<'a> {
+    // SAFETY: the caller's promise.
+    unsafe { blocks.block(rank) }.expect("the call has this buffer")
 }
 
 /// Posts a block for each other member, in the order of [`Board::others`], and gives the length of the post.
 fn post_each(board: &Board, turn: Turn, blocks: &Blocks) -> usize {
     let header = header_bytes(board);
-    let length = board.others().fold(header, |length, rank| length.saturating_add(block(blocks, rank).bytes()));
+    // SAFETY: there is a block for each member.
+    let block = |rank| unsafe { block(blocks, rank) };
+    let length = board.others().fold(header, |length, rank| length.saturating_add(block(rank).bytes()));
     let Some(cells) = board.cells(length).filter(|cells| length <= cells.capacity) else {
         turn.post(length);
         return length;
     };
     let (cell, mut end) = (turn.cell(cells, board.rank), header);
-    for (place, buffer) in board.others().map(|rank| block(blocks, rank)).enumerate() {
+    for (place, buffer) in board.others().map(block).enumerate() {
         // SAFETY: the header and all blocks fit the cell, which is aligned and not yet posted.
         unsafe {
             if let Some(before) = place.checked_sub(1) {
@@ -101,13 +106,16 @@ pub fn scatter(team: &Arc<Team>, board: &Board, call: &Call, root: usize) -> Res
         if !has_data(team, board, post_each(board, board.next_turn()?, &call.send)) {
             return Ok(false);
         }
-        keep(call, call.send.block(root), call.receive.block(0))?;
+        // SAFETY: the root sends a block to each member, and receives one.
+        let (given, own) = unsafe { (call.send.block(root), call.receive.block(0)) };
+        keep(call, given, own)?;
     } else {
         let (turn, length) = movement::follow(board, root)?;
         if !has_data(team, board, length) {
             return Ok(false);
         }
-        take(call, block(&call.receive, 0), root, own_block(board, turn, root, length))?;
+        // SAFETY: the receive buffer is one block.
+        take(call, unsafe { block(&call.receive, 0) }, root, own_block(board, turn, root, length))?;
     }
     Ok(true)
 }
@@ -133,17 +141,25 @@ fn collect(
 pub fn alltoall(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
     let turn = board.next_turn()?;
     let length = post_each(board, turn, if let Blocks::Absent = call.send { &call.receive } else { &call.send });
-    let receive = |rank, length| take(call, block(&call.receive, rank), rank, own_block(board, turn, rank, length));
+    // SAFETY: there is a block for each member.
+    let receive =
+        |rank, length| take(call, unsafe { block(&call.receive, rank) }, rank, own_block(board, turn, rank, length));
     if !collect(team, (board, turn), length, receive)? {
         return Ok(false);
     }
-    keep(call, call.send.block(board.rank), call.receive.block(board.rank)).map(|()| true)
+    // SAFETY: as above.
+    let (given, own) = unsafe { (call.send.block(board.rank), call.receive.block(board.rank)) };
+    keep(call, given, own).map(|()| true)
 }
 
 /// `MPI_Allgatherv`
 pub fn allgather(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
-    let (turn, own) = (board.next_turn()?, block(&call.receive, board.rank));
-    let given = call.send.block(0).unwrap_or(own);
+    // SAFETY: there is a block for each member.
+    let block = |rank| unsafe { block(&call.receive, rank) };
+    let (turn, own) = (board.next_turn()?, block(board.rank));
+    // SAFETY: the send buffer, if there is one, is one block.
+    let sent = unsafe { call.send.block(0) };
+    let given = sent.unwrap_or(own);
     match board.cells(given.bytes()).filter(|cells| given.bytes() <= cells.capacity) {
         Some(cells) => {
             // SAFETY: the block fits the cell, which is not yet posted.
@@ -152,11 +168,10 @@ pub fn allgather(team: &Arc<Team>, board: &Board, call: &Call) -> Result<bool> {
         }
         None => turn.post(given.bytes()),
     }
-    let receive = |rank, length| {
-        take(call, block(&call.receive, rank), rank, (turn.posted_cell(rank, length).expect("it fitted"), length))
-    };
+    let receive =
+        |rank, length| take(call, block(rank), rank, (turn.posted_cell(rank, length).expect("it fitted"), length));
     if !collect(team, (board, turn), given.bytes(), receive)? {
         return Ok(false);
     }
-    keep(call, call.send.block(0), Some(own)).map(|()| true)
+    keep(call, sent, Some(own)).map(|()| true)
 }

@@ -129,7 +129,7 @@ impl Cells<'_> {
     pub unsafe fn fill(self, into: *mut u8, buffer: Buffer, offset: usize, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match buffer.contiguous() {
+            match buffer.host_bytes() {
                 Some(start) if len <= INLINE => copy::small(start.wrapping_add(offset), into, len),
                 _ if len < LEAST_GAUGED => buffer.pack(offset, into, len),
                 _ => self.fill_long(into, buffer, offset, len),

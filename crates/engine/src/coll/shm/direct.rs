@@ -49,9 +49,10 @@ pub fn exchange(
 fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize, met: &mut Instant) -> Result<bool> {
     let length = receive.bytes();
     let pid = |rank: usize| board.members[rank].cma();
-    let is_able = receive.contiguous().is_some() && board.others().all(|rank| pid(rank).is_some());
+    let is_able = receive.host_bytes().is_some() && board.others().all(|rank| pid(rank).is_some());
     // The blocks need not be adjacent, so a member posts where its first is and how far apart they are.
-    let start = |buffer: Buffer, rank| block(buffer, rank).contiguous().map_or(0, |start| start as usize);
+    // SAFETY: both buffers have a block for each rank, and only those are read.
+    let start = |buffer: Buffer, rank| unsafe { block(buffer, rank) }.host_bytes().map_or(0, |start| start as usize);
     let mine =
         send.filter(|_| is_able).map_or([0; 2], |send| [start(send, 0), start(send, 1).wrapping_sub(start(send, 0))]);
 

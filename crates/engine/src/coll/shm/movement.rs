@@ -47,9 +47,12 @@ pub fn follow(board: &Board, root: usize) -> Result<(Turn<'_>, usize)> {
     Ok((turn, turn.await_root(root)?))
 }
 
+/// # Safety
+/// Equal blocks follow the first, as far as that of `rank`.
 #[inline]
-pub fn block(first: Buffer, rank: usize) -> Buffer {
-    first.slice((rank * first.count()) as isize, first.count())
+pub unsafe fn block(first: Buffer, rank: usize) -> Buffer {
+    // SAFETY: the caller's promise.
+    unsafe { first.slice((rank * first.count()) as isize, first.count()) }
 }
 
 /// Copies a part of the caller's own block. Between two scattered buffers it is all done with the first part.
@@ -60,7 +63,7 @@ pub fn block(first: Buffer, rank: usize) -> Buffer {
 unsafe fn copy_part(from: Buffer, into: Buffer, Part { offset, len, .. }: Part) {
     // SAFETY: the caller's promise.
     unsafe {
-        match (from.contiguous(), into.contiguous()) {
+        match (from.host_bytes(), into.host_bytes()) {
             (Some(start), _) => unpack(into, offset, start.wrapping_add(offset), len),
             (None, Some(start)) => from.pack(offset, start.wrapping_add(offset), len),
             (None, None) if offset == 0 => into.copy_from(from),
@@ -74,7 +77,7 @@ unsafe fn copy_part(from: Buffer, into: Buffer, Part { offset, len, .. }: Part) 
 pub unsafe fn unpack(buffer: Buffer, offset: usize, from: *const u8, len: usize) {
     // SAFETY: as for `Buffer::unpack`, and nothing here overlaps.
     unsafe {
-        match buffer.contiguous() {
+        match buffer.host_bytes() {
             Some(start) if len <= LINE => copy::small(from, start.wrapping_add(offset), len),
             _ => buffer.unpack(offset, from, len),
         }
@@ -116,7 +119,8 @@ pub fn gather(board: &Board, cells: Cells, receive: Buffer) -> Result {
 /// `send` is `None` in place, and otherwise as long as `receive`, which is the first block.
 #[inline]
 pub fn allgather(board: &Board, cells: Cells, send: Option<Buffer>, receive: Buffer) -> Result {
-    let own = block(receive, board.rank);
+    // SAFETY: the receive buffer has a block for each rank.
+    let own = unsafe { block(receive, board.rank) };
     // SAFETY: a part is within every block, and fits a cell.
     let offer =
         |part: Part| unsafe { cells.fill(part.in_cell(cells, board.rank), send.unwrap_or(own), part.offset, part.len) };

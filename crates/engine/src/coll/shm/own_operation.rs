@@ -44,7 +44,7 @@ unsafe fn fold<'a>(reducer: &Reducer, operand: &impl Fn(usize) -> Buffer<'a>, ra
     // SAFETY: the caller's promise.
     unsafe {
         let (left, right) = (fold(reducer, operand, lower), fold(reducer, operand, upper));
-        reducer.apply(left.address(), right.address(), right.count());
+        reducer.apply(left, right);
         right
     }
 }

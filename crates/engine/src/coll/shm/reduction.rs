@@ -52,14 +52,14 @@ impl Reduction<'_> {
     /// Prepares a part that only the caller will combine: a scattered input is packed into its cell.
     #[inline]
     fn keep(&self, part: Part) {
-        if self.input.contiguous().is_none() {
+        if self.input.host_bytes().is_none() {
             self.offer(part);
         }
     }
 
     #[inline(always)]
     fn operand(&self, part: Part, rank: usize) -> *const u8 {
-        match self.input.contiguous() {
+        match self.input.host_bytes() {
             Some(input) if rank == self.board.rank => input.wrapping_add(part.offset),
             _ => part.in_cell(self.cells, rank),
         }
@@ -68,7 +68,7 @@ impl Reduction<'_> {
     /// Combines a part that all have posted into its place in `output`.
     #[inline(always)]
     fn combine(&self, part: Part, output: Buffer) {
-        match output.contiguous() {
+        match output.host_bytes() {
             // SAFETY: the operands and the output have the part's whole elements, and only the input can be the output.
             Some(start) if self.board.size() == 2 => unsafe {
                 self.kernel.combine(
@@ -87,7 +87,7 @@ impl Reduction<'_> {
     fn combine_in_tiles(&self, part: Part, output: Buffer, ranks: usize) {
         for part in pieces(part.len, TILE).map(|(start, len)| part.cut(start..start + len)) {
             let mut tile = Tile::uninit();
-            let direct = output.contiguous().map(|start| start.wrapping_add(part.offset));
+            let direct = output.host_bytes().map(|start| start.wrapping_add(part.offset));
             let out = direct.unwrap_or(tile.as_mut_ptr().cast());
             // SAFETY: as in `combine`, and a tile has room for the part.
             unsafe {
@@ -132,7 +132,9 @@ impl Reduction<'_> {
     pub fn scatter(&self, output: Buffer, share: Range<usize>) -> Result {
         let (length, count) = (self.input.bytes(), self.input.count());
         let is_in_place = output.address() == self.input.address();
-        let shifted = output.slice(-(share.start.checked_div(output.datatype().size()).unwrap_or(0) as isize), count);
+        let before = share.start.checked_div(output.datatype().size()).unwrap_or(0);
+        // SAFETY: only the share is written, which is the output.
+        let shifted = unsafe { output.slice(-(before as isize), count) };
         let within = |part: Part| share.start.saturating_sub(part.offset)..share.end.saturating_sub(part.offset);
         let offer = |part: Part| {
             let mine = within(part);

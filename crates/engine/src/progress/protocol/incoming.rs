@@ -122,7 +122,7 @@ impl Lane {
         let buffer = entry.buffer();
         // SAFETY: the packet and the receive's buffer both hold `len` bytes.
         unsafe {
-            match buffer.contiguous() {
+            match buffer.host_bytes() {
                 Some(into) => copy::small(packet.data, into, len),
                 None => buffer.unpack(0, packet.data, len),
             }

@@ -93,7 +93,7 @@ pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
 #[inline(always)]
 fn send_small(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> bool {
     let len = buffer.bytes();
-    let Some(data) = buffer.contiguous().filter(|_| len <= INLINE && mode == Mode::Standard) else { return false };
+    let Some(data) = buffer.host_bytes().filter(|_| len <= INLINE && mode == Mode::Standard) else { return false };
     let pushed = lane::with_bias(
         #[inline(always)]
         |lane| {

@@ -123,7 +123,7 @@ impl Lane {
     /// Takes a short message straight from its ring, with no request, if nothing else is going on.
     #[inline(always)]
     fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
-        let (into, queue) = (buffer.contiguous()?, self.endpoint.ring_from(pattern.source?.1)?);
+        let (into, queue) = (buffer.host_bytes()?, self.endpoint.ring_from(pattern.source?.1)?);
         let is_busy = !self.matching.is_clear(pattern) || self.has_chores() || !self.tasks.is_empty();
         self.direct_receives = self.direct_receives.wrapping_add(1);
         // Now and then the long way is taken, or a steady stream from one peer would starve all others.
@@ -169,7 +169,7 @@ impl Lane {
         let Message { origin: Origin::Eager, envelope, len, ref data, .. } = self.messages[key as usize] else {
             return None;
         };
-        if data.len() < len || len > buffer.bytes() || buffer.contiguous().is_none() {
+        if data.len() < len || len > buffer.bytes() || buffer.host_bytes().is_none() {
             return None;
         }
         // SAFETY: the buffer has room for the data.

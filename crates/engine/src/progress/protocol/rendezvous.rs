@@ -170,12 +170,12 @@ impl Lane {
         let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
         let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
         let (place, claim) = if self.endpoint.is_off_node(offered.peer) {
-            let data = buffer.contiguous().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
+            let data = buffer.host_bytes().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
             // SAFETY: it is the send's buffer.
             let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
             (place, ClaimName::off_node(index, offered.generation))
         } else {
-            let place = buffer.contiguous().map(|address| Remote { address: address as u64, key: 0 });
+            let place = buffer.host_bytes().map(|address| Remote { address: address as u64, key: 0 });
             (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
         };
         let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
@@ -383,7 +383,7 @@ impl Lane {
         let entry = &self.entries[index];
         (self.claims.bytes >= LEAST_EXCHANGE || runtime::is_crowded())
             && entry.status.bytes >= LEAST_EXCHANGE
-            && entry.buffer().contiguous().is_some()
+            && entry.buffer().host_bytes().is_some()
     }
 
     /// Says whether it has read the whole message.
@@ -405,7 +405,7 @@ impl Lane {
 
     fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
         let entry = &self.entries[index];
-        let (Some(into), Some(off_node)) = (entry.buffer().contiguous(), self.endpoint.off_node()) else {
+        let (Some(into), Some(off_node)) = (entry.buffer().host_bytes(), self.endpoint.off_node()) else {
             return false;
         };
         // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
@@ -493,7 +493,7 @@ impl Lane {
         let (buffer, mut stage) = (self.entries[index].buffer(), Vec::<u8>::new());
         for offset in range.clone().step_by(FETCH_STEP) {
             let len = FETCH_STEP.min(range.end - offset);
-            let into = buffer.contiguous().map(|into| into.wrapping_add(offset));
+            let into = buffer.host_bytes().map(|into| into.wrapping_add(offset));
             stage.reserve(if into.is_none() { len } else { 0 });
             let local = &mut [cma::piece(into.unwrap_or(stage.as_mut_ptr()) as usize, len)];
             // SAFETY: the range is within the receive's buffer, and the stage has room for it.

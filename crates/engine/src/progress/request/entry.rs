@@ -160,7 +160,7 @@ impl Entry {
         let room = self.buffer().bytes();
         if len > room {
             self.error = Some(truncated(envelope, len, room));
-        } else if len < room && self.buffer().contiguous().is_none() {
+        } else if len < room && !self.buffer().is_contiguous() {
             self.error = mismatch(envelope, len, self.buffer());
         }
         (self.status, self.stage) = (Status::of(envelope, len.min(room)), Stage::None);

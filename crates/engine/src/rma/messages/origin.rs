@@ -60,7 +60,7 @@ struct Contact {
 
 /// Makes an operation's request, if it has an `owner` to want one.
 fn waiter(owner: Option<Owner>, rank: usize, operation: &Operation) -> Result<Option<Waiter>> {
-    let waiter = |request| Waiter { request, rank, address: operation.target.address() as usize };
+    let waiter = |request| Waiter { request, rank, address: operation.target.origin };
     owner.map(|owner| Request::new(owner, None).map(waiter)).transpose()
 }
 

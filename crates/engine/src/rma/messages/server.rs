@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use crate::base::error::Result;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Footprint};
 use crate::object::Team;
 use crate::progress::background::{self, Resumable};
 use crate::progress::{self, Awaited, Lane, Request};
@@ -193,7 +193,8 @@ impl Server {
                 // SAFETY: promised to `serve`, and a buffer that is not attached is not used.
                 let transfer = unsafe {
                     order::with_area(bytes, |area| {
-                        let area = if self.admit(lane, origin, area)? { area } else { Buffer::empty() };
+                        let area =
+                            if self.admit(lane, origin, area)? { area.in_host_memory() } else { Buffer::empty() };
                         Ok(match command {
                             Command::Receive => origin.receive_data(lane, Flow::Put, area),
                             _ => origin.send_data(lane, Flow::Get, area),
@@ -249,12 +250,12 @@ impl Server {
     }
 
     /// Whether the buffer lies in the window. If not, the origin is told.
-    fn admit(&self, lane: &mut Lane, origin: Courier, buffer: Buffer) -> Result<bool> {
+    fn admit(&self, lane: &mut Lane, origin: Courier, buffer: Footprint) -> Result<bool> {
         if !self.checks_ranges {
             return Ok(true);
         }
-        let span = buffer.datatype().span(buffer.count()).expect("the origin has checked it");
-        let [low, high] = [span.start, span.end].map(|offset| buffer.address().wrapping_offset(offset) as usize);
+        let span = buffer.datatype.span(buffer.count).expect("the origin has checked it");
+        let [low, high] = [span.start, span.end].map(|offset| buffer.origin.wrapping_add_signed(offset));
         let Found::Gap(gap) = attached::find(self.own, self.header.listing(), buffer, low..high)? else {
             return Ok(true);
         };

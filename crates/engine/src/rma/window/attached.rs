@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::memory;
 use super::regions::{self, Index, Region, WORDS_PER_NODE};
 use crate::base::error::Result;
-use crate::datatype::Buffer;
+use crate::datatype::Footprint;
 use crate::error;
 use crate::rma::header::Listing;
 use crate::transport::Neighbor;
@@ -87,14 +87,14 @@ impl Attached {
 }
 
 /// Looks up a buffer of `owner`, whose data lies within `span`.
-pub fn find(owner: &Neighbor, listing: &Listing, buffer: Buffer, span: Range<usize>) -> Result<Found> {
+pub fn find(owner: &Neighbor, listing: &Listing, buffer: Footprint, span: Range<usize>) -> Result<Found> {
     listing.latch.with(|| {
         let table = match listing.len.load(Relaxed) {
             0 => &[],
             // SAFETY: the owner has that many words there, and changes them only under the latch.
             len => unsafe { slice::from_raw_parts(owner.address(listing.offset.load(Relaxed))?.cast(), len) },
         };
-        let runs = || buffer.runs(0, buffer.bytes()).map(|(start, len)| start as usize..start as usize + len);
+        let runs = || buffer.runs(0..buffer.bytes()).map(|(start, len)| start..start + len);
         Ok(search(|address| regions::holding(table, listing.classes.load(Relaxed), address), span, runs))
     })
 }

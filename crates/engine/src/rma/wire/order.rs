@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 
 use crate::base::error::{Class, Result};
-use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::datatype::{Datatype, Footprint, Predefined};
 use crate::op::Builtin;
 use crate::rma::operation::{Action, Operation, PIECE, Piece, Scratch, Site};
 
@@ -77,8 +77,8 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn new(operation: &'a Operation<'a>) -> Self {
         let mut layout = Vec::new();
-        if operation.target.contiguous().is_none() {
-            operation.target.datatype().serialize(&mut layout);
+        if !operation.target.is_contiguous() {
+            operation.target.datatype.serialize(&mut layout);
         }
         static OPERATIONS: AtomicU32 = AtomicU32::new(0);
         let number = if operation.len > LEAST_CUT { OPERATIONS.fetch_add(1, Relaxed) % (u32::MAX / 2) + 1 } else { 0 };
@@ -96,7 +96,7 @@ impl<'a> Writer<'a> {
         let Operation { action, given, fetched, target, len } = *self.operation;
         let part = self.operation.given_for(piece);
         let head = Head {
-            address: target.contiguous().unwrap_or(target.address()) as usize,
+            address: target.start().unwrap_or(target.origin),
             len: piece.len() as u32,
             given_len: part.len() as u32,
             action: action.encode(),
@@ -111,7 +111,7 @@ impl<'a> Writer<'a> {
             out.set_len(out.len() + part.len());
         }
         if !self.layout.is_empty() || piece.len() < len {
-            let count = if self.layout.is_empty() { len } else { target.count() };
+            let count = if self.layout.is_empty() { len } else { target.count };
             out.extend_from_slice(bytes_of::<Position>(&[count, piece.start]));
             out.extend_from_slice(&self.layout);
         }
@@ -162,27 +162,27 @@ impl<'a> Order<'a> {
         &self,
         site: Site,
         fetched: *mut u8,
-        admit: impl FnOnce(Buffer) -> Result<bool>,
+        admit: impl FnOnce(Footprint) -> Result<bool>,
     ) -> Result<bool> {
-        let (address, len) = (self.head.address as *mut u8, self.head.len as usize);
+        let (address, len) = (self.head.address, self.head.len as usize);
         let (given, scatter) = self.rest.split_at(self.head.given_len as usize);
         let fetched = if self.head.fetches != 0 { fetched } else { ptr::null_mut() };
         let piece = |start| Piece { range: start..start + len, given: given.as_ptr(), given_len: given.len(), fetched };
         let action = Action::decode(self.head.action);
         // SAFETY: the caller's promise.
         unsafe {
-            let apply = |target: Buffer, start| match admit(target)? {
+            let apply = |target: Footprint, start| match admit(target)? {
                 true => site.apply(action, target, piece(start)).and(Ok(true)),
                 false => Ok(false),
             };
             let Some((position, layout)) = scatter.split_at_checked(size_of::<Position>()) else {
-                return apply(Buffer::bytes_at(address, len), 0);
+                return apply(Footprint::bytes_at(address, len), 0);
             };
             let [count, start]: Position = pod_read_unaligned(position);
             if layout.is_empty() {
-                return apply(Buffer::bytes_at(address, count), start);
+                return apply(Footprint::bytes_at(address, count), start);
             }
-            apply(Buffer::new(address, count, &Datatype::deserialize(layout)?), start)
+            apply(Footprint { origin: address, count, datatype: &Datatype::deserialize(layout)? }, start)
         }
     }
 }
@@ -191,20 +191,20 @@ impl<'a> Order<'a> {
 /// its datatype unless it is so many bytes.
 pub fn write_area(operation: &Operation, out: &mut Scratch) {
     let Operation { target, len, .. } = *operation;
-    let (address, count) = target.contiguous().map_or((target.address(), target.count()), |start| (start, len));
-    out.extend_from_slice(bytes_of(&[address as usize, count]));
+    let (address, count) = target.start().map_or((target.origin, target.count), |start| (start, len));
+    out.extend_from_slice(bytes_of(&[address, count]));
     out.extend_from_slice(&Writer::new(operation).layout);
 }
 
-/// # Safety
-/// The area is meant for this process, and `work` uses the buffer only if it lies in the window.
-pub unsafe fn with_area<R>(area: &[u8], work: impl FnOnce(Buffer) -> Result<R>) -> Result<R> {
+/// Reads what [`write_area`] wrote.
+pub fn with_area<R>(area: &[u8], work: impl FnOnce(Footprint) -> Result<R>) -> Result<R> {
     let (words, layout) = area.split_at(size_of::<[usize; 2]>());
     let [address, count]: [usize; 2] = pod_read_unaligned(words);
     let datatype = (!layout.is_empty()).then(|| Datatype::deserialize(layout)).transpose()?;
-    // SAFETY: the caller's promise.
-    work(unsafe {
-        Buffer::new(address as *mut u8, count, datatype.as_ref().unwrap_or(Datatype::predefined(Predefined::Byte)))
+    work(Footprint {
+        origin: address,
+        count,
+        datatype: datatype.as_ref().unwrap_or(Datatype::predefined(Predefined::Byte)),
     })
 }
 

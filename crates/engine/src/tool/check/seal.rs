@@ -35,7 +35,7 @@ impl Seal {
 }
 
 fn is_unmapped(buffer: Buffer) -> bool {
-    let Some(start) = buffer.contiguous().filter(|_| buffer.bytes() >= UNMAPPABLE) else { return false };
+    let Some(start) = buffer.host_bytes().filter(|_| buffer.bytes() >= UNMAPPABLE) else { return false };
     let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().expect("Linux has pages") as usize;
     let before = start.addr() % page;
     // SAFETY: with this flag the call only looks whether the range is mapped.
