@@ -27,6 +27,11 @@ pub struct State {
     calls_ahead: AtomicU32,
 }
 
+/// Whether the team's members on this node share their CPUs, as far as they are sure to agree on it.
+pub fn is_crowded(team: &Team) -> bool {
+    runtime::is_agreed_crowded() && team.group().session.is_none() && team.group().peers().all(Peer::is_of_our_job)
+}
+
 impl State {
     #[inline]
     pub fn of(team: &Team) -> &Self {
@@ -40,11 +45,7 @@ impl State {
         let may_share = is_ordinary && across.is_none();
         let shares =
             Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
-        let is_crowd = may_share
-            && team.size() > select::FLAT_RANKS
-            && team.group().session.is_none()
-            && runtime::is_agreed_crowded()
-            && team.group().peers().all(Peer::is_of_our_job);
+        let is_crowd = may_share && team.size() > select::FLAT_RANKS && is_crowded(team);
         team.collectives.get_or_init(|| Self {
             shares,
             board: shm::Lazy::default(),

@@ -284,8 +284,11 @@ impl Endpoint {
         if pushed && room.span.is_some() {
             let written = link.written();
             link.lease.occupy(room.len, written);
-            if offset + room.len == buffer.bytes() && link.policy.writes_through_cache() {
-                self.pool.claim_ahead(&link.lease, buffer.bytes().min(writing::LONGEST_CHUNK / 4));
+            if offset + room.len == buffer.bytes()
+                && let Some(next) = self.pool.span(&link.lease, buffer.bytes().min(writing::LONGEST_CHUNK / 4))
+                && link.policy.wants_lines(next.address, next.len)
+            {
+                next.claim_lines();
             }
         }
         pushed

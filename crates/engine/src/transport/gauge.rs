@@ -9,7 +9,7 @@ use std::time::Duration;
 const TIMED_EVERY: u64 = 8;
 
 /// A way that is twice as dear as the best is tried again after twice this many uses, and so on. So trials cost about 1%.
-const PATIENCE: u64 = 64;
+const PATIENCE: u64 = 128;
 
 /// A way seems at most this many times as dear as the best. More is put down to a disturbance.
 const MOST_EXCESS: u64 = 6;
@@ -53,6 +53,12 @@ impl<const WAYS: usize> Gauge<WAYS> {
     pub fn choose(&mut self) -> (usize, bool) {
         self.uses += 1;
         if self.uses < self.due { (self.best, false) } else { (self.choose_to_time(), true) }
+    }
+
+    /// The way for a use that cannot be timed.
+    pub fn choose_best(&mut self) -> usize {
+        self.uses += 1;
+        self.best
     }
 
     fn choose_to_time(&mut self) -> usize {

@@ -1,6 +1,7 @@
 //! How to write data that another core will read. The ways differ up to fourfold, and each is the best somewhere.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Instant;
 
@@ -13,6 +14,12 @@ use crate::sys::copy;
 
 /// Below this, data is written through the cache, and not timed.
 pub const LEAST_GAUGED: usize = 2 << 10;
+
+/// Short writes have a choice of their own, since the wait that ends a write around the cache weighs more in them.
+const LEAST_LONG: usize = 8 << 10;
+
+/// The writes after which the memory for one reader has been used again, as a rule.
+const LONGEST_LAP: u32 = 128;
 
 /// Scattered data is packed this much at a time, within the first-level cache.
 const STAGE: usize = 16 << 10;
@@ -31,12 +38,57 @@ pub fn chunk(whole: usize) -> usize {
 
 /// Writes for one reader, or for a team's, in the way that has lately been quickest.
 #[derive(Default)]
-pub struct Policy(Gauge<{ WAYS.len() }>);
+pub struct Policy {
+    /// For writes below [`LEAST_LONG`], and for the others.
+    choices: [Choice; 2],
+}
+
+/// What a write costs depends on where the last one to its place has left the lines. So a way is timed only where it
+/// has written before: otherwise the way in use would make the others seem dear.
+#[derive(Default)]
+struct Choice {
+    gauge: Gauge<{ WAYS.len() }>,
+    rehearsal: Option<Rehearsal>,
+}
+
+/// A way that has written to `place`, and is timed when that comes round again.
+struct Rehearsal {
+    way: usize,
+    place: Range<usize>,
+    /// After so many writes to other places it is timed anyway.
+    patience: u32,
+}
+
+impl Rehearsal {
+    fn is_due(&self, place: &Range<usize>) -> bool {
+        self.patience == 0 || self.place.contains(&place.start.midpoint(place.end))
+    }
+}
+
+impl Choice {
+    /// The way for a write to `place`, and whether to time it.
+    fn choose(&mut self, place: Range<usize>) -> (usize, bool) {
+        if let Some(rehearsal) = self.rehearsal.take_if(|rehearsal| rehearsal.is_due(&place)) {
+            return (rehearsal.way, true);
+        }
+        if let Some(rehearsal) = &mut self.rehearsal {
+            rehearsal.patience -= 1;
+            return (self.gauge.choose_best(), false);
+        }
+        let (way, is_wanted) = self.gauge.choose();
+        self.rehearsal = is_wanted.then_some(Rehearsal { way, place, patience: LONGEST_LAP });
+        (way, false)
+    }
+}
 
 impl Policy {
-    /// Whether the lines that are written stay in this core's cache.
-    pub fn writes_through_cache(&self) -> bool {
-        forced().unwrap_or(WAYS[self.0.best()]) != Copying::Streaming
+    /// Whether it pays to take these lines into this core's cache before the next write. It would hide their cost from a
+    /// write that is timed.
+    pub fn wants_lines(&self, into: *mut u8, len: usize) -> bool {
+        let (choice, place) = (&self.choices[class(len)], into.addr()..into.addr() + len);
+        len < LEAST_GAUGED
+            || forced().unwrap_or(WAYS[choice.gauge.best()]) != Copying::Streaming
+                && !choice.rehearsal.as_ref().is_some_and(|rehearsal| rehearsal.is_due(&place))
     }
 
     /// Writes `len` of `buffer`'s packed bytes, from `offset` on. Later stores come after these.
@@ -54,8 +106,8 @@ impl Policy {
     #[inline(never)]
     unsafe fn pack_long(&mut self, buffer: Buffer, offset: usize, into: *mut u8, len: usize) {
         let (way, timed) = forced().map(|way| (way, None)).unwrap_or_else(|| {
-            let (index, is_timed) = self.0.choose();
-            (WAYS[index], is_timed.then_some(index))
+            let (index, is_timed) = self.choices[class(len)].choose(into.addr()..into.addr() + len);
+            (WAYS[index], is_timed.then_some((class(len), index)))
         });
         // SAFETY: the promise made to `pack`, and a piece fits the stage.
         unsafe {
@@ -74,10 +126,17 @@ impl Policy {
         }
     }
 
-    /// `timed` is the way's place in [`WAYS`], if the gauge wants to know.
+    /// `timed` is the [`class`] and the way's place in [`WAYS`], if the gauge wants to know.
     #[inline(always)]
-    unsafe fn write(&mut self, way: Copying, timed: Option<usize>, from: *const u8, into: *mut u8, len: usize) {
-        let started = timed.map(|index| (index, Instant::now()));
+    unsafe fn write(
+        &mut self,
+        way: Copying,
+        timed: Option<(usize, usize)>,
+        from: *const u8,
+        into: *mut u8,
+        len: usize,
+    ) {
+        let started = timed.map(|timed| (timed, Instant::now()));
         // SAFETY: the promise made to `pack`.
         unsafe {
             match way {
@@ -86,7 +145,7 @@ impl Policy {
                 Copying::Vector | Copying::Auto => copy::claiming_ahead(from, into, len),
             }
         }
-        if let Some((index, started)) = started {
+        if let Some(((class, index), started)) = started {
             // The stores that are still in the core's buffer count too.
             fence(Ordering::SeqCst);
             // What goes around the cache costs its reader more as well, and far more if they share a core.
@@ -95,9 +154,13 @@ impl Policy {
                 Copying::Streaming => 5,
                 _ => 4,
             };
-            self.0.record(index, started.elapsed() * quarters / 4, len);
+            self.choices[class].gauge.record(index, started.elapsed() * quarters / 4, len);
         }
     }
+}
+
+fn class(len: usize) -> usize {
+    usize::from(len >= LEAST_LONG)
 }
 
 fn forced() -> Option<Copying> {

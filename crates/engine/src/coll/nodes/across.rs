@@ -69,6 +69,6 @@ impl Across {
 
     pub fn board(&self, team: &Arc<Team>) -> Option<&(Board, Arc<Layout>)> {
         let make = |pages| (Board::new(team, pages), Arc::new(self.layout.of_leaders()));
-        self.board.get().or_else(|| self.board.want(team, Board::BYTES, make))
+        self.board.get().or_else(|| self.board.want(team, Board::bytes(team), make))
     }
 }

@@ -4,7 +4,8 @@
 //! next slot: a stamp, its call's collective and length, and up to [`INLINE`] bytes in the same cache line. Longer data
 //! goes in the member's cell for that slot. Each word has one writer, and readers never write.
 //!
-//! A member may run up to [`SLOTS`] turns ahead of the slowest, and no further: that is all the buffering there is.
+//! A member may run as many turns ahead of the slowest as it has slots, or cells if it writes to those, and no further:
+//! that is all the buffering there is.
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::coll::Purpose;
 use crate::coll::call::size_mismatch;
 use crate::coll::select::Collective;
+use crate::coll::state::is_crowded;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::{Space, Team};
@@ -28,13 +30,18 @@ use crate::transport::shm::neighbor::Neighbor;
 use crate::transport::writing::{LEAST_GAUGED, Policy};
 use crate::transport::{Doorbell, Peer};
 
-const SLOTS: u64 = 32;
+/// How many cells of each size a member has, and how many slots.
+const DEPTH: u64 = 32;
+
+/// The slots of members that share their CPUs, where catching up takes a switch of processes. On 8 ranks and two cores
+/// a flood of scans spends two thirds of its time on those with 32 slots (AMD EPYC, Zen 3).
+const CROWDED_DEPTH: u64 = 256;
 
 /// A member may read its latest turns, so many of them, so that it can post one piece before it takes the one before.
 const OPEN_TURNS: u64 = 2;
 
 /// A member tells how far it has come only this often, so that the line seldom moves.
-const REPORT_EVERY: u64 = SLOTS / 4;
+const REPORT_EVERY: u64 = DEPTH / 4;
 
 /// How many turns early the posts of a member that runs ahead are fetched: about one hand-over's worth.
 const READ_AHEAD: u64 = 6;
@@ -98,10 +105,9 @@ struct Slot {
 
 const _: () = assert!(size_of::<Slot>() == LINE);
 
-/// One member's part of the board.
+/// What follows the slots in one member's part of the board.
 #[repr(C)]
 pub struct Page {
-    slots: [Slot; SLOTS as usize],
     /// The member reads nothing of the turns up to this one any more.
     finished: Padded<AtomicU64>,
     /// How many nonblocking barriers the member has entered.
@@ -117,6 +123,8 @@ pub struct Cells<'a> {
     bases: &'a [*mut u8],
     stride: usize,
     pub capacity: usize,
+    /// One less than their number.
+    mask: u64,
     policy: &'a Mutex<Policy>,
 }
 
@@ -151,6 +159,8 @@ pub struct Board {
     /// The team's, by which a long wait is explained.
     context: u32,
     pages: SharedBlocks,
+    /// One less than the number of slots.
+    mask: u64,
     /// By rank.
     pub members: Box<[&'static Neighbor]>,
     /// Those of the other members.
@@ -167,10 +177,17 @@ pub struct Board {
 }
 
 impl Board {
-    pub const BYTES: usize = size_of::<Page>();
-
     /// The most data that goes in one turn.
     pub const LONGEST_POST: usize = CELL_SIZES[CELL_SIZES.len() - 1];
+
+    fn depth(team: &Team) -> u64 {
+        if is_crowded(team) { CROWDED_DEPTH } else { DEPTH }
+    }
+
+    /// What each member has to claim for it.
+    pub fn bytes(team: &Team) -> usize {
+        Self::depth(team) as usize * size_of::<Slot>() + size_of::<Page>()
+    }
 
     /// Its members are the team's ranks on this node.
     pub fn new(team: &Team, pages: SharedBlocks) -> Self {
@@ -184,6 +201,7 @@ impl Board {
             rank,
             context: team.context(Space::User),
             pages,
+            mask: Self::depth(team) - 1,
             members,
             doorbells,
             turn,
@@ -209,8 +227,8 @@ impl Board {
 
     #[inline]
     pub fn page(&self, rank: usize) -> &Page {
-        // SAFETY: the claim keeps a zeroed block of `BYTES` for each rank, and a page has only atomics and cells.
-        unsafe { &*self.pages.bases[rank].cast() }
+        // SAFETY: the claim keeps a zeroed block of `Board::bytes` for each rank, and a page has only atomics.
+        unsafe { &*self.pages.bases[rank].cast::<Slot>().add(self.mask as usize + 1).cast() }
     }
 
     /// Makes progress until `done`, which one `member`, or all, will bring about.
@@ -240,11 +258,12 @@ impl Board {
     pub fn cells(&self, bytes: usize) -> Option<Cells<'_>> {
         let policy = &self.policy;
         if bytes <= INLINE {
-            return Some(Cells { bases: &self.pages.bases, stride: size_of::<Slot>(), capacity: INLINE, policy });
+            let (bases, mask) = (&self.pages.bases, self.mask);
+            return Some(Cells { bases, stride: size_of::<Slot>(), capacity: INLINE, mask, policy });
         }
         let size = Self::size_for(bytes);
         let (bases, capacity) = (&self.cells[size].get()?.bases, CELL_SIZES[size]);
-        Some(Cells { bases, stride: capacity, capacity, policy })
+        Some(Cells { bases, stride: capacity, capacity, mask: DEPTH - 1, policy })
     }
 
     /// Whether one of [`Board::cells`] holds all of `bytes`.
@@ -256,30 +275,47 @@ impl Board {
     /// Notes that [`Board::cells`] had none for `bytes`. All members must call this at the same points.
     pub fn want_cells(&self, team: &Arc<Team>, bytes: usize) {
         let size = Self::size_for(bytes);
-        self.cells[size].want(team, SLOTS as usize * CELL_SIZES[size], |claim| claim);
+        self.cells[size].want(team, DEPTH as usize * CELL_SIZES[size], |claim| claim);
     }
 
     /// Begins the caller's next turn, once its slot and cells are free.
     #[inline]
     pub fn next_turn(&self) -> Result<Turn<'_>> {
+        self.next_turn_within(DEPTH)
+    }
+
+    /// Like [`Board::next_turn`], for a caller that writes to no other cells than these.
+    #[inline]
+    pub fn next_turn_in(&self, cells: Cells) -> Result<Turn<'_>> {
+        self.next_turn_within(cells.mask + 1)
+    }
+
+    /// Like [`Board::next_turn`], for a caller that writes to no cell.
+    #[inline]
+    pub fn next_bare_turn(&self) -> Result<Turn<'_>> {
+        self.next_turn_within(self.mask + 1)
+    }
+
+    #[inline(always)]
+    fn next_turn_within(&self, lead: u64) -> Result<Turn<'_>> {
         let number = self.turn.load(Relaxed) + 1;
         self.turn.store(number, Relaxed);
         if number.is_multiple_of(REPORT_EVERY) {
             // Release: pairs with the Acquire in `await_room`. Posting this turn rings the others.
             self.page(self.rank).finished.store(number - OPEN_TURNS, Release);
         }
-        if number > self.all_finished.load(Relaxed) + SLOTS {
-            self.await_room(number)?;
+        if number > self.all_finished.load(Relaxed) + lead {
+            self.await_room(number, lead)?;
         }
         Ok(Turn { board: self, number })
     }
 
     #[inline(never)]
-    fn await_room(&self, number: u64) -> Result {
+    fn await_room(&self, number: u64, lead: u64) -> Result {
         let slowest = || self.others().map(|rank| self.page(rank).finished.load(Acquire)).min().unwrap_or(number);
         self.wait(None, || {
             self.all_finished.store(slowest(), Relaxed);
-            number <= self.all_finished.load(Relaxed) + SLOTS
+            number <= self.all_finished.load(Relaxed) + lead
         })
     }
 }
@@ -293,18 +329,23 @@ pub struct Turn<'a> {
 
 impl Turn<'_> {
     #[inline]
-    fn index(self) -> usize {
+    fn index(self, mask: u64) -> usize {
         // A permutation of each lap with no constant stride, or a reader's processor would fetch slots before they are
         // written, and the writer would have to take them back.
-        let place = self.number % SLOTS;
-        (place * (2 * place + 13) % SLOTS) as usize
+        (self.number.wrapping_mul(2 * self.number + 13) & mask) as usize
+    }
+
+    #[inline]
+    fn slot(&self, rank: usize) -> &Slot {
+        // SAFETY: each rank's block starts with that many slots, which began as zeros and have only an atomic and a cell.
+        unsafe { &*self.board.pages.bases[rank].cast::<Slot>().add(self.index(self.board.mask)) }
     }
 
     /// The cell of `rank`. The caller may write its own until it posts, and read any that was posted while the
     /// turn is one of its [`OPEN_TURNS`].
     #[inline]
     pub fn cell(self, cells: Cells, rank: usize) -> *mut u8 {
-        cells.bases[rank].wrapping_add(self.index() * cells.stride)
+        cells.bases[rank].wrapping_add(self.index(cells.mask) * cells.stride)
     }
 
     /// The cell in which `rank` has posted `bytes`, if there are cells for so many.
@@ -322,13 +363,13 @@ impl Turn<'_> {
     /// Puts two words in the caller's slot, before it posts.
     pub fn write_words(self, words: [usize; 2]) {
         // SAFETY: a slot is aligned and has room, and nobody reads it before it is posted.
-        unsafe { self.board.page(self.board.rank).slots[self.index()].data.get().cast::<[usize; 2]>().write(words) }
+        unsafe { self.slot(self.board.rank).data.get().cast::<[usize; 2]>().write(words) }
     }
 
     /// The words that `rank` has posted.
     pub fn words(self, rank: usize) -> [usize; 2] {
         // SAFETY: a slot is aligned and initialised, and stays as it was posted while the turn is open.
-        unsafe { self.board.page(rank).slots[self.index()].data.get().cast::<[usize; 2]>().read() }
+        unsafe { self.slot(rank).data.get().cast::<[usize; 2]>().read() }
     }
 
     /// Posts the turn, as part of a call whose data has `length` bytes.
@@ -336,7 +377,7 @@ impl Turn<'_> {
     pub fn post(self, length: usize) {
         let word = self.number << STAMP_SHIFT | self.notice(length).0;
         // Release: pairs with the Acquire in `posted`.
-        self.board.page(self.board.rank).slots[self.index()].stamp_and_notice.store(word, Release);
+        self.slot(self.board.rank).stamp_and_notice.store(word, Release);
         self.board.ring();
         // Taking the next slot back from its readers now halves the time of a flood of reductions.
         cpu::prefetch_for_write(self.later_slot(1, self.board.rank));
@@ -344,7 +385,7 @@ impl Turn<'_> {
 
     #[inline]
     fn later_slot(self, turns: u64, rank: usize) -> *const u8 {
-        (&raw const self.board.page(rank).slots[Self { number: self.number + turns, ..self }.index()]).cast()
+        std::ptr::from_ref(Self { number: self.number + turns, ..self }.slot(rank)).cast()
     }
 
     #[inline]
@@ -355,7 +396,7 @@ impl Turn<'_> {
     /// What `rank` has posted, if it has.
     #[inline]
     fn posted(self, rank: usize) -> Option<Notice> {
-        let word = self.board.page(rank).slots[self.index()].stamp_and_notice.load(Acquire);
+        let word = self.slot(rank).stamp_and_notice.load(Acquire);
         let notice = word ^ self.number << STAMP_SHIFT;
         (notice >> STAMP_SHIFT == 0).then_some(Notice(notice))
     }

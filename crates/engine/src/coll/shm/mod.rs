@@ -134,7 +134,7 @@ fn board(team: &Arc<Team>, collective: Collective, purpose: Option<Purpose>) -> 
 
 #[cold]
 fn want_board<'a>(team: &Arc<Team>, state: &'a State) -> Option<&'a Board> {
-    state.board.want(team, Board::BYTES, |pages| {
+    state.board.want(team, Board::bytes(team), |pages| {
         state.ibarriers.move_to_board(team);
         Board::new(team, pages)
     })

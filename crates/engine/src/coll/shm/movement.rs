@@ -18,7 +18,7 @@ fn bcast_pieces(len: usize, cells: Cells) -> impl Iterator<Item = (usize, usize)
 #[inline]
 pub fn bcast_send(board: &Board, cells: Cells, buffer: Buffer) -> Result {
     for (offset, len) in bcast_pieces(buffer.bytes(), cells) {
-        let turn = board.next_turn()?;
+        let turn = board.next_turn_in(cells)?;
         // SAFETY: the piece is within the buffer and fits the cell, which is not yet posted.
         unsafe { cells.fill(turn.cell(cells, board.rank), buffer, offset, len) };
         turn.post(buffer.bytes());
@@ -42,7 +42,7 @@ pub fn bcast_receive(board: &Board, cells: Cells, first: Turn, buffer: Buffer, r
 /// Takes a turn in which only `root` has something to say, and gives the length that it posted.
 #[inline]
 pub fn follow(board: &Board, root: usize) -> Result<(Turn<'_>, usize)> {
-    let turn = board.next_turn()?;
+    let turn = board.next_bare_turn()?;
     turn.post(0);
     Ok((turn, turn.await_root(root)?))
 }
@@ -90,7 +90,7 @@ pub unsafe fn unpack(buffer: Buffer, offset: usize, from: *const u8, len: usize)
 pub fn contribute(board: &Board, cells: Cells, data: Buffer, piece: usize) -> Result {
     let length = data.bytes();
     for (offset, len) in pieces(length, piece) {
-        let turn = board.next_turn()?;
+        let turn = board.next_turn_in(cells)?;
         // SAFETY: the piece is within the data and fits the cell, which is not yet posted.
         unsafe { cells.fill(turn.cell(cells, board.rank), data, offset, len) };
         turn.post(length);

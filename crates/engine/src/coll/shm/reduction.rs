@@ -109,7 +109,7 @@ impl Reduction<'_> {
     pub fn scan(&self, output: Option<Buffer>, ranks: usize) -> Result {
         let length = self.input.bytes();
         for (offset, len) in pieces(length, self.piece()) {
-            let part = Part::whole(self.board.next_turn()?, offset, len);
+            let part = Part::whole(self.board.next_turn_in(self.cells)?, offset, len);
             if self.board.rank + 1 < self.board.size() {
                 self.offer(part)
             } else {

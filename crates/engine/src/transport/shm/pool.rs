@@ -51,6 +51,13 @@ pub struct Span {
     pub len: usize,
 }
 
+impl Span {
+    /// Takes its lines out of the reader's cache, ready for another message.
+    pub fn claim_lines(self) {
+        (0..self.len).step_by(LINE).for_each(|offset| cpu::prefetch_for_write(self.address.wrapping_add(offset)));
+    }
+}
+
 impl Pool {
     /// Takes the largest pool up to `bytes` that the limits allow, which may be none.
     pub fn new(bytes: usize) -> Self {
@@ -79,13 +86,6 @@ impl Pool {
             offset: block.offset() + start as u64,
             len: len.min(lease.room),
         })
-    }
-
-    /// Takes the next `len` bytes of the lease's newest page out of the reader's cache, ready for another message.
-    pub fn claim_ahead(&self, lease: &Lease, len: usize) {
-        if let Some(span) = self.span(lease, len) {
-            (0..span.len).step_by(LINE).for_each(|offset| cpu::prefetch_for_write(span.address.wrapping_add(offset)));
-        }
     }
 
     /// Adds a page to the lease, if one is free and the peer has less than its share.
