@@ -57,6 +57,10 @@ fn take_turn(mut operation: impl DerefMut<Target = Operation>, request: Request)
 struct Persistent(Arc<Mutex<Operation>>);
 
 impl Extension for Persistent {
+    fn needs_query(&self) -> bool {
+        false
+    }
+
     fn start(&self, request: Request) -> Result {
         let outcome = {
             let mut operation = self.0.lock();

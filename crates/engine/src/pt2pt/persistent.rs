@@ -22,6 +22,10 @@ struct Receiving {
 }
 
 impl Extension for Sending {
+    fn needs_query(&self) -> bool {
+        false
+    }
+
     fn start(&self, request: Request) -> Result {
         match self.route {
             Some(route) => progress::send_in(request, route, self.tag, self.buffer.get(), self.mode),
@@ -31,6 +35,10 @@ impl Extension for Sending {
 }
 
 impl Extension for Receiving {
+    fn needs_query(&self) -> bool {
+        false
+    }
+
     fn start(&self, request: Request) -> Result {
         let Some(pattern) = self.pattern else { return request.complete(Status::FROM_NULL, Ok(())) };
         progress::receive_in(request, pattern, self.buffer.get());

@@ -166,3 +166,38 @@ fn class(len: usize) -> usize {
 fn forced() -> Option<Copying> {
     Some(skein_settings::get().transport.copying).filter(|&way| way != Copying::Auto)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    const STREAMING: usize = 2;
+
+    /// Writes to a lap of places in turn, where a way through the cache costs `cached` only after such a way.
+    fn run(choice: &mut Choice, last_ways: &mut [usize], cached: u64) {
+        for place in (0..last_ways.len()).cycle().take(5000) {
+            let (way, is_timed) = choice.choose(place * LONGEST_CHUNK..(place + 1) * LONGEST_CHUNK);
+            let cost = match (way, std::mem::replace(&mut last_ways[place], way)) {
+                (STREAMING, _) => 70,
+                (_, STREAMING) => 200,
+                _ => cached,
+            };
+            if is_timed {
+                choice.gauge.record(way, Duration::from_nanos(cost), 1000);
+            }
+        }
+    }
+
+    #[test]
+    fn the_way_in_use_does_not_hide_a_better_one() {
+        for lap in [1, 2, 32, 100] {
+            let (mut choice, mut last_ways) = (Choice::default(), vec![0; lap]);
+            for (cached, is_streaming_best) in [(170, true), (30, false), (170, true), (30, false)] {
+                run(&mut choice, &mut last_ways, cached);
+                assert_eq!(choice.gauge.best() == STREAMING, is_streaming_best, "a lap of {lap}");
+            }
+        }
+    }
+}

@@ -33,6 +33,11 @@ pub trait Extension: Any + Send + Sync {
         Ok(())
     }
 
+    /// Whether [`Extension::query`] has to be called. A persistent request without that ends its operation sooner.
+    fn needs_query(&self) -> bool {
+        true
+    }
+
     /// Called when the request ends, unless it is an abandoned one that the lane completes.
     fn free(&self) -> Result {
         Ok(())

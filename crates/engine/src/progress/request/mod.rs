@@ -120,6 +120,9 @@ impl Request {
     /// The outcome of a request that is not active, whatever it carries.
     #[inline(never)]
     fn extended_outcome(self, finish: bool) -> Result<Outcome> {
+        if let Some(outcome) = self.with(|lane| lane.persistent_outcome(self, finish))? {
+            return Ok(outcome);
+        }
         let (mut status, mut error, owner, extension, phase, persistent) = self.with(|lane| {
             let entry = lane.entries.held(self)?;
             let (owner, extension) = (entry.owner.clone(), entry.extension.clone());
@@ -268,6 +271,21 @@ impl Lane {
             self.entries.vacate(request.index());
         }
         Ok(Some(Outcome { status, failure: None, released: finish }))
+    }
+
+    /// The same for a persistent request that needs no query. Counting references to what it carries would take locked
+    /// instructions, which wait for the send's stores to reach the other core.
+    #[inline]
+    fn persistent_outcome(&mut self, request: Request, finish: bool) -> Result<Option<Outcome>> {
+        let entry = self.entries.held(request)?;
+        let is_plain = entry.persistent && entry.phase == Phase::Complete && entry.error.is_none();
+        if !is_plain || entry.extension.as_ref().is_some_and(|extension| extension.needs_query()) {
+            return Ok(None);
+        }
+        if finish {
+            entry.phase = Phase::Inactive;
+        }
+        Ok(Some(Outcome { status: entry.status, failure: None, released: false }))
     }
 
     fn finish(&mut self, request: Request) {
