@@ -8,7 +8,7 @@ use std::time::Duration;
 /// One use in this many is timed, once the best way is known.
 const TIMED_EVERY: u64 = 8;
 
-/// A way that is twice as dear as the best is tried again after twice this many uses, and so on. So trials cost about 1%.
+/// A way that is twice as dear as the best is tried again after twice this many uses, and so on. So trials cost 1 or 2%.
 const PATIENCE: u64 = 128;
 
 /// A way seems at most this many times as dear as the best. More is put down to a disturbance.
