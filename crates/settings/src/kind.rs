@@ -21,7 +21,7 @@ pub trait Kind {
 }
 
 /// A setting's value without its static type. It prints as text that its kind accepts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shown {
     Switch(bool),
     Integer(usize),

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::Settings;
 use crate::kind::{Kind, Shown};
@@ -115,13 +114,6 @@ impl Reading {
     /// The settings that all ranks of a job must share.
     pub fn shared(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| entry.is_shared)
-    }
-
-    /// A digest of the shared settings. Two processes of one build have the same digest if those are equal.
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.shared().for_each(|entry| entry.value.hash(&mut hasher));
-        hasher.finish()
     }
 }
 

@@ -39,13 +39,14 @@ fn other_variables_are_left_alone() {
 }
 
 #[test]
-fn the_fingerprint_follows_exactly_the_shared_settings() {
+fn the_shared_values_follow_exactly_the_shared_settings() {
+    let shared = |reading: &Reading| reading.shared().map(|entry| entry.value.clone()).collect::<Vec<_>>();
     let defaults = Reading::of::<&str>([]);
     for entry in &defaults.entries {
         for text in ["on", "off", "2", "4096"] {
             let changed = Reading::of([(entry.name.as_str(), text)]);
             let differs = changed.entries.iter().any(|other| other.name == entry.name && other.value != entry.value);
-            assert_eq!(changed.fingerprint() != defaults.fingerprint(), differs && entry.is_shared, "{}", entry.name);
+            assert_eq!(shared(&changed) != shared(&defaults), differs && entry.is_shared, "{}", entry.name);
         }
     }
 }
