@@ -6,6 +6,7 @@
 mod channel;
 mod client;
 mod deputy;
+mod digest;
 mod manager;
 mod mapping;
 pub mod own_threads;
@@ -17,6 +18,7 @@ pub mod wire;
 
 pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
+pub use digest::digest;
 pub use manager::{Manager, Place, connect, lone_launch_warning};
 pub use mapping::Mapping;
 pub use undisturbed::{masked, undisturbed};

@@ -85,7 +85,7 @@ impl Resource {
     fn color(self, node: u64) -> Option<u64> {
         let mut instances = allowed_cpus().map(|cpu| self.instance_of(cpu));
         let first = instances.next()??;
-        instances.all(|other| other.as_ref() == Some(&first)).then(|| digest((node, first)))
+        instances.all(|other| other.as_ref() == Some(&first)).then(|| digest(&[&node.to_le_bytes(), first.as_bytes()]))
     }
 }
 
@@ -145,7 +145,7 @@ pub fn split(comm: &Comm, split_type: Option<SplitType>, key: i32, hints: &Info)
         },
         SplitType::Neighborhood => {
             let directory = fs::metadata(hints.get("nbhd_common_dirname")?).ok()?;
-            Some(digest((node, directory.dev(), directory.ino())))
+            Some(digest(&[&node.to_le_bytes(), &directory.dev().to_le_bytes(), &directory.ino().to_le_bytes()]))
         }
     });
     let made = team::split(&comm.team, color, key)?.map(|team| child(comm, team));

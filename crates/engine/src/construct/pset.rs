@@ -60,6 +60,7 @@ impl ProcessSet {
     /// A number that is the same for the set's members, and for no other process.
     pub(super) fn color(self) -> u64 {
         let me = Peer::me().address();
-        digest((me.job, (self == Self::Own).then_some(me.rank)))
+        let job = me.job.to_le_bytes();
+        if self == Self::Own { digest(&[&job, &me.rank.to_le_bytes()]) } else { digest(&[&job]) }
     }
 }

@@ -105,7 +105,7 @@ fn prepare(job: &Job) -> Result<(Result<String>, NetworkName)> {
 }
 
 fn make_card(job: &Job, terms: &Result<String>, network: NetworkName) -> Result<Card> {
-    peer::create(job, terms.as_ref().map_or(TROUBLED, |terms| runtime::digest(terms).max(1)), network)
+    peer::create(job, terms.as_ref().map_or(TROUBLED, |terms| runtime::digest(&[terms.as_bytes()]).max(1)), network)
 }
 
 fn report_problems(job: &Job) {

@@ -1,7 +1,8 @@
 //! What tells this host from others.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::LazyLock;
+
+use skein_pmi::digest;
 
 /// This machine's name.
 pub fn host_name() -> String {
@@ -11,17 +12,13 @@ pub fn host_name() -> String {
 /// Equal for the processes of one running kernel, which share its CPUs even if they are in hosts of different names.
 pub fn machine_id() -> u64 {
     static ID: LazyLock<u64> = LazyLock::new(|| {
-        digest(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name()))
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name());
+        digest(&[boot.as_bytes()])
     });
     *ID
 }
 
 /// Equal for the processes of one host. The boot id tells apart machines that have the same name.
 pub fn host_id() -> u64 {
-    digest((host_name(), machine_id()))
-}
-
-/// A hash that is the same in every process.
-pub fn digest(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    digest(&[host_name().as_bytes(), &machine_id().to_le_bytes()])
 }

@@ -131,7 +131,7 @@ impl Job {
 
     /// A number that all ranks give this job, and no other job has. A job of one rank needs no common one.
     pub fn common_name(&self) -> Option<u64> {
-        self.go_between().map(|client| super::digest(client.job_name()))
+        self.go_between().map(|client| super::digest(&[&client.job_name()]))
     }
 
     /// Shares a value and fences. Where that takes no more time, it also gives all ranks' values.

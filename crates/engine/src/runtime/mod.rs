@@ -10,8 +10,9 @@ mod singleton;
 mod stdout;
 pub mod worker;
 
-pub use host::{digest, host_id, host_name, machine_id};
+pub use host::{host_id, host_name, machine_id};
 pub use job::{Job, is_agreed_crowded, is_crowded, set_agreed_crowded, set_crowded};
 pub use layout::Layout;
 pub use report::{abort, fatal, out_of_memory, report};
+pub use skein_pmi::digest;
 pub use stdout::unbuffer_output;

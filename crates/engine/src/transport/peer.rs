@@ -65,7 +65,8 @@ pub fn create(job: &Job, fingerprint: u64, network: NetworkName) -> Result<Card>
     let cookie = getrandom::u64().map_err(|why| failed(&why))?;
     let descriptor = arena::create(cookie, job.layout().mates.len()).map_err(|why| failed(&why))?.descriptor();
     let (rank, pid) = (job.rank as u32, std::process::id() as i32);
-    let host = runtime::digest((runtime::host_id(), job.layout().pretend_node(job.rank)));
+    let host =
+        runtime::digest(&[&runtime::host_id().to_le_bytes(), &job.layout().pretend_node(job.rank).to_le_bytes()]);
     let mut address =
         Address { rank, version: VERSION, fingerprint, cookie, pid, descriptor, host, network, ..Address::zeroed() };
     let neighbor = Arc::new(Neighbor::own(address).map_err(|why| failed(&why))?);

@@ -5,7 +5,6 @@ mod spawn;
 
 use std::env;
 use std::ffi::{CStr, CString};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStringExt;
@@ -283,8 +282,8 @@ fn own_key(key: &[u8]) -> io::Result<CString> {
 
 /// An abstract socket that stands for this rank of this launcher's job.
 fn claim_address() -> io::Result<SocketAddr> {
-    let place = ["PMIX_NAMESPACE", "PMIX_RANK", "PMIX_SERVER_URI2"].map(env::var_os);
-    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(place);
+    let place = ["PMIX_NAMESPACE", "PMIX_RANK", "PMIX_SERVER_URI2"].map(|name| env::var_os(name).unwrap_or_default());
+    let digest = crate::digest(&place.each_ref().map(|value| value.as_encoded_bytes()));
     SocketAddr::from_abstract_name(format!("skein-pmix-{digest:016x}"))
 }
 

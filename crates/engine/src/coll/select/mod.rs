@@ -7,7 +7,6 @@ mod builtin;
 mod names;
 mod table;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -19,9 +18,10 @@ pub use table::Table;
 
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::digest;
 
 /// An algorithm for calls up to a size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rule {
     pub max_ranks: usize,
     /// The bytes of one rank's block, or of the vector of a reduction or broadcast.
@@ -156,9 +156,8 @@ static SELECTION: LazyLock<std::result::Result<Selection, String>> =
 /// if it fails or if two ranks' digests differ.
 pub fn fingerprint() -> Result<u64> {
     let selection = SELECTION.as_ref().map_err(|what| error!(Other, "{what}"))?;
-    let mut hasher = DefaultHasher::new();
-    (&selection.rules, &selection.across_nodes, &selection.crowded).hash(&mut hasher);
-    Ok(hasher.finish())
+    let tables = [&selection.rules, &selection.across_nodes, &selection.crowded].map(Table::to_string);
+    Ok(digest(&tables.each_ref().map(String::as_bytes)))
 }
 
 /// This process's selection.

@@ -3,7 +3,7 @@
 macro_rules! algorithms {
     ($($(#[doc = $help:literal])* $algorithm:ident $name:literal,)*) => {
         /// A way to run a collective. Several collectives have an algorithm of the same name.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Algorithm {
             $($(#[doc = $help])* $algorithm,)*
         }
@@ -68,7 +68,7 @@ impl Algorithm {
 macro_rules! collectives {
     ($($collective:ident $name:literal [$($algorithm:ident),+],)*) => {
         /// A collective, in all its forms. The `v` and `w` variants are listed only where they have other algorithms.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Collective {
             $($collective,)*
         }

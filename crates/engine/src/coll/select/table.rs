@@ -17,7 +17,7 @@ const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Rules by collective. Of a collective's rules, the first that fits a call decides.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table([Vec<Rule>; Collective::COUNT]);
 
 #[derive(Deserialize)]

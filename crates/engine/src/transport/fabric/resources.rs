@@ -1,6 +1,5 @@
 //! libfabric's objects behind one endpoint, and memory that is registered with them. They are never closed.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
 
@@ -11,6 +10,7 @@ use super::library::{Library, check};
 use super::provider::Choice;
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::digest;
 use crate::transport::peer::NetworkName;
 
 /// A name starts with a hash of its provider and format, so that one of another provider is never misread.
@@ -81,8 +81,7 @@ impl Resources {
             }
             (*info.domain_attr).mr_mode
         };
-        let brand =
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((&choice.provider, info.addr_format)) as u32;
+        let brand = digest(&[choice.provider.as_bytes(), &info.addr_format.to_le_bytes()]) as u32;
         let last_key = getrandom::u64().map_err(|why| error!(Other, "cannot get a random number: {why}"))?;
         let descriptor = (descriptor >= 0).then_some(descriptor);
         Ok(Self { fabric, domain, av, cq, ep, info, descriptor, brand: brand.to_le_bytes(), mr_mode, last_key })
