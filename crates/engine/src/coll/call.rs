@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::algorithm::{Neighbors, Root, Shape, Sizes};
 use super::purpose::Purpose;
 use super::select::Collective;
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, Datatype};
 use crate::error;
@@ -170,6 +170,13 @@ impl<'a> Call<'a> {
         }
         shape
     }
+}
+
+/// Accepts `found` bytes where there is `room` for just so many, or for more unless the size must be exact.
+#[inline]
+pub(super) fn check_size(is_exact: bool, source: std::fmt::Arguments, found: usize, room: usize) -> Result {
+    let fits = found == room || (found < room && !is_exact);
+    if fits { Ok(()) } else { Err(size_mismatch(source, found, room)) }
 }
 
 /// The error for `found` bytes from `source`, such as "the root", where this rank's arguments describe `expected`.

@@ -133,13 +133,6 @@ impl Shape {
         (if self.in_place { output } else { Span::new(Region::Send, output.len) }, output)
     }
 
-    /// Whether a message that is shorter than its receive is an error. Blocks with counts of their own go straight to
-    /// their places, and programs do give generous counts for them.
-    pub fn needs_exact_sizes(&self) -> bool {
-        use Collective::*;
-        !matches!(self.collective, Gatherv | Scatterv | Allgatherv | Alltoallv | NeighborAllgather | NeighborAlltoall)
-    }
-
     /// The bytes that selection goes by, which are the same on all ranks of an intracommunicator.
     pub fn bytes_for_selection(&self, place: Place) -> usize {
         use Collective::*;

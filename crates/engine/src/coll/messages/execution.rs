@@ -10,7 +10,7 @@ use crate::base::error::{Class, Error, Result};
 use crate::base::handle::Ref;
 use crate::coll::State;
 use crate::coll::algorithm::Shape;
-use crate::coll::call::{Blocks, size_mismatch};
+use crate::coll::call::{Blocks, check_size};
 use crate::coll::nodes::across::Across;
 use crate::coll::nodes::triggered::Triggered;
 use crate::coll::purpose::Purpose;
@@ -281,7 +281,7 @@ impl Execution {
                 let (team, rank, tag) = self.channel.address(to);
                 let is_spoilt = self.error.is_some()
                     && !matches!(data.region, Region::Send | Region::SendBlock(_))
-                    && (workspace.shape.needs_exact_sizes() || self.relays_blocks(workspace));
+                    && (workspace.shape.collective.needs_exact_sizes() || self.relays_blocks(workspace));
                 let data = if is_spoilt { misfit(data.len) } else { buffer(data) };
                 let request = progress::send(team.route(Space::Collective, rank), tag, data, self.channel.mode);
                 return workspace.track(request, None);
@@ -293,7 +293,7 @@ impl Execution {
                     buffer(data),
                     Owner::default,
                 );
-                let is_exact = workspace.shape.needs_exact_sizes() || self.is_relayed(workspace);
+                let is_exact = workspace.shape.collective.needs_exact_sizes() || self.is_relayed(workspace);
                 return workspace.track(request, Some(Incoming { from, len: data.len, is_exact }));
             }
             Step::Copy { from, to, times, strides } => {
@@ -301,7 +301,7 @@ impl Execution {
                     // SAFETY: a schedule copies only to the receive buffer and to scratch.
                     unsafe { buffer(to.shifted(time * strides.1)).copy_from(buffer(from.shifted(time * strides.0))) };
                 }
-                let is_exact = workspace.shape.needs_exact_sizes();
+                let is_exact = workspace.shape.collective.needs_exact_sizes();
                 check_size(is_exact, format_args!("a block of the send buffer"), from.len, to.len)?;
             }
             Step::Combine { left, right, out } => {
@@ -365,11 +365,6 @@ fn misfit(len: usize) -> Buffer<'static> {
     static BYTE: u8 = 0;
     // SAFETY: sending only reads.
     unsafe { Buffer::bytes_at((&raw const BYTE).cast_mut(), usize::from(len == 0)) }
-}
-
-fn check_size(is_exact: bool, source: std::fmt::Arguments, found: usize, expected: usize) -> Result {
-    let fits = found == expected || (found < expected && !is_exact);
-    if fits { Ok(()) } else { Err(size_mismatch(source, found, expected)) }
 }
 
 impl Drop for Execution {

@@ -123,6 +123,14 @@ fn find<T: Copy>(word: &str, what: &str, candidates: &[T], name: fn(T) -> &'stat
 }
 
 impl Collective {
+    /// Whether a message that is shorter than its receive is an error. Blocks with counts of their own go straight to
+    /// their places, and programs do give generous counts for them.
+    #[inline]
+    pub fn needs_exact_sizes(self) -> bool {
+        use Collective::*;
+        !matches!(self, Gatherv | Scatterv | Allgatherv | Alltoallv | NeighborAllgather | NeighborAlltoall)
+    }
+
     /// Its [`Collective::algorithms`], and those for teams that span nodes.
     pub fn all_algorithms(self) -> Vec<Algorithm> {
         use Collective::*;

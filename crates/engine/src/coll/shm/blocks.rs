@@ -8,8 +8,7 @@ use std::sync::Arc;
 use super::board::{Board, Turn};
 use super::movement::{self, unpack};
 use crate::base::error::Result;
-use crate::coll::call::{Blocks, Call, size_mismatch};
-use crate::coll::select::Collective;
+use crate::coll::call::{Blocks, Call, check_size};
 use crate::datatype::Buffer;
 use crate::object::Team;
 use crate::sys::copy::LINE;
@@ -70,17 +69,11 @@ fn own_block(board: &Board, turn: Turn, sender: usize, length: usize) -> (*const
     (cell.wrapping_add(start), if place + 2 == board.size() { length } else { end(place) } - start)
 }
 
-/// Only the forms with a count for each block accept less than they have room for.
-fn check(call: &Call, source: std::fmt::Arguments, found: usize, room: usize) -> Result {
-    let fits = found == room || (found < room && call.collective != Collective::Scatter);
-    if fits { Ok(()) } else { Err(size_mismatch(source, found, room)) }
-}
-
 /// Receives as much of a posted block as fits.
 fn take(call: &Call, into: Buffer, sender: usize, (data, len): (*const u8, usize)) -> Result {
     // SAFETY: the block is posted, and is cut to the buffer, which is one for receiving.
     unsafe { unpack(into, 0, data, len.min(into.bytes())) };
-    check(call, format_args!("the message from rank {sender}"), len, into.bytes())
+    check_size(call.collective.needs_exact_sizes(), format_args!("the message from rank {sender}"), len, into.bytes())
 }
 
 /// Copies the caller's block for itself, unless the call is in place.
@@ -88,7 +81,12 @@ fn keep(call: &Call, from: Option<Buffer>, into: Option<Buffer>) -> Result {
     let Some((from, into)) = from.zip(into) else { return Ok(()) };
     // SAFETY: `into` is for receiving.
     unsafe { into.copy_from(from) };
-    check(call, format_args!("a block of the send buffer"), from.bytes(), into.bytes())
+    check_size(
+        call.collective.needs_exact_sizes(),
+        format_args!("a block of the send buffer"),
+        from.bytes(),
+        into.bytes(),
+    )
 }
 
 /// Whether a post of this length has its data. If not, later ones may. All members must ask at the same points.
