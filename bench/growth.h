@@ -4,18 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORLD MPI_COMM_WORLD
+#include "check.h"
 
-static int rank, size;
 static double started, seconds, kib_before, kib;
-
-static void check(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "rank %d: wrong result in %s\n", rank, what);
-    MPI_Abort(WORLD, 1);
-}
 
 /* Program code is left out, since its share falls as the ranks grow. */
 static double held_kib(void)

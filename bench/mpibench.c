@@ -8,9 +8,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "distance.h"
+#include "stopwatch.h"
 
-#define WORLD MPI_COMM_WORLD
 #define KIB 1024
 #define MIB (1024 * KIB)
 #define BUFFER_BYTES (32 * MIB)
@@ -21,31 +20,8 @@
 #define BATCHES 5
 #define BATCH_SECONDS 0.02
 
-static int rank, size, peer, batch;
+static int peer, batch;
 static char *out, *in;
-static double started, elapsed;
-
-static void check(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "rank %d: wrong result in %s\n", rank, what);
-    MPI_Abort(WORLD, 1);
-}
-
-static void start(void)
-{
-    MPI_Barrier(WORLD);
-    started = now();
-}
-
-/* From the earliest start to the latest finish, so that running ahead gains nothing. */
-static double stop(void)
-{
-    double span[2] = {-started, now()};
-    MPI_Allreduce(MPI_IN_PLACE, span, 2, MPI_DOUBLE, MPI_MAX, WORLD);
-    return elapsed = span[0] + span[1];
-}
 
 /* Data that differs with every batch, author and position. */
 static long pattern(int author, long word)
