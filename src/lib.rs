@@ -43,6 +43,16 @@ mod rivals;
 static HEAP: skein_engine::sys::heap::Heap =
     skein_engine::sys::heap::Heap { exhausted: skein_engine::runtime::out_of_memory };
 
+/// Runs when the library is loaded, since some calls allocate without `MPI_Init`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static TELL_VALGRIND: extern "C" fn() = {
+    extern "C" fn tell() {
+        skein_engine::sys::valgrind::load_suppressions();
+    }
+    tell
+};
+
 #[allow(unused, non_snake_case, non_upper_case_globals, reason = "the code is generated")]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, reason = "each kind documents what it assumes")]
 mod shells {

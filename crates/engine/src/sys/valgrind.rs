@@ -1,9 +1,12 @@
 //! What valgrind cannot see for itself. A client request is a few instructions that do nothing on a real processor.
 
 use std::arch::asm;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 
 /// The requests of valgrind.h and memcheck.h.
 const RUNNING_ON_VALGRIND: usize = 0x1001;
+const CLO_CHANGE: usize = 0x1203;
 const CHANGE_ERR_DISABLEMENT: usize = 0x1801;
 const MAKE_DEFINED_IF_ADDRESSABLE: usize = (b'M' as usize) << 24 | (b'C' as usize) << 16 | 11;
 
@@ -33,6 +36,18 @@ fn request(code: usize, first: usize, second: usize) -> usize {
 #[inline]
 pub fn is_running() -> bool {
     request(RUNNING_ON_VALGRIND, 0, 0) != 0
+}
+
+/// Hands valgrind our suppressions, so that users need no option under any launcher. It reads them at once.
+pub fn load_suppressions() {
+    if is_running()
+        && let Ok((reader, mut writer)) = io::pipe()
+        && writer.write_all(include_bytes!("valgrind.supp")).is_ok()
+    {
+        drop(writer);
+        let option = format!("--suppressions=/proc/self/fd/{}\0", reader.as_raw_fd());
+        request(CLO_CHANGE, option.as_ptr().expose_provenance(), 0);
+    }
 }
 
 /// Says that other processes may write this memory from now on, so that reading it is no use of undefined values.
