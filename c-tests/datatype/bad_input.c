@@ -39,11 +39,14 @@ static void lifetimes(void)
     MPI_Type_free(&type);
     CHECK_ERROR(MPI_Type_size(stale, &size), MPI_ERR_TYPE, "freed");
 
-    /* It never stands for a later type, not even in an array that was filled before it was freed. */
-    MPI_Datatype next;
+    /* Among the members of a struct it stands for the very next type, and for no later one. */
+    MPI_Datatype next, whole;
     MPI_Type_contiguous(3, MPI_INT, &next);
+    MPI_Type_create_struct(1, (int[]){1}, (MPI_Aint[]){0}, &stale, &whole);
+    MPI_Type_size(whole, &size);
+    CHECK_EQUAL(size, 3 * sizeof(int));
     CHECK_ERROR(MPI_Type_create_struct(1, (int[]){1}, (MPI_Aint[]){0}, &stale, &type), MPI_ERR_TYPE, "freed");
-    MPI_Type_free(&next);
+    MPI_Type_free(&whole), MPI_Type_free(&next);
     for (int made = 0; made < 100; made++) {
         MPI_Type_contiguous(3, MPI_INT, &next);
         CHECK_ERROR(MPI_Type_size(stale, &size), MPI_ERR_TYPE, "freed");

@@ -23,6 +23,13 @@ static void freed_and_stale(void)
     CHECK_CLASS(MPI_Type_free(&old_type), MPI_ERR_TYPE);
     CHECK_EQUAL(number, 0);
 
+    /* The one exception: among a struct's members, as on MPICH, it stands for the type that took its place. */
+    MPI_Datatype outer;
+    MPI_Type_create_struct(1, (int[]){1}, (MPI_Aint[]){0}, &old_type, &outer);
+    MPI_Type_size(outer, &number);
+    CHECK_EQUAL(number, 100 * sizeof(int));
+    MPI_Type_free(&outer);
+
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     old_comm = comm;
     MPI_Comm_free(&comm);

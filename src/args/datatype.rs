@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use skein_engine::base::error::Result;
-use skein_engine::base::handle::Ref;
+use skein_engine::base::handle::{Id, Ref};
 use skein_engine::datatype::{ArrayOrder, Datatype, Distribution, TypeClass};
 use skein_engine::error;
 
@@ -82,12 +82,18 @@ pub unsafe fn external32(name: &str, datarep: *const c_char) -> Result {
     }
 }
 
-/// The member types of a struct.
+/// The member types of a struct. `MPI_Type_free` cannot null the copies in such an array, and MPICH gives the next type
+/// the same handle, so programs that work there reuse the array. Here alone, the handle that was freed last stands for
+/// that next type, for as long as no other is made or freed.
 pub unsafe fn members(
     name: &str,
     types: impl Pointer<Element = MPI_Datatype>,
     count: usize,
 ) -> Result<Vec<Ref<Datatype>>> {
+    let member = |(index, &datatype): (usize, &MPI_Datatype)| {
+        let found = handle::find(datatype).or_else(|| Ref::replacement_of(Id(datatype.code())));
+        found.cloned().ok_or_else(|| handle::invalid::<MPI_Datatype>(&format!("{name}[{index}]"), datatype.code()))
+    };
     // SAFETY: the caller's promise.
-    unsafe { each(name, types, count, |name, datatype| handle::object(name, datatype).cloned()) }
+    unsafe { array::read(name, types, count) }?.iter().enumerate().map(member).collect()
 }

@@ -145,7 +145,11 @@ impl<T: Object> Ref<T> {
         let table = T::table();
         let mut vacancies = table.vacancies.lock();
         let id = match self.inner().id.load(Relaxed) {
-            0 => table.claim(&mut vacancies)?,
+            0 => {
+                let id = table.claim(&mut vacancies)?;
+                vacancies.replacement = vacancies.last_released.take().zip(Some(id));
+                id
+            }
             id => Id(id),
         };
         self.inner().id.store(id.0, Relaxed);
@@ -162,15 +166,23 @@ impl<T: Object> Ref<T> {
     /// Takes back one handle. After the last, the id finds nothing and the table lets go of the object.
     pub fn release(id: Id) {
         let table = T::table();
-        let vacancies = table.vacancies.lock();
+        let mut vacancies = table.vacancies.lock();
         let Some(slot) = table.slot(id).filter(|slot| id.is_dynamic() && slot.id.load(Relaxed) == id.0) else { return };
         if slot.handles.fetch_sub(1, Relaxed) == 1 {
             slot.id.store(0, Relaxed);
+            vacancies.last_released = Some(id);
             // SAFETY: the slot showed an id, so it holds a reference, and it no longer shows one.
             let object = unsafe { (*slot.object.get()).assume_init_read() };
             drop(vacancies);
             drop(object);
         }
+    }
+
+    /// The newest object, if `id` was the last to be freed before that was made, and none has been freed since.
+    pub fn replacement_of<'call>(id: Id) -> Option<&'call Self> {
+        let vacancies = T::table().vacancies.lock();
+        let (_, newest) = vacancies.replacement.filter(|&(old, _)| old == id && vacancies.last_released.is_none())?;
+        Self::find(newest)
     }
 
     /// How many handles the user holds.
@@ -249,6 +261,10 @@ struct Vacancies {
     used: usize,
     /// Reused oldest first, so that a stale handle stays invalid for as long as possible.
     freed: VecDeque<Id>,
+    /// The id whose last handle went last, unless an object has been made since.
+    last_released: Option<Id>,
+    /// What that was when the newest object was made, and this object's id.
+    replacement: Option<(Id, Id)>,
 }
 
 impl<T: Object> Table<T> {
@@ -256,7 +272,12 @@ impl<T: Object> Table<T> {
     pub const fn new() -> Self {
         Self {
             chunks: [const { AtomicPtr::new(ptr::null_mut()) }; Id::LIMIT / CHUNK],
-            vacancies: Mutex::new(Vacancies { used: 0, freed: VecDeque::new() }),
+            vacancies: Mutex::new(Vacancies {
+                used: 0,
+                freed: VecDeque::new(),
+                last_released: None,
+                replacement: None,
+            }),
         }
     }
 
