@@ -9,5 +9,4 @@ build readable
 valgrind=(valgrind --quiet --error-exitcode=9 --leak-check=full)
 quietly "$MPIEXEC" -n 3 "${valgrind[@]}" ./workout
 quietly "$MPIEXEC" -n 2 "${valgrind[@]}" ./readable large
-# glibc's blocks for the network's thread count as possibly lost, as for any thread that lives until the exit.
-quietly env SKEIN_PRETEND_NODES=2 "$MPIEXEC" -n 2 "${valgrind[@]}" --{show,errors-for}-leak-kinds=definite,indirect ./workout
+quietly env SKEIN_PRETEND_NODES=2 "$MPIEXEC" -n 2 "${valgrind[@]}" ./workout
