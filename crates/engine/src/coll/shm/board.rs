@@ -10,7 +10,7 @@
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::claim::{Lazy, SharedBlocks};
 use crate::base::error::{Error, Result};
@@ -159,6 +159,8 @@ pub struct Board {
     /// The team's, by which a long wait is explained.
     context: u32,
     pages: SharedBlocks,
+    /// Where the member's own part starts.
+    own: AtomicPtr<Slot>,
     /// One less than the number of slots.
     mask: u64,
     /// By rank.
@@ -200,6 +202,7 @@ impl Board {
         Self {
             rank,
             context: team.context(Space::User),
+            own: AtomicPtr::new(pages.bases[rank].cast()),
             pages,
             mask: Self::depth(team) - 1,
             members,
@@ -341,6 +344,12 @@ impl Turn<'_> {
         unsafe { &*self.board.pages.bases[rank].cast::<Slot>().add(self.index(self.board.mask)) }
     }
 
+    #[inline]
+    fn own_slot(&self) -> &Slot {
+        // SAFETY: as in `slot`.
+        unsafe { &*self.board.own.load(Relaxed).add(self.index(self.board.mask)) }
+    }
+
     /// The cell of `rank`. The caller may write its own until it posts, and read any that was posted while the
     /// turn is one of its [`OPEN_TURNS`].
     #[inline]
@@ -363,7 +372,7 @@ impl Turn<'_> {
     /// Puts two words in the caller's slot, before it posts.
     pub fn write_words(self, words: [usize; 2]) {
         // SAFETY: a slot is aligned and has room, and nobody reads it before it is posted.
-        unsafe { self.slot(self.board.rank).data.get().cast::<[usize; 2]>().write(words) }
+        unsafe { self.own_slot().data.get().cast::<[usize; 2]>().write(words) }
     }
 
     /// The words that `rank` has posted.
@@ -377,15 +386,15 @@ impl Turn<'_> {
     pub fn post(self, length: usize) {
         let word = self.number << STAMP_SHIFT | self.notice(length).0;
         // Release: pairs with the Acquire in `posted`.
-        self.slot(self.board.rank).stamp_and_notice.store(word, Release);
+        self.own_slot().stamp_and_notice.store(word, Release);
         self.board.ring();
         // Taking the next slot back from its readers now halves the time of a flood of reductions.
-        cpu::prefetch_for_write(self.later_slot(1, self.board.rank));
+        cpu::prefetch_for_write(std::ptr::from_ref(self.later(1).own_slot()).cast());
     }
 
     #[inline]
-    fn later_slot(self, turns: u64, rank: usize) -> *const u8 {
-        std::ptr::from_ref(Self { number: self.number + turns, ..self }.slot(rank)).cast()
+    fn later(self, turns: u64) -> Self {
+        Self { number: self.number + turns, ..self }
     }
 
     #[inline]
@@ -410,7 +419,7 @@ impl Turn<'_> {
     #[inline]
     fn await_leader(self, rank: usize) -> Result<Notice> {
         let Some(notice) = self.posted(rank) else { return self.wait_for(rank) };
-        cpu::prefetch(self.later_slot(READ_AHEAD, rank));
+        cpu::prefetch(std::ptr::from_ref(self.later(READ_AHEAD).slot(rank)).cast());
         Ok(notice)
     }
 
