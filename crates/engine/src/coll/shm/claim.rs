@@ -84,17 +84,21 @@ unsafe impl Send for SharedBlocks {}
 unsafe impl Sync for SharedBlocks {}
 
 impl SharedBlocks {
-    /// Collective over `team`. It gives `None` on all members if one has no memory or cannot map another's.
+    /// Collective over `team`. It gives `None` on all members if one has no memory, cannot map another's, or wants
+    /// another size than its neighbor, as members from a session and from the world model may.
     fn new(team: &Arc<Team>, bytes: usize) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
         let own = Held::allocate(bytes, team.group().peers().filter(|peer| peer.is_on_node()).count());
-        let offsets = allgather_by_messages(team, own.as_ref().map_or(NO_BLOCK, |own| own.block.offset())).ok()?;
-        if offsets.contains(&NO_BLOCK) {
+        let offset = own.as_ref().map_or(NO_BLOCK, |own| own.block.offset());
+        let blocks = allgather_by_messages(team, [offset, bytes as u64]).ok()?;
+        if blocks.iter().any(|&[offset, _]| offset == NO_BLOCK) {
             return None;
         }
-        let map = |(peer, offset): (crate::transport::Peer, u64)| peer.neighbor().ok()?.address(offset).ok();
+        let map = |(peer, [offset, theirs]): (crate::transport::Peer, [u64; 2])| {
+            peer.neighbor().ok().filter(|_| theirs == bytes as u64)?.address(offset).ok()
+        };
         let bases: Option<Box<[_]>> =
-            team.group().peers().zip(offsets).filter(|(peer, _)| peer.is_on_node()).map(map).collect();
+            team.group().peers().zip(blocks).filter(|(peer, _)| peer.is_on_node()).map(map).collect();
         let mapped = allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
         bases.filter(|_| !mapped.contains(&0)).map(|bases| Self {
             bases,
