@@ -33,7 +33,11 @@ pub struct Worker {
 }
 
 /// Tells a worker when to end. One that must serve until the process is gone ignores it.
-pub struct Stop(AtomicBool);
+pub struct Stop {
+    is_asked: AtomicBool,
+    /// A later exit handler has started the worker, and needs it.
+    outlives_exit: bool,
+}
 
 /// An exit waits for a bounded time while one is held.
 pub struct Reprieve(());
@@ -41,7 +45,7 @@ pub struct Reprieve(());
 /// Starts a thread that takes none of the program's signals or floating-point traps, and that the deadlock detector
 /// knows as ours.
 pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Worker> {
-    let stop = Arc::new(Stop(AtomicBool::new(false)));
+    let stop = Arc::new(Stop { is_asked: AtomicBool::new(false), outlives_exit: EXIT.has_begun.load(SeqCst) });
     let its_stop = stop.clone();
     let life = move || run_as(role, || work(&its_stop));
     let thread = skein_pmi::masked(|| thread::Builder::new().name(name.into()).spawn(life))?;
@@ -77,7 +81,7 @@ impl Worker {
 
     /// Tells the thread to end, and waits until it has. `wake` ends any sleep of its but parking.
     pub fn stop(self, wake: impl FnOnce()) {
-        self.stop.0.store(true, SeqCst);
+        self.stop.is_asked.store(true, SeqCst);
         wake();
         self.unpark();
         self.thread.join().expect("a panic ends the job");
@@ -86,7 +90,7 @@ impl Worker {
 
 impl Stop {
     pub fn is_due(&self) -> bool {
-        self.0.load(SeqCst) || EXIT.has_begun.load(SeqCst)
+        self.is_asked.load(SeqCst) || (!self.outlives_exit && EXIT.has_begun.load(SeqCst))
     }
 
     /// Leave for one more piece of work, unless it is time to end.

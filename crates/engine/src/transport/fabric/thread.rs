@@ -82,10 +82,12 @@ fn attend(network: &Network, on_loss: fn(), stop: &Stop) {
         let (signals, is_held_up) = (connections.signals.filter(|_| moved), connections.is_held_up());
         let may_sleep = !moved && triggers_may_sleep && connections.device.resources.may_sleep();
         let has_losses = !connections.arrivals.losses.is_empty();
-        drop((reprieve, connections));
+        drop(connections);
         if has_losses {
             on_loss();
         }
+        // An exit that overtook the report would hide the loss.
+        drop(reprieve);
         // Credit may be what a sleeper waits for, so any news rings.
         if let Some(signals) = signals {
             signals.doorbell.ring();
