@@ -50,7 +50,8 @@ def ratios_by_row(name: str, title: str, ratios: dict[str, float]) -> str:
         f"set xrange [0:{max(1.1, 1.1 * ranked[0][1])}]; set yrange [-1:{len(ranked)}]",
         "set arrow from 1, graph 0 to 1, graph 1 nohead front",
         f"plot '-' using ($2/2):0:($2/2):(0.35):ytic(1) with boxxyerror lc '{_COLOURS['ours']}'",
-        *(f"{row} {ratio}" for row, ratio in ranked),
+        # Without its quotes, a name that starts with "e" would end the data.
+        *(f'"{row}" {ratio}' for row, ratio in ranked),
         "e",
     ]
     return _draw(name, title, (760, 100 + 16 * len(ranked)), script)
