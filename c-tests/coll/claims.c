@@ -1,7 +1,7 @@
 /* Shared memory for collectives is claimed only after a few calls, refused on all ranks if one has none left, and
  * given back when the communicator is freed. It reads Skein's own counters. */
-// run: 2 SKEIN_COLL_SHARED_MEMORY=32k SKEIN_COLL_SHARED_AFTER=4
-// run: 5 SKEIN_COLL_SHARED_MEMORY=32k SKEIN_COLL_SHARED_AFTER=4
+// run: 2 SKEIN_COLL_SHARED_MEMORY=32k SKEIN_COLL_SHARED_AFTER=4 SKEIN_CROWDED=off
+// run: 5 SKEIN_COLL_SHARED_MEMORY=192k SKEIN_COLL_SHARED_AFTER=4 SKEIN_CROWDED=on
 #include "uses.h"
 
 /* The setting leaves room for about ten communicators, and a refused one tries again after RETRY calls. */
