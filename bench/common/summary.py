@@ -49,5 +49,6 @@ def rows(sections: dict[str, str], page: str) -> list[list[str]]:
         if found := ratios(sections[name]):
             worst, ratio = max(found.by_row.items(), key=lambda pair: pair[1])
             figures = [str(len(found.by_row)), f"{found.median:.2f}", f"{ratio:.2f}"]
-            lines.append([f"[{title}]({page}#{anchor})", *figures, worst])
+            age = " (an earlier release)" if "an earlier release" in sections[name] else ""
+            lines.append([f"[{title}]({page}#{anchor}){age}", *figures, worst])
     return lines
