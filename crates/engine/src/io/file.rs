@@ -10,7 +10,7 @@ use skein_settings::Locking;
 
 use super::aggregators::Nodes;
 use super::collectives::{Collectives, now};
-use super::hints::{self, Hints};
+use super::hints::{Hints, NewFile};
 use super::mode::{Direction, Mode};
 use super::queue::Queue;
 use super::shared_pointer::SharedPointer;
@@ -31,9 +31,6 @@ use crate::object::{Comm, Group, Team};
 use crate::op::Builtin;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::peer;
-
-/// What a new file's permissions are before the umask, unless a hint says.
-const PERMISSIONS: u32 = 0o666;
 
 /// From where a seek counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +127,7 @@ impl File {
         let (path, name) = (storage::path_of(name), name.into());
 
         // One rank creates the file, so that `MPI_MODE_EXCL` means what it says.
-        let create = || Storage::open(path, mode, hints::permissions(&info).or(Some(PERMISSIONS)));
+        let create = || Storage::open(path, mode, Some(NewFile::of(&info)));
         let created = now(collectives.agree((comm.team.rank() == 0).then(create).transpose()))?;
         let storage = created.map_or_else(|| Storage::open_again(path, mode), Ok);
         let with_position = storage.and_then(|storage| Ok((if mode.append { storage.size()? } else { 0 }, storage)));
@@ -138,7 +135,9 @@ impl File {
         let nodes = Nodes::new(&peer::nodes(comm.team.group().peers()));
         storage.all_lock = must_all_lock(&comm.team, &nodes, &storage)?;
 
-        let hints = Hints::new(nodes.default_aggregators()).updated(&info, ranks).of_first_rank(collectives)?;
+        let stripes = if comm.team.rank() == 0 { storage.stripes() } else { Default::default() };
+        let hints =
+            Hints::new(nodes.default_aggregators(), stripes).updated(&info, ranks).of_first_rank(collectives)?;
         let team = construct::team::duplicate(&comm.team)?;
         let shared = SharedPointer::new(&team, position)?;
         let state =

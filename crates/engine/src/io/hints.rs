@@ -3,6 +3,8 @@
 use skein_settings::Aggregation;
 
 use super::collectives::{Collectives, now};
+use super::division;
+use super::lustre::{Stripes, Wish};
 use crate::base::error::Result;
 use crate::base::info::Info;
 
@@ -11,6 +13,9 @@ const BUFFER_SIZES: std::ops::RangeInclusive<usize> = 4096..=1 << 30;
 
 /// Large enough to hide the cost of a round or a system call, and small enough to stay in the last-level cache.
 const DEFAULT_BUFFER: usize = 4 << 20;
+
+/// What a new file's permissions are before the umask, unless a hint says.
+const PERMISSIONS: u32 = 0o666;
 
 /// When an optimisation is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,20 +53,23 @@ pub(super) struct Hints {
     /// Reading a whole stretch of the file to pick pieces from it.
     pub sieve: Switch,
     pub sieve_buffer: usize,
+    /// Those that the file has, whatever was asked for.
+    pub stripes: Stripes,
 }
 
 impl Hints {
     /// Gives all ranks the hints of rank 0.
     pub fn of_first_rank(self, collectives: Collectives) -> Result<Self> {
-        let Self { aggregate_reads, aggregate_writes, aggregators, aggregation_buffer, sieve, sieve_buffer } = self;
-        let switches = [aggregate_reads, aggregate_writes, sieve].map(|switch| switch as usize);
-        let [switches, [aggregators, aggregation_buffer, sieve_buffer]] =
-            now(collectives.broadcast([switches, [aggregators, aggregation_buffer, sieve_buffer]], 0))?;
+        let switches = [self.aggregate_reads, self.aggregate_writes, self.sieve].map(|switch| switch as usize);
+        let sizes = [self.aggregators, self.aggregation_buffer, self.sieve_buffer];
+        let [switches, [aggregators, aggregation_buffer, sieve_buffer], [unit, servers, _]] =
+            now(collectives.broadcast([switches, sizes, [self.stripes.unit, self.stripes.servers, 0]], 0))?;
+        let stripes = Stripes { unit, servers };
         let [aggregate_reads, aggregate_writes, sieve] = switches.map(|switch| Switch::ALL[switch]);
-        Ok(Self { aggregate_reads, aggregate_writes, aggregators, aggregation_buffer, sieve, sieve_buffer })
+        Ok(Self { aggregate_reads, aggregate_writes, aggregators, aggregation_buffer, sieve, sieve_buffer, stripes })
     }
 
-    pub fn new(aggregators: usize) -> Self {
+    pub fn new(aggregators: usize, stripes: Stripes) -> Self {
         let aggregate = match skein_settings::get().io.io_aggregation {
             Aggregation::Auto => Switch::Automatic,
             Aggregation::On => Switch::Enable,
@@ -70,10 +78,11 @@ impl Hints {
         Self {
             aggregate_reads: aggregate,
             aggregate_writes: aggregate,
-            aggregators,
+            aggregators: division::fitting_aggregators(aggregators, stripes),
             aggregation_buffer: DEFAULT_BUFFER,
             sieve: Switch::Automatic,
             sieve_buffer: DEFAULT_BUFFER,
+            stripes,
         }
     }
 
@@ -88,12 +97,13 @@ impl Hints {
             aggregation_buffer: buffer("cb_buffer_size").unwrap_or(self.aggregation_buffer),
             sieve: Switch::read(info, "romio_ds_read").unwrap_or(self.sieve),
             sieve_buffer: buffer("ind_rd_buffer_size").unwrap_or(self.sieve_buffer),
+            stripes: self.stripes,
         }
     }
 
     pub fn info(self) -> Info {
         let buffering = [self.aggregate_reads, self.aggregate_writes] != [Switch::Disable; 2];
-        Info::from_iter([
+        let mut info = Info::from_iter([
             ("collective_buffering", buffering.to_string()),
             ("romio_cb_read", self.aggregate_reads.word().into()),
             ("romio_cb_write", self.aggregate_writes.word().into()),
@@ -101,13 +111,25 @@ impl Hints {
             ("cb_buffer_size", self.aggregation_buffer.to_string()),
             ("romio_ds_read", self.sieve.word().into()),
             ("ind_rd_buffer_size", self.sieve_buffer.to_string()),
-        ])
+        ]);
+        let stripes = [("striping_unit", self.stripes.unit), ("striping_factor", self.stripes.servers)];
+        info.extend(stripes.into_iter().filter(|&(_, value)| value > 0).map(|(key, value)| (key, value.to_string())));
+        info
     }
 }
 
-/// The octal permissions for a new file.
-pub(super) fn permissions(info: &Info) -> Option<u32> {
-    u32::from_str_radix(info.get("file_perm")?, 8).ok().filter(|&bits| bits <= 0o777)
+/// The hints that count only when a file is created.
+#[derive(Clone, Copy)]
+pub(super) struct NewFile {
+    pub permissions: u32,
+    pub stripes: Wish,
+}
+
+impl NewFile {
+    pub fn of(info: &Info) -> Self {
+        let given = info.get("file_perm").and_then(|octal| u32::from_str_radix(octal, 8).ok());
+        Self { permissions: given.filter(|&bits| bits <= 0o777).unwrap_or(PERMISSIONS), stripes: Wish::of(info) }
+    }
 }
 
 #[cfg(test)]
@@ -118,9 +140,9 @@ mod tests {
     fn hints_read_as_typed_and_nonsense_is_ignored() {
         let typed = [("romio_cb_write", " Enable\r"), ("collective_buffering", "FALSE"), ("cb_nodes", "99")];
         let info = Info::from_iter(typed.into_iter().chain([("cb_buffer_size", "-5"), ("ind_rd_buffer_size", "1")]));
-        let hints = Hints::new(4).updated(&info, 4);
+        let hints = Hints::new(4, Stripes::default()).updated(&info, 4);
         assert_eq!((hints.aggregate_reads, hints.aggregate_writes), (Switch::Disable, Switch::Enable));
         assert_eq!((hints.aggregators, hints.aggregation_buffer, hints.sieve_buffer), (4, DEFAULT_BUFFER, 4096));
-        assert_eq!(Hints::new(4).updated(&hints.info(), 4), hints);
+        assert_eq!(Hints::new(4, Stripes::default()).updated(&hints.info(), 4), hints);
     }
 }

@@ -6,9 +6,11 @@
 mod access;
 mod aggregators;
 mod collectives;
+mod division;
 mod file;
 mod hints;
 mod independent;
+mod lustre;
 mod mode;
 mod queue;
 mod representation;

@@ -22,6 +22,8 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::statfs::{NFS_SUPER_MAGIC, fstatfs};
 use skein_settings::Locking;
 
+use super::hints::NewFile;
+use super::lustre::{Creation, Stripes};
 use super::mode::{Direction, Mode};
 use crate::base::error::{Class, Error, Result};
 use crate::error;
@@ -79,16 +81,22 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    /// Creates the file too, if the mode says so and `permissions` are given.
-    pub fn open(path: &Path, mode: Mode, permissions: Option<u32>) -> Result<Self> {
+    /// Creates the file too, if the mode says so and `new` is given.
+    pub fn open(path: &Path, mode: Mode, new: Option<NewFile>) -> Result<Self> {
         let mut options = OpenOptions::new();
         options.read(mode.read).write(mode.write);
-        if let Some(permissions) = permissions.filter(|_| mode.create) {
-            options.create(true).create_new(mode.exclusive).mode(permissions);
+        let mut striped = None;
+        if let Some(NewFile { permissions, stripes }) = new.filter(|_| mode.create) {
+            options.create(true).mode(permissions);
+            match stripes.create(path, mode, permissions) {
+                Creation::Made(file) => striped = Some(file),
+                Creation::Untouched => _ = options.create_new(mode.exclusive),
+                Creation::Failed => {}
+            }
         }
-        let mut open = || {
+        let open = || {
             // Without this flag, opening a named pipe would wait for its other end.
-            let file = match options.custom_flags(libc::O_NONBLOCK).open(path) {
+            let file = match striped.map_or_else(|| options.custom_flags(libc::O_NONBLOCK).open(path), Ok) {
                 // Somebody has a lease, such as a file server. The kernel has asked for it back, and limits the wait.
                 Err(error) if error.kind() == ErrorKind::WouldBlock && path.is_file() => {
                     options.custom_flags(0).open(path)?
@@ -138,6 +146,10 @@ impl Storage {
     pub fn needs_locks(&self) -> bool {
         let is_automatic = || skein_settings::get().io.io_locks == Locking::Auto;
         self.all_lock || self.is_on_nfs && is_automatic() && peer::may_span_nodes()
+    }
+
+    pub fn stripes(&self) -> Stripes {
+        Stripes::of(&self.file)
     }
 
     pub fn path(&self) -> &Path {

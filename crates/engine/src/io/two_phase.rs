@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::collectives::{Collectives, values};
+use super::division::Division;
 use super::hints::{Hints, Switch};
 use super::independent::{GAP_WORTH_A_CALL, Transfer};
 use super::mode::Direction;
@@ -17,9 +18,6 @@ use super::strips::{self, Strip};
 use crate::base::error::Result;
 use crate::coll::plain::Plain;
 use crate::datatype::Buffer;
-
-/// Stretches start on page boundaries, so that no two aggregators write one page.
-const PAGE: usize = 4096;
 
 /// Runs this long are written faster by their owners than they can be sent to another rank.
 const LONG_RUN: usize = 16 << 10;
@@ -125,7 +123,7 @@ impl<'a> Aggregation<'a> {
         let mut this = Self { collectives, transfer, direction, hints, aggregators, left, packed, collected, stretch };
         let mut next = hull.start;
         while next < hull.end {
-            (next, outcome) = this.round(next - next % PAGE..hull.end, outcome).await?;
+            (next, outcome) = this.round(next..hull.end, outcome).await?;
         }
         collectives.agree(outcome).await.and(Ok(bytes))
     }
@@ -133,11 +131,11 @@ impl<'a> Aggregation<'a> {
     /// Cuts off what belongs to this round. Returns each rank's share, their strips, and the start of our own stretch.
     fn divide(&mut self, rest: Range<usize>) -> (Vec<Share>, Vec<Strip>, Range<usize>) {
         let (team, view, aggregators) = (self.collectives.team, self.transfer.view, self.aggregators.len());
-        let width =
-            rest.len().div_ceil(aggregators).next_multiple_of(PAGE).min(self.hints.aggregation_buffer / PAGE * PAGE);
+        let Division { start, width } =
+            Division::new(rest, aggregators, self.hints.aggregation_buffer, self.hints.stripes);
         let (mut shares, mut strips, mut own) = (vec![Share::default(); team.size()], Vec::new(), 0..0);
         for (index, &rank) in self.aggregators.iter().enumerate() {
-            let origin = rest.start + index * width;
+            let origin = start + index * width;
             let positions = self.left.start..view.position_from(origin + width, self.left.clone());
             let known = strips.len();
             strips::encode(view.runs(positions.clone()), origin, &mut strips);

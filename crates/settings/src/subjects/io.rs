@@ -1,5 +1,7 @@
 //! The settings of MPI-IO.
 
+use std::path::PathBuf;
+
 use crate::declare::{choice, settings};
 
 choice! {
@@ -35,6 +37,8 @@ settings! {
         io_fallocate: bool = "on";
         /// When every file access holds a lock, which makes a node's cache agree with the file server. `auto` does so on NFS, if the job spans nodes or has met another job.
         io_locks: Locking = "auto", shared;
+        /// The library that sets and reads the stripes of files on Lustre, by name or path. Without it, striping hints are ignored.
+        io_lustre_library: PathBuf = "liblustreapi.so.1";
         /// Whether `MPI_File_close` waits until written data is on the device, as the standard says. MPICH does not wait.
         io_sync_on_close: bool = "on";
     }
