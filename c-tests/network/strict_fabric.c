@@ -197,6 +197,7 @@ static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descri
     begin(buffer, len, descriptor, FI_READ, context);
     if (strikes(ENDLESS_READ))
         return 0;
+    len -= strikes(SHORT_READ);
     return posted(real.rma.read(ep, buffer, len, NULL, from, address - start, key, context), context);
 }
 

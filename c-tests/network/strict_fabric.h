@@ -8,9 +8,10 @@
 /* Ends the process if a cached registration of that memory has other pages than the process now sees there. */
 void cache_register(const void *start, size_t len);
 
-enum fault { LOST_FRAME, FAILED_SEND, ENDLESS_SEND, ENDLESS_READ, FAULTS };
+enum fault { LOST_FRAME, FAILED_SEND, ENDLESS_SEND, ENDLESS_READ, SHORT_READ, FAULTS };
 
-/* For a program that is linked to the strict libfabric. strict_faults.c has the names. */
+/* For a program that is linked to the strict libfabric; any other names one in STRICT_FABRIC_FAULT.
+ * strict_faults.c has the names. */
 void arm_fault(const char *name);
 
 bool is_armed(enum fault fault);

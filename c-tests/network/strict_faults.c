@@ -11,6 +11,7 @@ static const struct {
     [FAILED_SEND] = {"two_failed_sends", 2},
     [ENDLESS_SEND] = {"endless_send", 1},
     [ENDLESS_READ] = {"endless_read", 1},
+    [SHORT_READ] = {"short_read", 1},
 };
 
 static _Atomic int strikes_left[FAULTS];
@@ -22,6 +23,13 @@ void arm_fault(const char *name)
         fault++;
     REQUIRE(fault < FAULTS, "there is no such fault");
     strikes_left[fault] = faults[fault].strikes;
+}
+
+__attribute__((constructor)) static void arm_from_environment(void)
+{
+    const char *name = getenv("STRICT_FABRIC_FAULT");
+    if (name)
+        arm_fault(name);
 }
 
 bool is_armed(enum fault fault)

@@ -1,5 +1,6 @@
 """Jobs that work: two ranks on each of two hosts, under every launcher. Every host has a decoy docker0."""
 
+import re
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,32 @@ def _plain_srun(bed: Bed) -> None:
     outcome.require("skein: " in outcome.output and "--mpi=pmi" in outcome.output, "nothing says how to run it")
 
 
+def _selftest(prepare: Callable[[Bed], Command], bed: Bed) -> None:
+    page = bed.run("env", "SKEIN_SELFTEST_TIMEOUT=2min", *prepare(bed)).succeeded()
+    page.require("4 ranks on 2 nodes (node1, node2)" in page.output, "it did not run as one job on both hosts")
+    page.require("on eth0 for 2 ranks" in page.output, "it does not name the interface")
+    page.require(re.search("network: RDMA +ok on 4 ranks", page.output), "it did not read by RDMA")
+    page.require("PASSED: 19 paths ok and 0 unavailable" in page.output, "it did not take every path")
+
+
+def _selftest_by_ssh(bed: Bed) -> Command:
+    return [TESTBED, "run", bed.skein.command, "selftest", "-hosts", "node1,node2", "-ppn", "2"]
+
+
+def _selftest_in_allocation(bed: Bed) -> Command:
+    return [*in_allocation(bed)[:-1], bed.skein.command, "selftest"]
+
+
+def _selftest_by_srun(protocol: str, bed: Bed) -> Command:
+    return [*_srun(protocol, bed), bed.skein.command, "selftest"]
+
+
+def _selftest_by_plain_srun(bed: Bed) -> None:
+    outcome = bed.run(*_selftest_by_srun("none", bed))
+    outcome.require(outcome.status != 0 and "--mpi=pmi" in outcome.output, "it does not fail and say how to run it")
+    outcome.require("self-test" not in outcome.output, "a task started a job of its own")
+
+
 def _spawn(bed: Bed) -> None:
     bed.launch(by_ssh(bed, "node1,node2"), 1, bed.compile("testing/cluster/spawn_there.c"), "node2").succeeded()
 
@@ -105,6 +132,11 @@ def tests(skein: Installation, limit: int) -> list[Test]:
         **{f"programs/{name}": partial(_programs, prepare) for name, prepare in _LAUNCHERS.items()},
         "slurm/size": _allocation_sets_the_size,
         "slurm/plain-srun": _plain_srun,
+        "selftest/ssh": partial(_selftest, _selftest_by_ssh),
+        "selftest/allocation": partial(_selftest, _selftest_in_allocation),
+        "selftest/srun-pmi2": partial(_selftest, partial(_selftest_by_srun, "pmi2")),
+        "selftest/srun-pmix": partial(_selftest, partial(_selftest_by_srun, "pmix")),
+        "selftest/plain-srun": _selftest_by_plain_srun,
         "dynamic/spawn": _spawn,
         "dynamic/spawn-in-turn": _spawn_in_turn,
         "dynamic/connect": _connect,

@@ -21,6 +21,9 @@ Command = Sequence[str | Path]
 GRACE_SECONDS = 5
 _POLL_SECONDS = 0.2
 
+# A command that runs each job somewhere else, as that of testing/verbs/guest does.
+_THROUGH = [os.environ["TEST_THROUGH"]] if "TEST_THROUGH" in os.environ else []
+
 # Set when the whole run is cut short. A command has a session of its own, so no signal tells it.
 interrupted = threading.Event()
 
@@ -108,6 +111,10 @@ class Installation:
         return self.prefix / "bin/mpiexec"
 
     @property
+    def command(self) -> Path:
+        return self.prefix / "bin/skein"
+
+    @property
     def library(self) -> Path:
         return self.prefix / "lib" / self.flavor.soname
 
@@ -122,7 +129,7 @@ class Installation:
         self, ranks: int, program: Command, folder: Path, limit: float, environment: Mapping[str, str]
     ) -> Outcome:
         """Runs a job, and fails the test unless this library, and no other, served its MPI calls."""
-        command = [self.mpiexec, "-n", str(ranks), *program]
+        command = [*_THROUGH, self.mpiexec, "-n", str(ranks), *program]
         return run_served_by({self.library}, command, folder, limit, {**self.settings, **environment})
 
 

@@ -19,7 +19,7 @@ pub mod wire;
 pub use channel::{Idle, is_same_user};
 pub use client::{Client, Launcher};
 pub use digest::digest;
-pub use manager::{Manager, Place, connect, lone_launch_warning};
+pub use manager::{Manager, Place, connect, has_launcher, lone_launch_warning, place_among_several};
 pub use mapping::Mapping;
 pub use undisturbed::{masked, undisturbed};
 

@@ -132,8 +132,13 @@ fn offers_pmix() -> bool {
     env::var_os("PMIX_NAMESPACE").is_some()
 }
 
-/// A warning for the first of several processes that a launcher started with no way to find each other.
-pub fn lone_launch_warning() -> Option<String> {
+/// Whether the environment names a launcher to connect to.
+pub fn has_launcher() -> bool {
+    offers_pmi() || offers_pmix()
+}
+
+/// If a launcher says that it has started several processes: this one's number, and a warning for when they are alone.
+fn among_several() -> Option<(usize, String)> {
     const MPIEXEC: &str = "start it with Skein's mpiexec";
     let launchers = [
         ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "give srun --mpi=pmi2 or --mpi=pmix"),
@@ -141,11 +146,23 @@ pub fn lone_launch_warning() -> Option<String> {
         ("the launcher", "PMI_RANK", "PMI_SIZE", MPIEXEC),
     ];
     let number = |name| env::var(name).ok()?.trim().parse::<usize>().ok();
-    launchers.into_iter().filter(|_| !offers_pmi() && !offers_pmix()).find_map(|(launcher, rank, size, remedy)| {
-        let size = number(size).filter(|&size| size > 1 && number(rank) == Some(0))?;
-        Some(format!(
+    let told = launchers.into_iter().filter_map(|(launcher, rank, size, remedy)| {
+        let size = number(size).filter(|&size| size > 1)?;
+        let warning = format!(
             "{launcher} started {size} processes without PMI or PMIx, so each is a separate job of one rank; \
              for one job, {remedy}"
-        ))
-    })
+        );
+        Some((number(rank)?, warning))
+    });
+    told.min_by_key(|&(rank, _)| rank)
+}
+
+/// This process's number, if a launcher has started it as one of several, with or without a protocol.
+pub fn place_among_several() -> Option<usize> {
+    among_several().map(|(rank, _)| rank)
+}
+
+/// A warning for the first of several processes that a launcher started with no way to find each other.
+pub fn lone_launch_warning() -> Option<String> {
+    among_several().filter(|&(rank, _)| rank == 0 && !has_launcher()).map(|(_, warning)| warning)
 }

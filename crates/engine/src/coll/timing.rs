@@ -1,4 +1,4 @@
-//! Times collectives for `skein tune`, through the same calls that a program's take.
+//! Times collectives for `skein tune` and `skein selftest`, through the same calls that a program's take.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -28,9 +28,11 @@ pub fn tunable() -> impl Iterator<Item = Collective> {
 /// It is collective over `team`, and the same on all ranks.
 pub fn time(team: &Arc<Team>, collective: Collective, bytes: usize, batch: Duration) -> Result<Duration> {
     let count = bytes / size_of::<f64>();
-    let (mut send, mut receive) = (vec![1f64; count * team.size()], vec![1f64; count * team.size()]);
+    let is_one_block = matches!(collective, Collective::Barrier | Collective::Bcast | Collective::Allreduce);
+    let len = if is_one_block { count } else { count * team.size() };
+    let (mut send, mut receive) = (vec![1f64; len], vec![1f64; len]);
     let doubles = Datatype::predefined(Predefined::Double);
-    // SAFETY: each has a block for every rank, and outlives the blocking calls.
+    // SAFETY: each has a block for every rank if the collective needs that, and outlives the blocking calls.
     let [send, receive] =
         [&mut send, &mut receive].map(|data| unsafe { Buffer::new(data.as_mut_ptr().cast(), count, doubles) });
 
@@ -54,7 +56,8 @@ pub fn time(team: &Arc<Team>, collective: Collective, bytes: usize, batch: Durat
     Ok(times[BATCHES / 2] / calls)
 }
 
-fn call<'a>(team: &Team, collective: Collective, send: Buffer<'a>, receive: Buffer<'a>, root: usize) -> Call<'a> {
+/// A [`tunable`] collective, with the sum as its operation. Where it has a block for every rank, each buffer is the first.
+pub fn call<'a>(team: &Team, collective: Collective, send: Buffer<'a>, receive: Buffer<'a>, root: usize) -> Call<'a> {
     let (rank, size, sum) = (team.rank(), team.size(), Op::predefined(Builtin::Sum));
     let at_root = |buffer| (rank == root).then_some(buffer);
     let rooted = |call: Call<'a>| call.with_root(Root::Rank(root));

@@ -37,4 +37,4 @@ pub use access::{Pending, Place};
 pub use header::lock::LockType;
 pub use messages::channel::Depth;
 pub use sync::epoch::Assertions;
-pub use window::{Flavor, Part, Window, memory};
+pub use window::{Flavor, Part, Path, Window, memory};

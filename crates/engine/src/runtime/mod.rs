@@ -15,6 +15,6 @@ pub use host::{host_id, host_name, machine_id};
 pub use job::{Job, is_agreed_crowded, is_crowded, set_agreed_crowded, set_crowded};
 pub use layout::Layout;
 pub use locality::{Locality, locality};
-pub use report::{abort, fatal, out_of_memory, report};
+pub use report::{abort, before_abort, fatal, out_of_memory, report};
 pub use skein_pmi::digest;
 pub use stdout::unbuffer_output;

@@ -3,10 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ptr;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::{Job, host_name};
 use crate::base::error::Error;
+
+static BEFORE_ABORT: OnceLock<fn()> = OnceLock::new();
 
 /// Prints one line on the standard error, saying who speaks.
 pub fn report(message: impl Display) {
@@ -15,8 +18,14 @@ pub fn report(message: impl Display) {
     let _ = io::stderr().write_all(format!("skein: {speaker}{message}\n").as_bytes());
 }
 
+/// Has [`abort`] call `last_words` first, in whichever thread. They may not use the lane.
+pub fn before_abort(last_words: fn()) {
+    BEFORE_ABORT.get_or_init(|| last_words);
+}
+
 /// Ends the whole job with `status`, running no exit handlers.
 pub fn abort(status: i32) -> ! {
+    BEFORE_ABORT.get().inspect(|last_words| last_words());
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
     if let Some(client) = Job::get().and_then(Job::client) {

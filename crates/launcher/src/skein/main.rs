@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod info;
+mod job;
+mod selftest;
 mod status;
 mod tune;
 mod which;
@@ -18,6 +20,8 @@ use clap::Parser;
 enum Command {
     /// Print the version, the settings in force and the algorithms that collectives would use
     Info(info::Arguments),
+    /// Check every path of the library on this machine or cluster, time it, and print a page for a bug report
+    Selftest(selftest::Arguments),
     /// Show what the ranks of your jobs on this host are doing, and what they wait for
     Status(status::Arguments),
     /// Time the algorithms of the collectives on this machine, and write a table that later jobs load
@@ -29,9 +33,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let out = &mut io::stdout().lock();
+    let out = &mut io::stdout();
     let outcome = match Command::parse() {
         Command::Info(arguments) => info::run(&arguments, out),
+        Command::Selftest(arguments) => selftest::run(&arguments),
         Command::Status(arguments) => status::run(&arguments, out),
         Command::Tune(arguments) => tune::run(&arguments, out),
         Command::Which(arguments) => which::run(&arguments, out),

@@ -6,14 +6,16 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use skein_engine::coll::select::{Algorithm, Collective, Rule, Table};
 use skein_engine::coll::timing;
 use skein_engine::construct::init;
 use skein_engine::object::comm::WORLD;
+
+use crate::job;
 
 /// Each size that is measured stands for those up to twice as large, and the next is four times as large.
 const SIZES: [usize; 10] = [8, 32, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20];
@@ -79,14 +81,11 @@ fn time_all(
     batch: Duration,
     mut report: impl FnMut(Collective, Algorithm, &str),
 ) -> io::Result<Vec<Times>> {
-    let skein = env::current_exe()?;
     let mut times = vec![Times::new(); Collective::COUNT];
     for pass in (0..).take_while(|&pass| entrants(pass).next().is_some()) {
         let forced: Vec<_> =
             entrants(pass).map(|(collective, way)| format!("{}={}", collective.name(), way.name())).collect();
-        let mut job = Command::new(skein.with_file_name("mpiexec"))
-            .args(["-n", &ranks.to_string()])
-            .arg(&skein)
+        let mut job = job::command(["-n", &ranks.to_string()])?
             .args(["measure", &pass.to_string(), &batch.as_micros().to_string()])
             // With selection off no table is read, so a damaged one can be replaced.
             .envs([
@@ -94,12 +93,9 @@ fn time_all(
                 ("SKEIN_COLL_SHARED_AFTER", "0"),
                 ("SKEIN_COLL_FORCE", &forced.join(",")),
             ])
-            .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .spawn()
-            .map_err(|cause| {
-                io::Error::other(format!("cannot start the mpiexec beside {}: {cause}", skein.display()))
-            })?;
+            .map_err(job::unstarted)?;
         let lines = BufReader::new(job.stdout.take().expect("it is piped")).lines();
         for (line, (collective, algorithm)) in lines.zip(entrants(pass)) {
             let line = line?;

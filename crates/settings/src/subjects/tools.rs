@@ -1,6 +1,7 @@
 //! The settings of checking, profiling and tracing.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::declare::settings;
 use crate::kind::Integer;
@@ -27,6 +28,8 @@ settings! {
         trace_file: PathBuf = "skein-trace.json";
         /// The most calls that a timeline holds. Each rank has an equal share, and keeps its first ones.
         trace_events: Integer<1> = "1000000";
+        /// How long a step of [`skein selftest`](../troubleshooting/selftest.md) may take before it counts as a hang. 0 means for ever.
+        selftest_timeout: Duration = "20s";
     }
 }
 

@@ -100,6 +100,8 @@ struct Plan<'a> {
     is_contiguous: bool,
     /// Whether members may be locked. If not, only those that have memory are ever asked for anything.
     has_locks: bool,
+    /// Whether operations on other ranks may use mappings and CMA.
+    uses_mappings: bool,
     /// This process's node.
     host: u64,
 }
@@ -141,6 +143,11 @@ impl Window {
         Plan { has_locks: false, ..Plan::new(parent, Flavor::Allocate, &Info::new()) }.allocate(size, 1)
     }
 
+    /// The same for `skein selftest`, as if `SKEIN_RMA_PATH` were `messages`.
+    pub fn allocate_for_messages(parent: &Arc<Team>, size: usize) -> Result<Ref<Self>> {
+        Plan { uses_mappings: false, ..Plan::new(parent, Flavor::Allocate, &Info::new()) }.allocate(size, 1)
+    }
+
     /// `MPI_Win_allocate_shared`. The memory begins as zeros.
     pub fn allocate_shared(parent: &Arc<Team>, size: usize, disp_unit: usize, info: &Info) -> Result<Ref<Self>> {
         Plan::new(parent, Flavor::Shared, info).allocate(size, disp_unit)
@@ -151,7 +158,8 @@ impl<'a> Plan<'a> {
     /// `parent` is not an intercommunicator's team.
     fn new(parent: &'a Arc<Team>, flavor: Flavor, info: &'a Info) -> Self {
         let host = peer::node_names(parent.group().peers())(Peer::me());
-        Self { parent, flavor, info, is_contiguous: false, has_locks: true, host }
+        let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages;
+        Self { parent, flavor, info, is_contiguous: false, has_locks: true, uses_mappings, host }
     }
 
     fn purpose(&self) -> Purpose {
@@ -255,7 +263,7 @@ impl<'a> Plan<'a> {
         has_unmapped: bool,
         holdings: Holdings,
     ) -> Ref<Window> {
-        let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages;
+        let uses_mappings = self.uses_mappings;
         for (rank, target) in targets.iter_mut().enumerate() {
             let is_direct = (target.mapped != 0 && uses_mappings) || rank == team.rank();
             target.direct = if is_direct { target.size } else { 0 };

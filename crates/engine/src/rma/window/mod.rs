@@ -40,6 +40,14 @@ pub enum Flavor {
     Dynamic,
 }
 
+/// How operations reach a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    Direct,
+    Cma,
+    Messages,
+}
+
 /// One member's memory, at its address in this process.
 #[derive(Clone, Copy, Debug)]
 pub struct Part {
@@ -132,6 +140,15 @@ impl Window {
 
     pub fn flavor(&self) -> Flavor {
         self.flavor
+    }
+
+    /// The path to a member's memory, in a window that is not dynamic.
+    pub fn path_to(&self, rank: usize) -> Path {
+        match self.remote.as_ref().filter(|_| self.targets[rank].direct == 0) {
+            None => Path::Direct,
+            Some(remote) if remote.needs_help_of(rank) => Path::Messages,
+            Some(_) => Path::Cma,
+        }
     }
 
     pub(super) fn own(&self) -> &Target {

@@ -256,6 +256,13 @@ impl Network {
         self.lock().has_parted()
     }
 
+    /// The provider with its interface, and libfabric's version.
+    pub fn describe(&self) -> (String, String) {
+        let Choice { provider, domain, .. } = self.lock().choice.clone();
+        let version = Library::load().map_or(0, |library| library.version);
+        (format!("{provider} on {domain}"), format!("libfabric {}.{}", version >> 16, version & 0xffff))
+    }
+
     /// How many frames have come before their turn.
     pub fn reordered(&self) -> u64 {
         self.lock().reordered
