@@ -230,17 +230,17 @@ impl<'a> Meeting<'a> {
     fn survey(&mut self) -> Result<bool> {
         let (job, mine) = (self.job, self.card(self.job.rank)?);
         let ranks = if job.size <= SMALL_JOB { Vec::from_iter(0..job.size) } else { job.layout().mates.clone() };
-        let (mut here, mut all) = (0, mine.cpus);
+        let (mut here, mut all) = (0, skein_topology::allowed_cpus());
+        let own = all.len();
         for rank in ranks {
             let card = self.card(rank)?;
             if card.site.machine == mine.site.machine {
                 here += 1;
-                all.iter_mut().zip(card.cpus).for_each(|(all, theirs)| *all |= theirs);
+                all.extend(card.cpus());
             }
         }
-        let count = |cpus: &[u8]| cpus.iter().map(|byte| byte.count_ones() as usize).sum();
         // The standard library's count is below the mask's only if a cgroup's quota is.
-        let quota = std::thread::available_parallelism().map(usize::from).ok().filter(|&cpus| cpus < count(&mine.cpus));
-        Ok(here > quota.unwrap_or(count(&all)))
+        let quota = std::thread::available_parallelism().map(usize::from).ok().filter(|&cpus| cpus < own);
+        Ok(here > quota.unwrap_or(all.len()))
     }
 }

@@ -170,6 +170,11 @@ impl Job {
         self.layout.get().expect("the library is initialised")
     }
 
+    /// The layout, if it has been found out.
+    pub fn explored(&self) -> Option<&Layout> {
+        self.layout.get()
+    }
+
     /// This host's address on a network that the other hosts reach. It is the loopback address until there are others.
     pub fn route_hint(&self) -> Option<IpAddr> {
         self.route().or(self.layout().second_host.is_none().then_some(Ipv4Addr::LOCALHOST.into()))

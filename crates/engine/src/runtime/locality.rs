@@ -1,6 +1,11 @@
 //! Where on its node this process runs.
 
+use std::sync::OnceLock;
+
 use bytemuck::{Pod, Zeroable};
+use skein_topology::{Level, Topology};
+
+use super::topology;
 
 /// The objects that contain a process's binding, each by an id that is unique among those of its kind on the node.
 ///
@@ -21,7 +26,19 @@ impl Locality {
     pub const UNKNOWN: u32 = u32::MAX;
 }
 
-/// The locality of this process.
+/// The locality of this process, as it was at the first call. That must come after start-up.
+///
+/// Nothing is known on a small host or among a few ranks, unless our launcher has read the topology or it is a pretend
+/// one.
 pub fn locality() -> Locality {
-    Locality { package: Locality::UNKNOWN, numa: Locality::UNKNOWN, l3: Locality::UNKNOWN }
+    static LOCALITY: OnceLock<Locality> = OnceLock::new();
+    let ids = |known: &Topology| {
+        let binding = topology::binding(known);
+        [Level::Package, Level::Numa, Level::L3].map(|level| known.id(level, &binding))
+    };
+    *LOCALITY.get_or_init(|| {
+        let ids = topology::if_worthwhile().map(ids).unwrap_or_default();
+        let [package, numa, l3] = ids.map(|id| id.unwrap_or(Locality::UNKNOWN));
+        Locality { package, numa, l3 }
+    })
 }

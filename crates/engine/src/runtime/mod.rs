@@ -9,6 +9,7 @@ mod report;
 pub mod route;
 mod singleton;
 mod stdout;
+pub mod topology;
 pub mod worker;
 
 pub use host::{host_id, host_name, machine_id};

@@ -4,8 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{Pod, Zeroable};
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
+use skein_topology::{Cpus, allowed_cpus};
 
 use super::packet::VERSION;
 use crate::base::error::{Error, Result};
@@ -67,8 +66,10 @@ impl Address {
 pub struct Card {
     pub address: Address,
     pub site: Site,
-    /// A bit for each CPU that the process may run on.
-    pub cpus: [u8; 128],
+    /// A bit for each CPU that the process may run on, from `first_cpu` for as far as they reach.
+    cpu_bits: [u8; 128],
+    /// Zero if that serves, so that it need not travel.
+    first_cpu: u64,
 }
 
 /// What the processes of a host have in common.
@@ -93,11 +94,21 @@ impl Card {
         let mut card = Self { address, ..Self::zeroed() };
         card.site.machine = runtime::machine_id();
         card.site.name.iter_mut().zip(runtime::host_name().bytes()).for_each(|(place, byte)| *place = byte);
-        let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
-        for cpu in (0..CpuSet::count().min(8 * card.cpus.len())).filter(|&cpu| allowed.is_set(cpu) == Ok(true)) {
-            card.cpus[cpu / 8] |= 1 << (cpu % 8);
-        }
+        card.set_cpus(&allowed_cpus());
         card
+    }
+
+    fn set_cpus(&mut self, cpus: &Cpus) {
+        let bits = 8 * self.cpu_bits.len();
+        let first = cpus.first().copied().filter(|_| cpus.last() >= Some(&bits)).unwrap_or(0);
+        cpus.range(..first + bits).for_each(|cpu| self.cpu_bits[(cpu - first) / 8] |= 1 << ((cpu - first) % 8));
+        self.first_cpu = first as u64;
+    }
+
+    /// The CPUs that the process may run on, but for those that lie 1,024 or more after its first.
+    pub fn cpus(&self) -> impl Iterator<Item = usize> {
+        let bits = (0..8 * self.cpu_bits.len()).filter(|bit| self.cpu_bits[bit / 8] >> (bit % 8) & 1 == 1);
+        bits.map(|bit| self.first_cpu as usize + bit)
     }
 
     /// The card without its final zeros.
@@ -144,4 +155,18 @@ impl Card {
 
 pub fn other_version() -> Error {
     error!(Other, "another process runs a different version of Skein MPI")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_holds_cpus_of_any_number() {
+        for cpus in [Cpus::new(), [1, 1023].into(), [1000, 1024].into(), [5000, 6023].into()] {
+            let mut card = Card::zeroed();
+            card.set_cpus(&cpus);
+            assert_eq!(Cpus::from_iter(card.cpus()), cpus);
+        }
+    }
 }

@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use skein_settings::Binding;
 use skein_settings::kind::{Integer, Kind};
 
 use crate::hosts;
 use crate::manual::Form;
 use crate::options::{Action, MAX_RANKS, MAX_RANKS_PER_HOST, Options, UniverseSize};
+use crate::policy;
 
 /// The error completes a sentence that starts with the flag.
 type Effect = fn(&mut Options, &[OsString]) -> Result<(), String>;
@@ -31,7 +31,7 @@ const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
     Flag { names, values, help: "", effect: None }
 }
 
-type Count = Integer<1, MAX_RANKS_PER_HOST>;
+pub type Count = Integer<1, MAX_RANKS_PER_HOST>;
 
 /// The values of a flag that may also be given as the one word `NAME=VALUE`.
 pub const ASSIGNMENT: &[&str] = &["NAME", "VALUE"];
@@ -136,15 +136,18 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(
         &["-bind-to"],
         &["WHAT[:N]"],
-        "Bind each rank to auto, none, hwthread, core, numa or socket, or to N of them",
-        bind,
+        "Bind each rank to auto, none, hwthread, core, l1cache to l3cache, numa or socket, or to N of them",
+        policy::bind,
     ),
     flag(
         &["--map-by"],
         &["HOW"],
-        "node deals a rank to each host in turn, ppr:N:node means -ppn N, and :PE=N means -bind-to core:N",
-        map,
+        "Deal ranks to each node, socket, numa, l3cache or core in turn, or N at once with ppr:N:WHAT; :PE=N gives each N cores",
+        policy::map,
     ),
+    flag(&["--npersocket"], &["N"], "The same as --map-by ppr:N:socket", |options, values| {
+        policy::map(options, &[format!("ppr:{}:socket", value::<Count>(&values[0])?).into()])
+    }),
     flag(&["--report-bindings"], &[], "Print each rank's CPUs", |options, _| set(&mut options.report_bindings, true)),
     flag(&["-usize"], &["N|system|infinite"], "The value of MPI_UNIVERSE_SIZE", |options, values| {
         set(&mut options.universe, universe_size(&values[0])?)
@@ -301,42 +304,6 @@ fn starter(options: &mut Options, values: &[OsString]) -> Result<(), String> {
         "ssh" => options.set("SKEIN_STARTER", "ssh"),
         "slurm" | "srun" => options.set("SKEIN_STARTER", "srun"),
         other => options.note(format!("-launcher {other} has no effect: other hosts are reached by ssh or srun")),
-    }
-    Ok(())
-}
-
-fn bind(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    let text = values[0].to_string_lossy().to_lowercase();
-    let mut parts = text.split(':').map(str::trim);
-    options.binding = Some(match parts.next().unwrap_or_default() {
-        "package" => Binding::Socket,
-        "thread" => Binding::Thread,
-        what => value::<Binding>(what)?,
-    });
-    for part in parts.filter(|part| !["overload-allowed", "if-supported"].contains(part)) {
-        options.units_per_rank = value::<Count>(part)?;
-    }
-    Ok(())
-}
-
-fn map(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    let text = values[0].to_string_lossy().to_lowercase();
-    let mut parts: Vec<_> = text.split([':', ',']).map(str::trim).collect();
-    if let ["ppr", count, "node", ..] = parts[..] {
-        options.ranks_per_host = Some(value::<Count>(count)?);
-        parts.drain(..3);
-    } else if parts[0] == "ppr" {
-        return Err(format!("is {text:?}, but ppr counts only per node here; give the number of ranks with -n"));
-    }
-    for part in parts {
-        if let Some(count) = part.strip_prefix("pe=") {
-            options.units_per_rank = value::<Count>(count)?;
-            options.binding.get_or_insert(Binding::Core);
-        } else if part == "node" {
-            options.is_cyclic = true;
-        } else if !["core", "hwthread", "slot", "oversubscribe"].contains(&part) {
-            options.note(format!("--map-by {part} has no effect: ranks are placed in the order of the cores"));
-        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `options`, `flags`, `manual` | The command line, and its help in every form |
 //! | `hosts` | Host lists, allocations, and which rank goes where |
+//! | `policy` | How a host is to place and bind its ranks |
 //! | `supervisor` | The event loop, and how a job starts and ends |
 //! | `server` | The PMI-1 server |
 //! | `output`, `input` | The standard streams |
@@ -21,6 +22,7 @@ mod manual;
 mod node;
 mod options;
 mod output;
+mod policy;
 mod program;
 mod protocol;
 mod remote;

@@ -10,6 +10,7 @@ use skein_settings::Binding;
 use crate::flags;
 use crate::hosts::Entry;
 use crate::manual::Form;
+use crate::policy::Map;
 
 /// The most ranks that one launcher runs at a time.
 pub const MAX_RANKS: usize = 1 << 16;
@@ -66,6 +67,7 @@ pub struct Options {
     pub reader: Option<usize>,
     pub binding: Option<Binding>,
     pub units_per_rank: usize,
+    pub map: Option<Map>,
     pub report_bindings: bool,
     pub universe: UniverseSize,
     pub timeout: Option<Duration>,
@@ -229,6 +231,9 @@ mod tests {
             ("-l=1 a", "-l takes no value"),
             ("--bind-too core a", "did you mean -bind-to?"),
             ("-bind-to cor a", "-bind-to is \"cor\", but must be one of auto, none"),
+            ("--map-by ppr:2 a", "must be ppr:N:WHAT"),
+            ("--map-by ppr:2:rack a", "is \"ppr:2:rack\", but must be ppr:N:WHAT"),
+            ("--map-by socket:PE=0 a", "is \"0\", but must be a whole number"),
             ("-n 2 a :", "no program after a colon"),
         ] {
             let error = parse(line).unwrap_err();

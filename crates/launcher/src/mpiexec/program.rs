@@ -69,6 +69,11 @@ impl Recipe {
             given: options.environment.iter().chain(&app.environment).cloned().collect(),
         }
     }
+
+    /// The value that its ranks get for a variable.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.inherited.iter().chain(&self.given).rfind(|(known, _)| known == name).map(|(_, value)| value.clone())
+    }
 }
 
 impl Program {

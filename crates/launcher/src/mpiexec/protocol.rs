@@ -10,6 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
+use crate::policy::Policy;
 use crate::program::Recipe;
 
 /// How many bytes of a stream a node sends before it waits for an [`Order::Receipt`].
@@ -121,8 +122,8 @@ pub struct Share {
     pub seats: Vec<Seat>,
     /// The launcher's working folder, if this is another host.
     pub folder: Option<OsString>,
-    /// The word of a `Binding`, and how many of those units each rank gets. Spawned jobs are not bound.
-    pub binding: Option<(String, usize)>,
+    /// Spawned jobs have none, and are not bound.
+    pub policy: Option<Policy>,
     pub report_bindings: bool,
     /// The host's end of a link between the launcher and an agent.
     pub address: Option<IpAddr>,

@@ -17,7 +17,7 @@ const SSH: &str = r#"sh -c 'case $0 in
 
 const CLUSTER: [(&str, &str); 2] = [("SKEIN_SSH", SSH), ("SKEIN_LAUNCHER_ADDRESS", "127.0.0.1")];
 
-fn spread(flags: &str, script: &str) -> Command {
+pub fn spread(flags: &str, script: &str) -> Command {
     let mut command = job(flags, &format!("host=${{SLURMD_NODENAME-here}}; {script}"));
     command.envs(CLUSTER);
     command

@@ -2,6 +2,7 @@
 
 mod ending;
 mod hosts;
+mod placing;
 mod pmi;
 mod starting;
 mod streams;

@@ -16,6 +16,12 @@ choice! {
         Thread = "hwthread",
         /// One core for each rank.
         Core = "core",
+        /// One level 1 cache for each rank.
+        L1 = "l1cache",
+        /// One level 2 cache for each rank.
+        L2 = "l2cache",
+        /// One level 3 cache for each rank.
+        L3 = "l3cache",
         /// One NUMA node for each rank.
         Numa = "numa",
         /// One socket for each rank.

@@ -34,6 +34,8 @@ settings! {
         initial_errhandler: InitialErrhandler = "mpi_errors_are_fatal";
         /// How ranks learn which of them share a host: from the `launcher` if it says, or by an `exchange` of host names and boot ids. All ranks need the same value.
         node_map: NodeMap = "launcher";
+        /// The hwloc 2 library, which tells [a host's topology](topology.md). Where it cannot be loaded, only cores are known.
+        hwloc: PathBuf = "libhwloc.so.15";
         /// The PMIx library to load under `srun --mpi=pmix` and `prterun`, if not the `libpmix.so.2` that the loader finds.
         pmix_library: Optional<PathBuf> = "";
     }

@@ -75,6 +75,7 @@ pub struct Info {
     pub ep_attr: *mut EpAttr,
     pub domain_attr: *mut DomainAttr,
     pub fabric_attr: *mut FabricAttr,
+    pub nic: Opaque,
 }
 
 #[repr(C)]
@@ -113,7 +114,7 @@ pub struct DomainAttr {
 #[repr(C)]
 pub struct FabricAttr {
     fabric: Opaque,
-    name: *const c_char,
+    pub name: *const c_char,
     pub prov_name: *const c_char,
 }
 

@@ -1,7 +1,7 @@
 //! The way to processes on other nodes: libfabric, loaded at run time and only by a job that needs it.
 //!
 //! libfabric moves bytes and reads remote memory; matching stays in the layer above. From the bottom up: `api` and
-//! `library` bind it, `provider` chooses among what it offers, `device` is an open endpoint, `connection` keeps the
+//! `library` bind it, `provider` chooses among what it offers and its `nic`s, `device` is an open endpoint, `connection` keeps the
 //! frames of one peer in order and in bounds, `offers` has what is known of rendezvous, `connections` sends and answers
 //! frames, `faults` says when a peer is lost, `network` puts all that behind one lock, and `thread` is the thread
 //! that keeps it moving while the program computes or sleeps. `trigger` has a second endpoint, for the barrier.
@@ -14,6 +14,7 @@ mod faults;
 mod frame;
 mod library;
 mod network;
+mod nic;
 mod offers;
 mod provider;
 mod resources;

@@ -4,11 +4,14 @@ use std::fmt;
 use std::net::IpAddr;
 
 use nix::sys::socket::{SockaddrLike, SockaddrStorage};
+use skein_topology::PciAddress;
 
 use super::api::{self, Info};
 use super::library::{Library, text};
+use super::nic::Nic;
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::topology;
 
 /// Fastest first. Those that bypass the kernel are offered only where their hardware is; psm3 also runs without.
 const BY_SPEED: [&str; 10] = ["cxi", "efa", "opx", "psm2", "verbs", "tcp", "net", "psm3", "sockets", "udp"];
@@ -28,6 +31,7 @@ pub struct Choice {
     /// The interface or device.
     pub domain: String,
     pub address: Option<IpAddr>,
+    pub nic: Option<Nic>,
 }
 
 impl Choice {
@@ -69,7 +73,7 @@ impl Choice {
                 any.as_sockaddr_in().map(|v4| v4.ip().into()).or(any.as_sockaddr_in6().map(|v6| v6.ip().into()))
             };
             let (provider, domain) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
-            Self { provider, domain, address: address.and_then(ip) }
+            Self { provider, domain, address: address.and_then(ip), nic: Nic::of(info) }
         }
     }
 }
@@ -77,7 +81,8 @@ impl Choice {
 impl fmt::Display for Choice {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} on {}", self.provider, self.domain)?;
-        self.address.map_or(Ok(()), |address| write!(out, " ({address})"))
+        self.address.map_or(Ok(()), |address| write!(out, " ({address})"))?;
+        self.nic.as_ref().map_or(Ok(()), |nic| write!(out, " at {}", nic.address))
     }
 }
 
@@ -99,6 +104,8 @@ fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -
         let entries = Vec::from_iter(entries.filter(|info| !ONE_HOST.contains(&Choice::of(info).core())));
         let choices = Vec::from_iter(entries.iter().map(|info| Choice::of(info)));
         let best = best(&choices, route, &settings.network_provider, &settings.network_interface);
+        let is_wanted = |choice: &Choice| choice.is_wanted(&settings.network_provider, &settings.network_interface);
+        let best = best.map(|best| nearest(&choices, best, route, is_wanted, topology::choose_nic));
         let chosen = best.map(|index| (choices[index].clone(), &mut *(library.dupinfo)(entries[index])));
         (library.freeinfo)(list);
         chosen
@@ -146,6 +153,29 @@ fn best(choices: &[Choice], route: Option<IpAddr>, provider: &str, interface: &s
     })
 }
 
+/// What `choose` takes among the cards that are as good as that of `best`. It is not asked unless there are several.
+fn nearest(
+    choices: &[Choice],
+    best: usize,
+    route: Option<IpAddr>,
+    is_wanted: impl Fn(&Choice) -> bool,
+    choose: impl FnOnce(&[PciAddress]) -> usize,
+) -> usize {
+    let model = &choices[best];
+    let card = |(index, choice): (usize, &Choice)| {
+        let nic = choice.nic.as_ref().filter(|nic| model.nic.as_ref().is_some_and(|it| it.kind == nic.kind))?;
+        let is_equal = choice.provider == model.provider
+            && choice.address.is_some() == model.address.is_some()
+            && choice.drawbacks(route) == model.drawbacks(route);
+        (is_equal && is_wanted(choice)).then(|| (nic.address, choice.domain.clone(), index))
+    };
+    let mut cards = Vec::from_iter(choices.iter().enumerate().filter_map(card));
+    // A port may be offered in several forms, of which the first is the provider's best.
+    cards.sort();
+    cards.dedup_by(|later, first| (later.0, &later.1) == (first.0, &first.1));
+    if cards.len() < 2 { best } else { cards[choose(&Vec::from_iter(cards.iter().map(|card| card.0)))].2 }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,6 +185,7 @@ mod tests {
             provider: provider.into(),
             domain: domain.into(),
             address: address.parse().ok(),
+            nic: None,
         };
         best(&Vec::from_iter(offers.iter().map(choice)), route.parse().ok(), provider, interface).ok()
     }
@@ -186,6 +217,39 @@ mod tests {
     #[test]
     fn a_provider_is_used_without_a_layer_where_it_can_be() {
         assert_eq!(pick(&[("tcp;ofi_rxm", "eth0", "10.0.0.1"), ("tcp", "eth0", "10.0.0.1")], "", "", ""), Some(1));
+    }
+
+    #[test]
+    fn only_cards_that_are_as_good_as_the_best_are_alternatives() {
+        let choice = |(domain, address, bus, kind): (&str, &str, u8, &str)| Choice {
+            provider: "verbs;ofi_rxm".into(),
+            domain: domain.into(),
+            address: address.parse().ok(),
+            nic: Some(Nic { address: PciAddress { domain: 0, bus, device: 0, function: 0 }, kind: kind.into() }),
+        };
+        let offers = [
+            ("mlx5_0", "10.9.0.1", 7, "InfiniBand"),
+            ("mlx5_0", "10.9.0.1", 7, "InfiniBand"),
+            ("mlx5_1", "10.8.0.1", 5, "Ethernet"),
+            ("mlx5_2", "fd00::1", 3, "InfiniBand"),
+            ("mlx5_2", "10.9.0.2", 3, "InfiniBand"),
+        ];
+        let choices = offers.map(choice);
+        let among_two = |pick| {
+            nearest(
+                &choices,
+                0,
+                None,
+                |_| true,
+                |cards| {
+                    assert_eq!(Vec::from_iter(cards.iter().map(|card| card.bus)), [3, 7]);
+                    pick
+                },
+            )
+        };
+        assert_eq!([0, 1].map(among_two), [4, 0]);
+        assert_eq!(nearest(&choices, 0, choices[0].address, |_| true, |_| unreachable!()), 0);
+        assert_eq!(nearest(&choices, 0, None, |it| it.is_wanted("", "mlx5_0"), |_| unreachable!()), 0);
     }
 
     #[test]

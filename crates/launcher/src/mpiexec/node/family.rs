@@ -16,11 +16,11 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid, setsid};
+use skein_topology::{Cpus, Mask};
 
 use super::sweeper::{self, Sweeper};
 
@@ -88,14 +88,12 @@ impl Family {
     }
 
     /// Starts a rank of `job` that is bound to `cpus`, if there are any, and finds `socket` through `PMI_FD`.
-    pub fn start(&mut self, mut command: Command, job: usize, socket: OwnedFd, cpus: &[usize]) -> io::Result<Pid> {
+    pub fn start(&mut self, mut command: Command, job: usize, socket: OwnedFd, cpus: Option<&Cpus>) -> io::Result<Pid> {
         let socket = moved_up(socket);
         // Opening it anew gives a description of its own, which can name this rank's group.
         let open = || File::open(format!("/proc/self/fd/{}", self.lifeline.as_raw_fd())).ok();
         let lifeline = self.gives_lifelines.then(open).flatten().map(|end| moved_up(end.into()));
-        let mut mask = CpuSet::new();
-        cpus.iter().try_for_each(|cpu| mask.set(*cpu))?;
-        let is_bound = !cpus.is_empty();
+        let mask = cpus.map(Mask::new);
         let (launcher, signal_mask, (soft, hard)) = (getpid(), self.inherited_mask, self.inherited_limit);
         command.env("PMI_FD", socket.as_raw_fd().to_string()).env(sweeper::VARIABLE, &self.mark).process_group(0);
         let passed = lifeline.as_ref().map(OwnedFd::as_raw_fd);
@@ -112,9 +110,9 @@ impl Family {
                 let _ = control(lifeline, F_SETSIG, libc::SIGKILL)
                     .and_then(|()| control(lifeline, libc::F_SETFL, libc::O_ASYNC));
             }
-            if is_bound {
+            if let Some(mask) = &mask {
                 // A rank that may not be bound runs unbound.
-                let _ = sched_setaffinity(Pid::from_raw(0), &mask);
+                let _ = mask.bind();
             }
             let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
             Ok(signal_mask.thread_set_mask()?)

@@ -6,14 +6,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, ROUTE_VARIABLE, SECRET_VARIABLE};
-use skein_settings::Binding;
-use skein_settings::kind::Kind;
+use skein_topology::Cpus;
 
 use super::placement::Placement;
 use super::{Node, Rank};
 use crate::program::{CANNOT_RUN, Program};
 use crate::protocol::{Report, Seat, Share};
-use crate::{Failure, input};
+use crate::{Failure, hosts, input};
 
 /// The variables in which scripts written for MPICH and Open MPI look for the rank and the size.
 const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK"];
@@ -35,7 +34,7 @@ impl Node {
                 .transpose()
         });
         let programs = programs.collect::<Result<Vec<_>, _>>()?;
-        let cpus = self.place(share);
+        self.place(share);
         self.family.expect(share.seats.len());
         for (index, seat) in share.seats.iter().enumerate() {
             let program = programs[seat.appnum].as_ref().expect("it has a seat");
@@ -48,24 +47,21 @@ impl Node {
             command.env(SECRET_VARIABLE, &share.secret);
             command.envs(share.address.map(|address| (ROUTE_VARIABLE, address.to_string())));
             command.envs((share.job > 0).then_some(("PMI_SPAWNED", "1")));
-            self.start_rank(command, share.job, seat, &program.file, cpus.get(index).map_or(&[], Vec::as_slice))?;
+            let placed = share.policy.as_ref().map(|_| index);
+            command.envs(self.placement.variables(placed));
+            let cpus = self.placement.binding(placed).cloned();
+            self.start_rank(command, share.job, seat, &program.file, cpus.as_ref())?;
         }
         Ok(())
     }
 
-    /// The CPUs of each seat; none if the share is not bound.
-    fn place(&mut self, share: &Share) -> Vec<Vec<usize>> {
-        let Some((word, units)) = &share.binding else { return Vec::new() };
-        self.placement = Placement::new(Binding::parse(word).unwrap_or(Binding::None), share.seats.len(), *units);
-        if share.report_bindings {
-            for (index, Seat { rank, .. }) in share.seats.iter().enumerate() {
-                self.reports.push(Report::Say(match self.placement.ranks.get(index) {
-                    Some(cpus) => format!("rank {rank} is bound to CPUs {cpus:?}"),
-                    None => format!("rank {rank} is not bound"),
-                }));
-            }
+    fn place(&mut self, share: &Share) {
+        let Some(policy) = &share.policy else { return };
+        let say = |note| self.reports.push(Report::Say(format!("on {}: {note}", hosts::own_name())));
+        self.placement = Placement::new(policy, share, say);
+        for (index, Seat { rank, .. }) in share.seats.iter().enumerate().filter(|_| share.report_bindings) {
+            self.reports.push(Report::Say(format!("rank {rank} {}", self.placement.describe(index))));
         }
-        self.placement.ranks.clone()
     }
 
     fn start_rank(
@@ -74,7 +70,7 @@ impl Node {
         job: usize,
         seat: &Seat,
         file: &Path,
-        cpus: &[usize],
+        cpus: Option<&Cpus>,
     ) -> Result<(), Failure> {
         let &Seat { process, streams, .. } = seat;
         command.stdin(match seat.reads_input {

@@ -13,7 +13,7 @@ use std::{env, io};
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::{Pid, fork};
 use skein_pmi::spawn::Part;
-use skein_settings::{Binding, Settings};
+use skein_settings::Settings;
 
 use super::Supervisor;
 use crate::Failure;
@@ -23,6 +23,7 @@ use crate::input::Relay;
 use crate::node::Node;
 use crate::options::{App, MAX_RANKS, Options, UniverseSize};
 use crate::output::Output;
+use crate::policy::Policy;
 use crate::program::{Recipe, check_settings};
 use crate::protocol::{Order, Seat, Share};
 use crate::remote::Remotes;
@@ -40,22 +41,25 @@ pub struct Launch {
 
 impl Supervisor {
     /// Starts the job of the command line.
-    pub fn for_job(options: Options) -> Result<Self, Failure> {
+    pub fn for_job(mut options: Options) -> Result<Self, Failure> {
+        let mut recipes = Vec::from_iter(options.apps.iter().map(|app| Recipe::new(app, &options)));
+        let mut reported = Vec::new();
+        let settings = check_settings(&mut recipes, &options, &mut reported, crate::say)?;
         // A fault in the allocation does not matter to one who names the hosts.
         let allocation = allocation::read().or_else(|why| options.apps[0].hosts.as_ref().map(|_| None).ok_or(why));
-        let (hosts, places) = allocation
-            .and_then(|allocation| Hosts::for_job(&options, allocation.as_deref()))
-            .map_err(Failure::usage)?;
+        let allocation = allocation.map_err(Failure::usage)?;
+        let mut policy = Policy::new(&options, &settings);
+        if options.ranks_per_host.is_none() {
+            let may_span_hosts = options.apps[0].hosts.as_ref().or(allocation.as_ref()).is_some_and(|it| it.len() > 1);
+            options.ranks_per_host = policy.count_ranks_per_host(&recipes[0], may_span_hosts).map_err(Failure::usage)?;
+        }
+        let (hosts, places) = Hosts::for_job(&options, allocation.as_deref()).map_err(Failure::usage)?;
         let size = places.iter().map(Vec::len).sum();
         if let Some(rank) = options.reader.filter(|rank| *rank >= size) {
             return Err(Failure::usage(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)));
         }
-        let mut recipes = Vec::from_iter(options.apps.iter().map(|app| Recipe::new(app, &options)));
-        let mut reported = Vec::new();
-        let settings = check_settings(&mut recipes, &options, &mut reported, crate::say)?;
-        let binding = options.binding.unwrap_or(settings.launcher.bind);
         let mut supervisor = Self { reported, ..Self::new(options, hosts, &settings)? };
-        supervisor.launch(recipes, &places, HashMap::new(), Some(binding), None);
+        supervisor.launch(recipes, &places, HashMap::new(), Some(policy), None);
         Ok(supervisor)
     }
 
@@ -131,7 +135,7 @@ impl Supervisor {
         recipes: Vec<Recipe>,
         places: &[Places],
         keys: HashMap<String, String>,
-        binding: Option<Binding>,
+        policy: Option<Policy>,
         parent: Option<ConnectionId>,
     ) {
         let job = self.server.add_job(places, keys, parent);
@@ -141,7 +145,7 @@ impl Supervisor {
             recipes,
             seats: Vec::new(),
             folder: None,
-            binding: binding.map(|binding| (binding.word().into(), self.options.units_per_rank)),
+            policy,
             report_bindings: self.options.report_bindings,
             address: None,
             secret: self.server.secret.clone(),
