@@ -90,6 +90,25 @@ impl Memfd {
     }
 }
 
+/// Backs part of another process's memfd with memory near this CPU. As with [`Memfd::commit`], a shortage is an error;
+/// but before Linux 5.14, and where a sandbox refuses the call, the pages can only be touched.
+///
+/// # Safety
+/// The range lies in a memfd's shared mapping, and holds zeros that nothing uses.
+pub unsafe fn populate(address: *mut u8, len: usize) -> io::Result<()> {
+    let slack = address.addr() % super::mapping::page_size();
+    // SAFETY: the caller's promise, and a mapping has whole pages. No data changes.
+    unsafe {
+        match nix::Error::result(libc::madvise(address.sub(slack).cast(), len + slack, libc::MADV_POPULATE_WRITE)) {
+            Ok(_) => {}
+            // The latter stands for a SIGBUS.
+            Err(nix::Error::ENOMEM | nix::Error::EFAULT) => return Err(nix::Error::ENOMEM.into()),
+            Err(_) => address.write_bytes(0, len),
+        }
+    }
+    Ok(())
+}
+
 /// Tells whoever has registered part of a memfd's mapping with a network card that other pages will take its place.
 /// Such caches watch `madvise`, in libc or by userfaultfd, but cannot see a hole being punched. No data changes.
 ///

@@ -29,12 +29,20 @@ use crate::rma::header::Header;
 use crate::rma::messages::remote::{Remote, Way};
 use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
+use crate::runtime::topology;
 use crate::sys;
 use crate::sys::sync::Mutex;
 use crate::transport::{Peer, arena, peer};
 
 /// A rank that wants less does not look up the free memory, which takes several files.
 const UNCHECKED_BYTES: usize = 8 << 20;
+
+/// A member says that its part may lie apart, or else whether the host may have several NUMA nodes.
+const APART: u64 = 1;
+const NUMA: u64 = 2;
+
+/// A contiguous window up to this size is backed by rank 0 alone. It may get the pages of one that was freed.
+const SMALL_WINDOW: u128 = 4 << 20;
 
 /// What a member asks of the library's memory.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -43,7 +51,7 @@ struct Wish {
     size: usize,
     /// What the node had left before any member allocated.
     available: u64,
-    is_apart: u64,
+    layout: u64,
     host: u64,
 }
 
@@ -98,6 +106,8 @@ struct Plan<'a> {
     info: &'a Info,
     /// The memory of all members lies end to end in rank 0's placement.
     is_contiguous: bool,
+    /// Each member backs its own part of that.
+    is_spread: bool,
     /// Whether members may be locked. If not, only those that have memory are ever asked for anything.
     has_locks: bool,
     /// Whether operations on other ranks may use mappings and CMA.
@@ -159,7 +169,7 @@ impl<'a> Plan<'a> {
     fn new(parent: &'a Arc<Team>, flavor: Flavor, info: &'a Info) -> Self {
         let host = peer::node_names(parent.group().peers())(Peer::me());
         let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages;
-        Self { parent, flavor, info, is_contiguous: false, has_locks: true, uses_mappings, host }
+        Self { parent, flavor, info, is_contiguous: false, is_spread: false, has_locks: true, uses_mappings, host }
     }
 
     fn purpose(&self) -> Purpose {
@@ -175,8 +185,8 @@ impl<'a> Plan<'a> {
         let _pursuit = self.purpose().pursue();
         let available = if size < UNCHECKED_BYTES { u64::MAX } else { sys::memory::available() };
         let is_apart = self.flavor != Flavor::Shared || self.info.flag(hints::NONCONTIGUOUS) == Some(true);
-        let wishes =
-            plain::allgather(self.parent, Wish { size, available, is_apart: is_apart.into(), host: self.host })?;
+        let layout = if is_apart { APART } else { NUMA * u64::from(topology::may_have_numa_nodes()) };
+        let wishes = plain::allgather(self.parent, Wish { size, available, layout, host: self.host })?;
         if self.flavor == Flavor::Shared
             && let Some(rank) = wishes.iter().position(|wish| wish.host != wishes[0].host)
         {
@@ -194,13 +204,18 @@ impl<'a> Plan<'a> {
             return self
                 .build(Err(error!(NoMem, "the ranks' sizes come to {total} bytes, but only {available} are left")));
         }
-        self.is_contiguous = wishes.iter().any(|wish| wish.is_apart == 0);
+        self.is_contiguous = wishes.iter().any(|wish| wish.layout != APART);
+        self.is_spread = total > SMALL_WINDOW && wishes.iter().any(|wish| wish.layout == NUMA);
         let bytes = match (self.is_contiguous, self.parent.rank()) {
             (false, _) => size,
             (true, 0) => total as usize,
             (true, _) => 0,
         };
-        let allocate = if self.flavor == Flavor::Shared { Allocation::common } else { Allocation::any };
+        let allocate = match self.flavor {
+            Flavor::Shared if self.is_spread => Allocation::unbacked,
+            Flavor::Shared => Allocation::common,
+            _ => Allocation::any,
+        };
         let allocation = (bytes > 0).then(|| allocate(bytes, memory::alignment(self.info))).transpose();
         let place =
             |it: Option<Allocation>| (Placement::new(it.as_ref().map_or(0, Allocation::address), size, disp_unit), it);
@@ -333,6 +348,10 @@ impl<'a> Plan<'a> {
                 _ => 0,
             };
             end = mapped.wrapping_add(size);
+            if self.is_spread && rank == self.parent.rank() {
+                // SAFETY: it lies in rank 0's allocation, and nobody has the window yet.
+                unsafe { memory::back(mapped, size)? };
+            }
             let header = neighbor.map_or(Ok(holdings.header.as_ptr()), |neighbor| neighbor.address(record.header))?;
             // SAFETY: a member made its header there, and keeps it until all have freed the window.
             let header = unsafe { Header::at(header) };

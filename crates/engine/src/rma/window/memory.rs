@@ -67,13 +67,25 @@ impl Allocation {
         Self::in_arena(size, alignment, true)
     }
 
+    /// The same without pages, which the window's members then [`back`].
+    pub fn unbacked(size: usize, alignment: usize) -> Result<Self> {
+        let bytes = padded(size, alignment);
+        let block = (bytes as u64 <= sys::memory::available()).then(|| arena::reserve(bytes)).flatten();
+        // The usual way says what is wrong.
+        block.map_or_else(|| Self::common(size, alignment), |block| Ok(Self::of_block(block, size, alignment, true)))
+    }
+
     fn in_arena(size: usize, alignment: usize, is_common: bool) -> Result<Self> {
-        snapshot::arrange();
         let block = arena::allocate(padded(size, alignment).max(if is_common { mapping::page_size() } else { 0 }))?;
+        Ok(Self::of_block(block, size, alignment, is_common))
+    }
+
+    fn of_block(block: Block, size: usize, alignment: usize, is_common: bool) -> Self {
+        snapshot::arrange();
         let address = (block.as_ptr() as usize).next_multiple_of(alignment);
         let offset = block.offset() + (address - block.as_ptr() as usize) as u64;
         IN_ARENA.lock().insert(address, Registered { size, offset, is_common });
-        Ok(Self { address, backing: Backing::Shared { _block: block } })
+        Self { address, backing: Backing::Shared { _block: block } }
     }
 
     /// Shared memory, or private memory where the arena cannot grow, as under `ulimit -f` or `ulimit -v`.
@@ -107,6 +119,16 @@ impl Drop for Allocation {
             IN_ARENA.lock().remove(&self.address);
         }
     }
+}
+
+/// Gives a member's part of an [`Allocation::unbacked`] its pages, which the kernel takes from near the calling CPU.
+///
+/// # Safety
+/// The part is mapped at `address`, and nothing uses it yet.
+pub(in crate::rma) unsafe fn back(address: usize, size: usize) -> Result {
+    // SAFETY: the caller's promise.
+    let backed = if size == 0 { Ok(()) } else { unsafe { sys::memfd::populate(address as *mut u8, size) } };
+    backed.map_err(|why| error!(NoMem, "size is {size}, and that much shared memory cannot be had: {why}"))
 }
 
 /// Where `size` bytes at `address` are in this process's arena, if they lie within one allocation there.
