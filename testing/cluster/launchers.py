@@ -79,6 +79,17 @@ def _allocation_sets_the_size(bed: Bed) -> None:
     outcome.require(lines == expected, f"the lines are not {expected}")
 
 
+def _one_step(bed: Bed) -> None:
+    """With the variables of `--ntasks-per-gpu`, which srun refuses beside others, and with an agent on the launcher's host."""
+    *salloc, mpiexec = in_allocation(bed)
+    variables = ["SLURM_NTASKS_PER_GPU=2", "SLURM_GPUS=2", "SKEIN_OWN_AGENT=on"]
+    script = 'echo "$PMI_RANK $SKEIN__ADDRESS $(grep -zs ^SLURM_STEP_ID= /proc/$PPID/environ | tr -d "\\0")"'
+    outcome = bed.run(*salloc, "env", *variables, mpiexec, "sh", "-c", script).succeeded()
+    expected = [f"{rank} 10.77.0.{host} SLURM_STEP_ID=0" for rank, host in enumerate([1, 1, 2, 2])]
+    lines = sorted(line for line in outcome.output.splitlines() if not line.startswith("srun: "))
+    outcome.require(lines == expected, f"the lines are not {expected}")
+
+
 def _plain_srun(bed: Bed) -> None:
     outcome = bed.launch(_srun("none", bed), 4, bed.compile("examples/halo.c"))
     outcome.require("skein: " in outcome.output and "--mpi=pmi" in outcome.output, "nothing says how to run it")
@@ -131,6 +142,7 @@ def tests(skein: Installation, limit: int) -> list[Test]:
     actions: dict[str, Callable[[Bed], None]] = {
         **{f"programs/{name}": partial(_programs, prepare) for name, prepare in _LAUNCHERS.items()},
         "slurm/size": _allocation_sets_the_size,
+        "slurm/one-step": _one_step,
         "slurm/plain-srun": _plain_srun,
         "selftest/ssh": partial(_selftest, _selftest_by_ssh),
         "selftest/allocation": partial(_selftest, _selftest_in_allocation),

@@ -34,6 +34,10 @@ const OF_THE_HOST: [&str; 8] = [
     "ROCR_VISIBLE_DEVICES",
 ];
 
+/// Variables that start with this give a Slurm step its access to the network. They go together, so where an agent has
+/// any, its own replace all the launcher's.
+const OF_THE_STEP: &[u8] = b"SLINGSHOT_";
+
 /// A program as it was asked for. Each host finds its file for itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
@@ -84,6 +88,10 @@ impl Program {
         if is_agent {
             environment.entry("HOSTNAME".into()).and_modify(|name| *name = crate::hosts::own_name().into());
             environment.extend(OF_THE_HOST.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))));
+            let is_of_step = |name: &OsString| name.as_encoded_bytes().starts_with(OF_THE_STEP);
+            let of_step = Vec::from_iter(env::vars_os().filter(|(name, _)| is_of_step(name)));
+            environment.retain(|name, _| of_step.is_empty() || !is_of_step(name));
+            environment.extend(of_step);
         }
         environment.extend(recipe.given.iter().cloned());
         let mut folder = None;

@@ -4,6 +4,7 @@ mod ending;
 mod hosts;
 mod placing;
 mod pmi;
+mod slurm;
 mod starting;
 mod streams;
 

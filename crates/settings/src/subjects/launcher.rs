@@ -55,6 +55,8 @@ settings! {
         timeout: Optional<Duration> = "";
         /// What starts ranks on other hosts. `auto` takes `srun` for the hosts of a Slurm allocation, and otherwise ssh.
         starter: Starter = "auto";
+        /// Whether `srun` starts an agent on the launcher's own host too, so that a job that spans hosts is one step. Unless set, it does on hosts with Slingshot.
+        own_agent: Optional<bool> = "";
         /// The command that is given a host and a command line to run there. Quotes work as in a shell; nothing expands.
         ssh: String = "ssh -x -T -o BatchMode=yes -o ControlPersist=no";
         /// How long another host may take to join the job. 0 means no limit.

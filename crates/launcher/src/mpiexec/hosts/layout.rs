@@ -14,6 +14,8 @@ pub struct Hosts {
     numbers: HashMap<String, usize>,
     /// The slots of each host in the job's list.
     slots: Vec<usize>,
+    /// The number under which this machine gets ranks.
+    own: usize,
 }
 
 /// Hosts with their slots, in the order in which they are filled.
@@ -24,7 +26,7 @@ pub type Places = Vec<usize>;
 
 impl Default for Hosts {
     fn default() -> Self {
-        Self { names: vec![own_name()], numbers: HashMap::new(), slots: vec![0] }
+        Self { names: vec![own_name()], numbers: HashMap::new(), slots: vec![0], own: HERE }
     }
 }
 
@@ -53,6 +55,16 @@ impl Hosts {
         }
         hosts.check_load(&mut vec![0; hosts.len()], places.iter().flatten())?;
         Ok((hosts, places))
+    }
+
+    /// Gives this machine's ranks to an agent, which is summoned under `name` like those of other hosts.
+    pub fn use_own_agent(&mut self, name: String, places: &mut [Places]) {
+        self.own = self.len();
+        self.names.push(name);
+        self.slots.push(0);
+        self.slots.swap(HERE, self.own);
+        let mentions = places.iter_mut().flatten().chain(self.numbers.values_mut());
+        mentions.filter(|host| **host == HERE).for_each(|host| *host = self.own);
     }
 
     /// Places a spawned program: on the hosts of its hint, or else in free slots and then on its parent's host. `load`
@@ -92,7 +104,7 @@ impl Hosts {
     }
 
     fn number(&self, name: &str) -> Option<usize> {
-        self.numbers.get(&name.to_lowercase()).copied().or_else(|| is_this_machine(name).then_some(HERE))
+        self.numbers.get(&name.to_lowercase()).copied().or_else(|| is_this_machine(name).then_some(self.own))
     }
 
     fn add(&mut self, entries: &[Entry]) -> List {

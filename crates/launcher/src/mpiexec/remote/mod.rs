@@ -23,6 +23,7 @@ use crate::protocol::{Order, Report};
 use gate::Gate;
 pub use gate::random_token;
 use link::Link;
+pub use starter::own_host_in_step;
 
 /// How long ssh or `srun` may stay after the last agent has been sent home.
 const STARTER_LINGER: Duration = Duration::from_secs(2);
@@ -119,9 +120,13 @@ impl Remotes {
 
     /// A host's end of a link, if there is any.
     pub fn address(&self, host: usize) -> Option<IpAddr> {
-        let address = match host {
-            HERE => self.links.values().next()?.socket.local_addr(),
-            _ => self.links.get(&host)?.socket.peer_addr(),
+        // An agent on the launcher's own host may have called any of its addresses, such as that of `docker0`.
+        let is_far = |link: &&Link| {
+            link.socket.peer_addr().ok().map(|it| it.ip()) != link.socket.local_addr().ok().map(|it| it.ip())
+        };
+        let address = match self.links.get(&host).filter(is_far) {
+            Some(link) => link.socket.peer_addr(),
+            None => self.links.values().find(is_far).or(self.links.values().next())?.socket.local_addr(),
         };
         address.ok().map(|address| address.ip())
     }

@@ -10,7 +10,7 @@ use std::process::Command;
 
 use skein_settings::{Launcher, Starter};
 
-use crate::hosts::allocation;
+use crate::hosts::{allocation, is_this_machine};
 
 /// These would give the agent's step the shape of one task of the user's, and so too few CPUs.
 const TASK_SHAPE: [&str; 7] = [
@@ -21,6 +21,20 @@ const TASK_SHAPE: [&str; 7] = [
     "SLURM_NTASKS_PER_SOCKET",
     "SLURM_DISTRIBUTION",
     "SLURM_EXACT",
+];
+
+/// These describe the GPUs of the user's tasks or of all hosts, and srun refuses some beside our flags. A step that asks
+/// for none has all that the job has on its hosts.
+const GPU_SHAPE: [&str; 9] = [
+    "SLURM_GPUS",
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_GPUS_PER_SOCKET",
+    "SLURM_NTASKS_PER_GPU",
+    "SLURM_NTASKS_PER_TRES",
+    "SLURM_CPUS_PER_GPU",
+    "SLURM_MEM_PER_GPU",
+    "SLURM_GPU_BIND",
+    "SLURM_TRES_BIND",
 ];
 
 /// One command, which starts the agents of some hosts.
@@ -41,6 +55,14 @@ pub fn errands(hosts: Vec<(String, usize)>, settings: &Launcher) -> Result<Vec<E
     });
     let srun = (!by_srun.is_empty()).then(|| Ok(srun(by_srun, &agent)));
     by_ssh.into_iter().map(|host| ssh(host, &agent, &settings.ssh)).chain(srun).collect()
+}
+
+/// Slurm's name for this host, if its ranks must be in the same step as those of other hosts. Slingshot's cards let
+/// through only the traffic of one step.
+pub fn own_host_in_step(settings: &Launcher) -> Option<String> {
+    let has_slingshot = || env::var_os("SLINGSHOT_VNIS").is_some() || Path::new("/sys/class/cxi/cxi0").exists();
+    let is_wanted = settings.starter != Starter::Ssh && settings.own_agent.unwrap_or_else(has_slingshot);
+    is_wanted.then(allocation::slurm_hosts)?.into_iter().find(|name| is_this_machine(name))
 }
 
 fn ssh(host: (String, usize), agent: &Path, setting: &str) -> Result<Errand, String> {
@@ -69,8 +91,8 @@ fn srun(hosts: Vec<(String, usize)>, agent: &Path) -> Errand {
     // We end the job ourselves, with a better message.
     command.args(["--kill-on-bad-exit=0", "--wait=0", "--quiet"]).arg(agent).arg("--agent");
     // As variables, since an older srun would refuse the flags.
-    command.env("SLURM_OVERLAP", "1").env("SLURM_WHOLE", "1");
-    for name in TASK_SHAPE {
+    command.env("SLURM_OVERLAP", "1").env("SLURM_WHOLE", "1").env("SLURM_EXTERNAL_LAUNCHER", "1");
+    for name in TASK_SHAPE.into_iter().chain(GPU_SHAPE) {
         command.env_remove(name);
     }
     let advice = format!("Check that `srun {} --version` works; SKEIN_STARTER=ssh avoids srun", agent.display());

@@ -26,7 +26,7 @@ use crate::output::Output;
 use crate::policy::Policy;
 use crate::program::{Recipe, check_settings};
 use crate::protocol::{Order, Seat, Share};
-use crate::remote::Remotes;
+use crate::remote::{self, Remotes};
 use crate::server::{ConnectionId, Server, Stage};
 use crate::signals::Signals;
 
@@ -51,9 +51,15 @@ impl Supervisor {
         let mut policy = Policy::new(&options, &settings);
         if options.ranks_per_host.is_none() {
             let may_span_hosts = options.apps[0].hosts.as_ref().or(allocation.as_ref()).is_some_and(|it| it.len() > 1);
-            options.ranks_per_host = policy.count_ranks_per_host(&recipes[0], may_span_hosts).map_err(Failure::usage)?;
+            options.ranks_per_host =
+                policy.count_ranks_per_host(&recipes[0], may_span_hosts).map_err(Failure::usage)?;
         }
-        let (hosts, places) = Hosts::for_job(&options, allocation.as_deref()).map_err(Failure::usage)?;
+        let (mut hosts, mut places) = Hosts::for_job(&options, allocation.as_deref()).map_err(Failure::usage)?;
+        if places.iter().flatten().any(|host| *host != HERE)
+            && let Some(name) = remote::own_host_in_step(&settings.launcher)
+        {
+            hosts.use_own_agent(name, &mut places);
+        }
         let size = places.iter().map(Vec::len).sum();
         if let Some(rank) = options.reader.filter(|rank| *rank >= size) {
             return Err(Failure::usage(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)));
