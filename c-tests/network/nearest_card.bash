@@ -25,6 +25,6 @@ nearest() {
     local rank numa
     for ((rank = 0; rank < $1; rank++)); do
         numa=$((rank * 8 / $1))
-        echo -n $((1 + (numa % 2 ? numa / 4 * 2 + rank % 2 : numa / 2)))
+        echo -n $((1 + (numa % 2 ? 2 * (numa >= 4) + rank % 2 : numa / 2)))
     done
 }
