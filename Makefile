@@ -59,7 +59,7 @@ DIST = skein-mpi-$(VERSION)-$(shell uname -m)-linux
 # Each of these first obtains the tools that it lacks, and then makes provided-TARGET with them.
 WITH_TOOLS = test test-full lint bench
 
-.PHONY: stage compile fortran run install dist dist-sources test-strict-network clean help
+.PHONY: stage compile fortran run install dist dist-sources test-strict-network test-verbs clean help
 .PHONY: $(WITH_TOOLS) $(WITH_TOOLS:%=provided-%)
 
 stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
@@ -136,6 +136,9 @@ provided-test-full: stage
 test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
 	mpich-testsuite/run $(STRICT_NETWORK) $(NETWORK_SLICE)
+
+test-verbs: stage ## Run network tests on the verbs provider, over Soft-RoCE in a virtual machine (TESTS=REGEX chooses)
+	testing/verbs/guest testing/verbs/tests "$$TESTS"
 
 provided-lint:
 	$(CARGO) fmt --all --check

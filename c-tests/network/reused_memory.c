@@ -1,5 +1,8 @@
 /* Rank 0 or 1 sends to the next node from memory of the library's, which is then freed and allocated again.
- * The argument is `own`, `locked`, or `neighbor` for rank 0's part of a shared window. */
+ * The argument is `own`, `locked`, or `neighbor` for rank 0's part of a shared window. Run alone it matters only
+ * on a provider that caches registrations, as under `make test-verbs`. */
+// run: 4 SKEIN_PRETEND_NODES=2 own
+// run: 4 SKEIN_PRETEND_NODES=2 neighbor
 #include "check.h"
 
 #include <sys/mman.h>

@@ -2,16 +2,20 @@
 # Debian's packages for a user who cannot install them. They are unpacked in $tools, and made to work from there.
 unpacked=${tools:?}/debian
 
+# The options with which apt keeps its lists and downloads in $tools, and needs no lock.
+own_state=("-oDir::State::Lists=$tools/apt/lists" "-oDir::Cache=$tools/apt" -oDebug::NoLocking=true)
+
 # unpack PACKAGE...: with whatever they need that is not installed.
 unpack() {
     local state=$tools/apt archive
-    local apt=(apt-get -qq "-oDir::State::Lists=$state/lists" "-oDir::Cache=$state" -oDebug::NoLocking=true)
+    local apt=(apt-get -qq "${own_state[@]}")
     mkdir -p "$state"/{lists,archives}/partial
     "${apt[@]}" update 2>/dev/null || true
     "${apt[@]}" install --download-only --no-install-recommends "$@"
     # The tree is built anew from all archives, and appears only when it is whole.
     rm -rf "$unpacked" "$unpacked.new"
-    for archive in "$state"/archives/*.deb; do dpkg -x "$archive" "$unpacked.new"; done
+    mkdir "$unpacked.new"
+    for archive in "$state"/archives/*.deb; do [[ ! -e $archive ]] || dpkg -x "$archive" "$unpacked.new"; done
     relocate "$unpacked.new"
     mv "$unpacked.new" "$unpacked"
 }

@@ -75,11 +75,12 @@ fn check_path(ring: &Ring, path: Path, why_not: &str, make: impl FnOnce() -> Res
     window.free().or_end();
 
     let moved: usize = PARTS.iter().map(|(len, _)| 2 * len).sum();
-    let was_taken = was_taken && (sent >= moved as u64 / 4) == (path == Path::Messages);
+    // A network card may take the long parts off the messages.
+    let is_borne_out = !next.peer.is_on_node() || (sent >= moved as u64 / 4) == (path == Path::Messages);
     match (arrived, fetched) {
         (Err(how), _) => Finding::Wrong(format!("wrong data in its window from {}: {how}", ring.previous.name)),
         (_, Err(how)) => Finding::Wrong(format!("wrong data from the window of {}: {how}", next.name)),
-        _ if !was_taken => Finding::Unavailable(why_not.into()),
+        _ if !(was_taken && is_borne_out) => Finding::Unavailable(why_not.into()),
         _ => Finding::Taken(format!("{moved} bytes moved, with {sent} in messages")),
     }
 }
