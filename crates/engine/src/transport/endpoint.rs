@@ -218,13 +218,14 @@ impl Endpoint {
     }
 
     fn room_in_new_page(&mut self, peer: Peer, len: usize) -> Option<Room> {
-        if self.pool.is_exhausted() {
-            self.reclaim_all();
-        }
-        let link = link(&mut self.links, peer);
+        let mut link = link(&mut self.links, peer);
         let consumed = link.consumed();
         self.pool.reclaim(&mut link.lease, consumed);
-        self.pool.extend(&mut link.lease);
+        if !self.pool.extend(&mut link.lease) && !link.lease.is_full() {
+            self.reclaim_all();
+            link = self::link(&mut self.links, peer);
+            self.pool.extend(&mut link.lease);
+        }
         if link.lease.is_empty() {
             // Other peers hold the whole pool, and this one must not have to wait for them.
             return Some(Room { len: CHUNK_INLINE, span: None });
