@@ -27,6 +27,8 @@ pub struct Counters {
     pub rdma_bytes: u64,
     /// The network's frames that came before their turn.
     pub reordered_frames: u64,
+    /// The packets that came through the inbox, for want of a ring.
+    pub inbox_packets: u64,
     /// Bytes that this process sent to itself.
     pub self_bytes: u64,
 }
@@ -44,6 +46,7 @@ pub fn counters() -> Counters {
             posted_steps: matching.posted_steps(),
             unexpected_steps: matching.unexpected_steps(),
             reordered_frames: fabric::network().map_or(0, Network::reordered),
+            inbox_packets: lane.endpoint.inbox_packets(),
             ..lane.counters
         }
     })

@@ -1,6 +1,7 @@
 //! This process's end of every link: sending packets and chunks, and finding those that have arrived.
 
 mod parting;
+mod recall;
 
 use std::mem::MaybeUninit;
 
@@ -64,6 +65,7 @@ struct Inbound {
     number: u32,
     /// Absent if the writer had already ended when its ring was found, or has been unmapped.
     writer: Option<&'static Neighbor>,
+    usage: recall::Usage,
 }
 
 pub struct Endpoint {
@@ -80,6 +82,8 @@ pub struct Endpoint {
     /// The peers that may hold pages of the pool.
     lessees: Vec<Peer>,
     pushes: u64,
+    /// How often a packet of the layer above has been found in the inbox.
+    inbox_packets: u64,
 }
 
 impl Endpoint {
@@ -97,6 +101,7 @@ impl Endpoint {
             pool: Pool::new(settings.pool_size),
             lessees: Vec::new(),
             pushes: 0,
+            inbox_packets: 0,
         })
     }
 
@@ -355,10 +360,15 @@ impl Endpoint {
                     let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));
                     *peer.entry(&mut self.ring_of) = Some(self.inbound.len() as u8);
                     let (number, writer) = (packet.envelope.source, peer.neighbor().ok());
-                    self.inbound.push(Inbound { reader: Reader::new(me.ring(number)), peer, number, writer });
+                    let (reader, usage) = (Reader::new(me.ring(number)), recall::Usage::default());
+                    self.inbound.push(Inbound { reader, peer, number, writer, usage });
                 }
                 Kind::Left => self.see_off(cookie)?,
-                _ => return Some((self.by_cookie[&cookie], packet)),
+                Kind::Recall => self.on_recall(Peer(packet.envelope.source), packet.record()),
+                _ => {
+                    self.note_inbox_packet();
+                    return Some((self.by_cookie[&cookie], packet));
+                }
             }
             self.inbox.consume();
         }

@@ -1,7 +1,7 @@
 //! The way to one peer: through its inbox at first, and through a ring of its own once it is busy.
 //!
-//! A `Moved` packet through the inbox switches the link for good. One path at a time keeps packets in order with no
-//! sequence numbers.
+//! A `Moved` packet through the inbox switches the link to a ring, and a `Left` packet starts it afresh. One path at a
+//! time keeps packets in order with no sequence numbers.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,6 +17,9 @@ use super::writing::Policy;
 
 /// A peer that gets this many packets counts as busy. Start-up and shutdown alone stay below it.
 const PACKETS_BEFORE_RING: u32 = 8;
+
+/// One that has found no ring free looks again after this many.
+const PACKETS_BEFORE_RETRY: u32 = 64;
 
 /// Puts a ring's positions after all of the inbox's.
 const RING_POSITIONS: u64 = 1 << 62;
@@ -36,10 +39,10 @@ pub struct Link {
 #[derive(Clone, Copy)]
 enum Stage {
     Unintroduced,
+    /// The packets that are left before it looks for a ring.
     Counting(u32),
     /// A ring is ours, but the inbox had no room for the news.
     Moving(u32),
-    Settled,
 }
 
 impl Link {
@@ -82,12 +85,12 @@ impl Link {
         loop {
             let stage = self.stage;
             self.stage = match stage {
-                Stage::Unintroduced if self.tell(Kind::Hello, 0, me) => Stage::Counting(0),
-                Stage::Counting(PACKETS_BEFORE_RING) => {
-                    self.neighbor.claim_ring().map_or(Stage::Settled, Stage::Moving)
+                Stage::Unintroduced if self.tell(Kind::Hello, 0, me) => Stage::Counting(PACKETS_BEFORE_RING),
+                Stage::Counting(0) => {
+                    self.neighbor.claim_ring().map_or(Stage::Counting(PACKETS_BEFORE_RETRY), Stage::Moving)
                 }
                 Stage::Counting(packets) => {
-                    self.stage = Stage::Counting(packets + 1);
+                    self.stage = Stage::Counting(packets - 1);
                     return self.post(packet, me);
                 }
                 Stage::Moving(index) if self.tell(Kind::Moved, index, me) => {
@@ -96,18 +99,24 @@ impl Link {
                     return self.push_to_ring(packet);
                 }
                 Stage::Unintroduced | Stage::Moving(_) => return false,
-                Stage::Settled => return self.post(packet, me),
             }
         }
     }
 
-    /// Tells the peer that the link is given up, if there is room to. After that it must only be dropped.
+    /// Tells the peer that the link is given up, if there is room to. It must then be dropped or begin anew.
     pub fn close(&mut self, me: &Address) -> bool {
         let is_told = matches!(self.stage, Stage::Unintroduced) || self.tell(Kind::Left, 0, me);
         if let (Stage::Moving(index), None, true) = (self.stage, &self.ring, is_told) {
             self.neighbor.control().release_ring(index);
         }
         is_told
+    }
+
+    /// Gives up the ring if the peer, having `read` so many packets there, has read all. No page may be leased.
+    pub fn leave_ring(&mut self, read: u64, me: &Address) {
+        if self.ring.as_ref().is_some_and(|ring| ring.written() == read) && self.close(me) {
+            (self.ring, self.stage) = (None, Stage::Unintroduced);
+        }
     }
 
     /// Posts one of the transport's own packets, which carry our address.

@@ -1,12 +1,12 @@
 //! What travels between processes.
 
 /// Raised whenever a packet or a structure in shared memory changes, so that mixed builds refuse each other.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The most bytes that travel inside a packet.
 pub const INLINE: usize = 104;
 
-/// What a packet means. `progress::incoming` acts on all but the last three, which the transport keeps to itself.
+/// What a packet means. `progress::incoming` acts on all but the last four, which the transport keeps to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Kind {
@@ -36,6 +36,8 @@ pub enum Kind {
     Moved,
     /// The sender has given up its link and any ring. If it sends again, it begins with `Hello`.
     Left,
+    /// Asks for a ring back. The envelope's source is the asker's rank, and the data how much it has read there.
+    Recall,
 }
 
 impl Kind {

@@ -155,7 +155,7 @@ impl Lane {
             Kind::Done => self.on_done(packet.record()),
             Kind::Withdraw => self.on_withdraw(peer, packet.record()),
             Kind::Withdrawn => self.on_withdrawn(packet.record()),
-            Kind::Small | Kind::Hello | Kind::Moved | Kind::Left => {
+            Kind::Small | Kind::Hello | Kind::Moved | Kind::Left | Kind::Recall => {
                 unreachable!("{:?} packets are handled earlier", packet.kind)
             }
         }

@@ -67,6 +67,10 @@ impl Control {
         self.rings_claimed.fetch_update(Acquire, Relaxed, claim).ok().map(u32::trailing_ones)
     }
 
+    pub(in crate::transport) fn has_free_ring(&self) -> bool {
+        self.rings_claimed.load(Relaxed).trailing_ones() < self.identity.rings.load(Relaxed)
+    }
+
     /// Lets another writer have a ring, which is as new.
     pub(in crate::transport) fn release_ring(&self, index: u32) {
         self.rings_claimed.fetch_and(!(1 << index), Release);

@@ -84,6 +84,11 @@ impl Reader {
         self.ring.slots.read(self.position)
     }
 
+    /// How many packets have been consumed.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
     /// Makes the ring as new, once its writer has left.
     pub fn clear(self) {
         self.ring.slots.clear();
