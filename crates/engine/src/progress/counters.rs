@@ -23,6 +23,8 @@ pub struct Counters {
     pub pipeline_bytes: u64,
     /// Bytes read from a sender's memory.
     pub cma_bytes: u64,
+    /// Bytes copied straight from a sender's buffer in its arena.
+    pub mapped_bytes: u64,
     /// Bytes read from a sender's memory on another node.
     pub rdma_bytes: u64,
     /// The network's frames that came before their turn.

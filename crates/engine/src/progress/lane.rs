@@ -56,8 +56,8 @@ pub struct Lane {
     /// By peer: where the rest of its current eager message goes.
     pub(super) assemblies: Vec<Assembly>,
     pub(super) stalled: Stalled,
-    /// Chooses between the pool and CMA where there is no core to spare.
-    pub(super) reading: Gauge<2>,
+    /// Choose between one copy and two where there is no core to spare: for data that takes CMA, and for mapped data.
+    pub(super) reading: [Gauge<2>; 2],
     /// Counts, round and round, the blocking receives that tried their short cut.
     pub(super) direct_receives: u8,
 
@@ -86,7 +86,7 @@ pub fn open() -> Result {
         offers: FxHashMap::default(),
         assemblies: Vec::new(),
         stalled: Stalled::default(),
-        reading: Gauge::default(),
+        reading: Default::default(),
         direct_receives: 0,
         services: FxHashMap::default(),
         tasks: Tasks::default(),

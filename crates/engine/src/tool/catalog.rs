@@ -86,6 +86,7 @@ impl Catalog {
         add(Aggregate, "eager_bytes", "Bytes sent in chunks at once.", |all| all.eager_bytes);
         add(Aggregate, "pipeline_bytes", "Bytes sent in chunks after a match.", |all| all.pipeline_bytes);
         add(Aggregate, "cma_bytes", "Bytes read from a sender's memory.", |all| all.cma_bytes);
+        add(Aggregate, "mapped_bytes", "Bytes copied from a sender's shared buffer.", |all| all.mapped_bytes);
         add(Aggregate, "rdma_bytes", "Bytes read from a sender on another node.", |all| all.rdma_bytes);
         add(Counter, "reordered_frames", "Network frames that came before their turn.", |all| all.reordered_frames);
         add(Counter, "inbox_packets", "Packets from senders that had no ring.", |all| all.inbox_packets);

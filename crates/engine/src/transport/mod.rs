@@ -4,6 +4,7 @@
 //! it says so, and the layer above keeps the packet.
 
 pub mod card;
+pub mod copies;
 pub mod endpoint;
 pub mod fabric;
 pub mod gauge;

@@ -5,20 +5,14 @@
 
 use std::time::Instant;
 
-use skein_settings::Rendezvous;
-
 use super::board::Board;
 use super::movement::block;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::sys::cma;
+use crate::transport::copies::{self, Copies};
 
-/// Below this, the system call costs more than the copy that it saves.
-pub const LEAST_BYTES: usize = 64 << 10;
-
-/// The ways of [`Board::reading`].
-const CELLS: usize = 0;
-const CMA: usize = 1;
+pub const LEAST_BYTES: usize = copies::LEAST_BLOCK;
 
 /// Does the whole call, by CMA or else `through_cells`. `wanted` is which block of each `send` buffer is for the caller.
 #[inline(never)]
@@ -29,17 +23,16 @@ pub fn exchange(
     through_cells: impl FnOnce() -> Result,
 ) -> Result {
     let gauge = || board.reading.lock();
-    let (way, is_timed) = match skein_settings::get().transport.rendezvous {
-        Rendezvous::Auto if board.rank == 0 => gauge().choose(),
-        Rendezvous::Pipeline => (CELLS, false),
-        Rendezvous::Auto | Rendezvous::Cma => (CMA, false),
+    let (way, is_timed) = match Copies::forced() {
+        None if board.rank == 0 => Copies::choose(&mut gauge()),
+        forced => (forced.unwrap_or(Copies::One), false),
     };
     let mut started = Instant::now();
-    if !read_all(board, send.filter(|_| way == CMA), receive, wanted, &mut started)? {
+    if !read_all(board, send.filter(|_| way == Copies::One), receive, wanted, &mut started)? {
         through_cells()?;
     }
     if is_timed {
-        gauge().record(way, started.elapsed(), receive.bytes());
+        way.record(&mut gauge(), started.elapsed(), receive.bytes());
     }
     Ok(())
 }

@@ -201,7 +201,7 @@ impl Lane {
 
     /// Changes with all that could matter to another rank, or to a wait.
     fn movement(&mut self) -> u64 {
-        let (written, read) = (self.endpoint.written(), self.counters.cma_bytes);
+        let (written, read) = (self.endpoint.written(), self.counters.cma_bytes + self.counters.mapped_bytes);
         let state = (written, read, self.traffic(), self.entries.completions, self.matching.unexpected());
         BuildHasherDefault::<DefaultHasher>::default().hash_one(state)
     }

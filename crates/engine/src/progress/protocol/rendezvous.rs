@@ -5,7 +5,8 @@
 //! as fast as one system call. If the sender has left MPI, the receiver reads the rest by CMA, and then says that it
 //! is done. The two never move the same bytes, because both take them from the claim's cursor.
 //! A receiver that is sending too has no core to share the work with, and reads at once if that has lately been
-//! quicker. On a crowded node it always does.
+//! quicker. On a crowded node it always does. Where the buffer lies in the sender's arena, as one from `MPI_Alloc_mem`
+//! does, reading is a plain copy and needs no CMA.
 //!
 //! Between nodes there is no claim. The receiver reads a contiguous message by RDMA and says that it is done, and any
 //! other is streamed. Cancelling is then a question to the receiver's network, which answers by itself.
@@ -17,7 +18,6 @@ use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashSet;
-use skein_settings::Rendezvous;
 
 use super::claim::{Claim, ClaimName};
 use super::incoming::Origin;
@@ -28,23 +28,17 @@ use crate::progress::request::entry::Stage;
 use crate::progress::request::status::Status;
 use crate::runtime;
 use crate::sys::cma;
-use crate::transport::Peer;
+use crate::transport::copies::{Copies, LEAST_MESSAGE};
 use crate::transport::endpoint::Label;
 use crate::transport::fabric::{self, Remote};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
+use crate::transport::{Peer, arena};
 
 /// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
 const SILENCE: Duration = Duration::from_micros(200);
 
 /// What one CMA call reads, so that a sender who returns can take over the rest.
 const FETCH_STEP: usize = 256 << 10;
-
-/// Below this, the pool is quicker than CMA even for two ranks that send to each other.
-const LEAST_EXCHANGE: usize = 32 << 10;
-
-/// The ways of [`Lane::reading`].
-const POOL: usize = 0;
-const CMA: usize = 1;
 
 /// Below this, streaming a message to another node is quicker than registering it.
 const LEAST_RDMA: usize = 16 << 10;
@@ -62,7 +56,7 @@ pub(in crate::progress) struct Offer {
     send: u32,
     /// Whether the receiver may read the data at `place`.
     is_readable: u32,
-    /// Within a node it is an address in the sender, with no key.
+    /// Within a node it is an address in the sender. The key is then its offset in the sender's arena, or zero.
     place: Remote,
 }
 
@@ -98,7 +92,9 @@ pub(in crate::progress) struct Stream {
 pub(in crate::progress) struct Fetch {
     pub peer: Peer,
     send: u64,
+    /// Of the data: in this process if it `is_mapped`, or else in the sender.
     address: u64,
+    is_mapped: bool,
     /// Present if the receiver may read by itself.
     claim: Option<Claim>,
     missing: usize,
@@ -114,7 +110,15 @@ impl Fetch {
         let mut byte = 0u8;
         let (local, remote) = (cma::piece(&raw mut byte as usize, 1), cma::piece(self.address as usize, 1));
         // SAFETY: the local piece is `byte`.
-        readable(self.peer).is_some_and(|pid| unsafe { cma::read(pid, &mut [local], &mut [remote]) }.is_ok())
+        self.is_mapped
+            || readable(self.peer).is_some_and(|pid| unsafe { cma::read(pid, &mut [local], &mut [remote]) }.is_ok())
+    }
+
+    /// Turns to the data at `offset` in the sender's arena, if that can be mapped.
+    fn map(&mut self, offset: u64) {
+        if let Some(address) = self.peer.neighbor().ok().and_then(|sender| sender.address_if_cheap(offset)) {
+            (self.address, self.is_mapped) = (address as u64, true);
+        }
     }
 }
 
@@ -175,7 +179,8 @@ impl Lane {
             let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
             (place, ClaimName::off_node(index, offered.generation))
         } else {
-            let place = buffer.host_bytes().map(|address| Remote { address: address as u64, key: 0 });
+            let key = |data| if len >= LEAST_MESSAGE { arena::offset_of(data, len).unwrap_or(0) } else { 0 };
+            let place = buffer.host_bytes().map(|data| Remote { address: data as u64, key: key(data) });
             (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
         };
         let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
@@ -350,19 +355,23 @@ impl Lane {
         let wanted = self.entries[index].status.bytes;
         let missing = wanted.saturating_sub(carried);
         let (send, address) = (offer.send.into(), offer.place.address);
-        let mut fetch = Fetch { peer, send, address, claim: None, missing, owes_done: missing == 0, is_timed: false };
+        let owes_done = missing == 0;
+        let mut fetch = Fetch { peer, send, address, is_mapped: false, claim: None, missing, owes_done, is_timed: false };
         if missing > 0 && offer.is_readable != 0 {
-            let way = self.settings.rendezvous;
-            match way {
-                _ if self.endpoint.is_off_node(peer) => {
+            let is_off_node = self.endpoint.is_off_node(peer);
+            if !is_off_node && offer.place.key != 0 {
+                fetch.map(offer.place.key);
+            }
+            match Copies::forced() {
+                _ if is_off_node => {
                     fetch.owes_done = self.start_rdma(index, peer, offer.place);
                     if fetch.owes_done {
                         return self.update_fetch(index, fetch);
                     }
                 }
-                Rendezvous::Cma => self.read(index, &mut fetch, 0..wanted),
-                Rendezvous::Auto if self.has_no_spare_core(index) && self.read_if_quicker(index, &mut fetch) => {}
-                Rendezvous::Auto if offer.claim.is_some() && readable(peer).is_some() => {
+                Some(Copies::One) => self.read(index, &mut fetch, 0..wanted),
+                None if self.has_no_spare_core(index) && self.read_if_quicker(index, &mut fetch) => {}
+                None if offer.claim.is_some() && (fetch.is_mapped || readable(peer).is_some()) => {
                     fetch.claim = offer.claim.open(peer)
                 }
                 _ => {}
@@ -381,24 +390,25 @@ impl Lane {
     /// Whether a receive may be better done in one copy, because the two cannot overlap.
     fn has_no_spare_core(&self, index: u32) -> bool {
         let entry = &self.entries[index];
-        (self.claims.bytes >= LEAST_EXCHANGE || runtime::is_crowded())
-            && entry.status.bytes >= LEAST_EXCHANGE
+        (self.claims.bytes >= LEAST_MESSAGE || runtime::is_crowded())
+            && entry.status.bytes >= LEAST_MESSAGE
             && entry.buffer().host_bytes().is_some()
     }
 
     /// Says whether it has read the whole message.
     fn read_if_quicker(&mut self, index: u32, fetch: &mut Fetch) -> bool {
         // On a crowded node the pool also costs turns on a CPU, which no timing of a copy shows.
-        let (way, is_timed) = if runtime::is_crowded() { (CMA, false) } else { self.reading.choose() };
-        let len = fetch.missing;
-        if way == POOL {
+        let (gauge, len) = (usize::from(fetch.is_mapped), fetch.missing);
+        let (way, is_timed) =
+            if runtime::is_crowded() { (Copies::One, false) } else { Copies::choose(&mut self.reading[gauge]) };
+        if way == Copies::Two {
             fetch.is_timed = is_timed;
             return false;
         }
         let started = Instant::now();
         let has_read = self.try_read(index, fetch, 0..len).is_ok();
         if is_timed {
-            self.reading.record(CMA, if has_read { started.elapsed() } else { Duration::from_secs(1) }, len);
+            way.record(&mut self.reading[gauge], if has_read { started.elapsed() } else { Duration::from_secs(1) }, len);
         }
         has_read
     }
@@ -430,7 +440,7 @@ impl Lane {
         self.fill(index, packet.word as usize, packet.data, packet.len);
         if let Some(started) = started {
             // The sender's copy takes about as long.
-            self.reading.record(POOL, 2 * started.elapsed(), packet.len);
+            Copies::Two.record(&mut self.reading[usize::from(fetch.is_mapped)], 2 * started.elapsed(), packet.len);
         }
         fetch.missing -= packet.len;
         self.update_fetch(index, fetch);
@@ -448,7 +458,7 @@ impl Lane {
         self.entries.complete(index);
     }
 
-    /// Reads on by CMA if nothing has been `received` for a while. Says whether it read anything.
+    /// Reads on by itself if nothing has been `received` for a while. Says whether it read anything.
     pub(in crate::progress) fn fetch_from_idle_senders(&mut self, received: bool) -> bool {
         if received {
             self.stalled.silent_since = None;
@@ -478,8 +488,12 @@ impl Lane {
         has_read
     }
 
-    /// Reads part of a message from the sender's memory, if CMA works. A failure then becomes the receive's error.
+    /// Reads part of a message from the sender's memory, if it is mapped or CMA works. A failure then becomes the
+    /// receive's error.
     fn read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) {
+        if fetch.is_mapped {
+            return self.copy_mapped(index, fetch, range);
+        }
         let Some(pid) = readable(fetch.peer) else { return };
         if let Err(why) = self.try_read(index, fetch, range.clone()) {
             self.entries[index].error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
@@ -487,8 +501,18 @@ impl Lane {
         }
     }
 
+    fn copy_mapped(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) {
+        self.fill(index, range.start, (fetch.address as usize + range.start) as *const u8, range.len());
+        (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
+        self.counters.mapped_bytes += range.len() as u64;
+    }
+
     /// Like [`Lane::read`], but after a failure the data is still to come.
     fn try_read(&mut self, index: u32, fetch: &mut Fetch, range: Range<usize>) -> io::Result<()> {
+        if fetch.is_mapped {
+            self.copy_mapped(index, fetch, range);
+            return Ok(());
+        }
         let pid = readable(fetch.peer).ok_or(io::ErrorKind::PermissionDenied)?;
         let (buffer, mut stage) = (self.entries[index].buffer(), Vec::<u8>::new());
         for offset in range.clone().step_by(FETCH_STEP) {

@@ -95,6 +95,11 @@ pub fn are_mapped_together(one: u64, other: u64) -> bool {
     segments::index(one) == segments::index(other)
 }
 
+/// Where `len` bytes at `address` are in the arena, if they lie there. It is never zero.
+pub fn offset_of(address: *const u8, len: usize) -> Option<u64> {
+    own().segments.offset_of(address as usize, len)
+}
+
 /// The arena's file, for handing to a process that cannot open it by itself.
 pub fn file() -> &'static File {
     own().memfd.file()

@@ -11,7 +11,7 @@ use super::handover::open;
 use super::ring::Ring;
 use super::segments::Segments;
 use crate::base::error::{Class, Error, Result};
-use crate::sys::cma;
+use crate::sys::{cma, mapping};
 use crate::transport::peer::Address;
 
 /// What it gives out as `static` lasts as long as it does: see [`Peer::neighbor`](crate::transport::Peer::neighbor).
@@ -71,6 +71,12 @@ impl Neighbor {
     #[inline]
     pub fn address(&self, offset: u64) -> Result<*mut u8> {
         self.segments.address(offset, || open(&self.owner)).map_err(|why| out_of_reach(&self.owner, why))
+    }
+
+    /// The same for a caller that can do without, and so spares a limited address space.
+    pub fn address_if_cheap(&self, offset: u64) -> Option<*mut u8> {
+        // A segment is no longer than its offsets are high.
+        self.segments.mapped(offset).or_else(|| mapping::can_spare(offset as usize).then(|| self.address(offset).ok())?)
     }
 
     /// The neighbor's pid, if [`cma`] works on it. The first call finds out by reading its cookie, which also

@@ -43,6 +43,14 @@ impl Segments {
         Some(self.0[index(offset)].get()?.as_ptr().wrapping_add((offset - start(offset)) as usize))
     }
 
+    /// The offset of `len` bytes at `address`, if they lie in a segment.
+    pub fn offset_of(&self, address: usize, len: usize) -> Option<u64> {
+        self.0.iter().zip(FIRST_ORDER - 1..).skip(1).find_map(|(segment, order)| {
+            let distance = address.wrapping_sub(segment.get()?.as_ptr() as usize);
+            (distance.checked_add(len)? <= 1 << order).then(|| (1 << order) + distance as u64)
+        })
+    }
+
     /// Where `offset` is in this process. `open` may be called if its segment has yet to be mapped.
     #[inline]
     pub fn address<F: Borrow<File>>(&self, offset: u64, open: impl FnOnce() -> io::Result<F>) -> io::Result<*mut u8> {
