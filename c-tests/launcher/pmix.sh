@@ -6,8 +6,8 @@ set -euo pipefail
 here=$(dirname "$0")
 openmpi=$("$here/../../bench/install-peers" openmpi)
 mpich=$("$here/../../bench/install-peers" mpich)
-for program in nodes size traps quick_exit ../session/local ../session/lifetime ../spawn/spawn ../spawn/names; do
-    "$MPICC" "$here/$program.c" -o "$(basename $program)" -lm
+for program in nodes size addresses traps quick_exit ../session/local ../session/lifetime ../spawn/spawn ../spawn/names; do
+    "$MPICC" -I"$here/.." "$here/$program.c" -o "$(basename $program)" -lm
 done
 export SKEIN_PMIX_LIBRARY=$openmpi/lib/libpmix.so.2
 prterun=("$openmpi/bin/prterun" --allow-run-as-root --map-by :oversubscribe --bind-to none
@@ -16,6 +16,7 @@ prterun=("$openmpi/bin/prterun" --allow-run-as-root --map-by :oversubscribe --bi
 "${prterun[@]}" -n 3 ./nodes aaa
 SKEIN_NODE_MAP=exchange SKEIN_MEMORY_BY_SOCKET=on "${prterun[@]}" -n 3 ./nodes aaa
 SKEIN_PRETEND_NODES=2 "${prterun[@]}" -n 4 ./nodes aabb
+for ranks in 4 8 16; do "${prterun[@]}" -n $ranks ./addresses 1; done
 "${prterun[@]}" -n 2 ./traps
 [[ $("${prterun[@]}" -n 4 ./quick_exit | grep -o results | wc -l) == 2 ]]
 "${prterun[@]}" -n 3 ./lifetime

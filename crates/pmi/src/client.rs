@@ -23,6 +23,9 @@ use crate::{ADDRESS_VARIABLE, PROCESS_VARIABLE, SECRET_VARIABLE};
 /// How much of a value's text goes under one key. Slurm takes lines of 1024 bytes.
 const PIECE: usize = 660;
 
+/// The same for our launcher.
+const LONG_PIECE: usize = 64 << 10;
+
 /// The key under which a spawned job finds its parent's note.
 const NOTE_KEY: &str = "skein-parent";
 
@@ -131,7 +134,7 @@ impl Client {
 
     /// Stores a value, which the job's ranks can get after the next barrier. A key is a word of at most 50 bytes.
     pub fn put(&self, key: &str, value: &[u8]) -> io::Result<()> {
-        for (key, text) in pieces(key, value) {
+        for (key, text) in pieces(key, value, if self.is_ours() { LONG_PIECE } else { PIECE }) {
             let request = Message::new("put").with("kvsname", &self.kvsname).with("key", &key).with("value", text);
             if !self.channel.call(request, "put_result", None)?.is_success() {
                 return Err(io::Error::other(format!("the launcher refused to store the key {key}")));
@@ -207,6 +210,10 @@ impl Manager for Client {
 
     fn share(&self, key: &str, value: &[u8]) -> io::Result<()> {
         self.put(&rank_key(self.place.rank, key), value)
+    }
+
+    fn takes_long_values(&self) -> bool {
+        self.is_ours()
     }
 
     fn fence(&self) -> io::Result<()> {
@@ -286,7 +293,7 @@ impl Manager for Client {
     }
 
     fn spawn(&self, programs: &[Program], note: &str, idle: Idle) -> io::Result<()> {
-        let preput: Vec<_> = pieces(NOTE_KEY, note.as_bytes()).map(|(key, text)| (key.into(), text.into())).collect();
+        let preput: Vec<_> = pieces(NOTE_KEY, note.as_bytes(), PIECE).map(|(key, text)| (key.into(), text.into())).collect();
         let mut request = String::new();
         for (program, number) in programs.iter().zip(1..) {
             let part = Part { program: program.clone(), number, total: programs.len(), preput: preput.clone() };
@@ -395,12 +402,12 @@ fn piece_key(key: &str, index: usize) -> String {
     if index == 0 { key.into() } else { format!("{key}.{index}") }
 }
 
-/// The keys and texts under which a value is stored.
-fn pieces(key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
+/// The keys and texts under which a value is stored, with so many letters of it in each.
+fn pieces(key: &str, value: &[u8], letters: usize) -> impl Iterator<Item = (String, String)> {
     let text = BASE64.encode(value);
-    let count = text.len().div_ceil(PIECE).max(1);
+    let count = text.len().div_ceil(letters).max(1);
     (0..count).map(move |index| {
-        let piece = &text[index * PIECE..text.len().min((index + 1) * PIECE)];
+        let piece = &text[index * letters..text.len().min((index + 1) * letters)];
         (piece_key(key, index), format!("{}{piece}", if index + 1 < count { MORE } else { LAST }))
     })
 }

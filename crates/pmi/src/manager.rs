@@ -39,6 +39,11 @@ pub trait Manager: Send + Sync {
     /// Stores a value, which the job's ranks can fetch after the next fence. A key is a word of at most 20 bytes.
     fn share(&self, key: &str, value: &[u8]) -> io::Result<()>;
 
+    /// Whether a value of any length takes one request. If not, each 495 bytes do.
+    fn takes_long_values(&self) -> bool {
+        true
+    }
+
     /// Waits for every rank of the job to call this.
     fn fence(&self) -> io::Result<()>;
 

@@ -3,8 +3,9 @@
 //! A session needs no other rank: the process posts its card, and fetches another's when it first talks to that rank.
 //!
 //! In `MPI_Init` there are two rounds, each ending in a fence. In the first, each rank publishes its card. In the second, it checks
-//! its card against rank 0's and its reach into the next rank of its host, and the host's first rank counts CPUs. So a
-//! rank makes a few requests in a job of any size, but for that one, which fetches its host's cards.
+//! its card against rank 0's and its reach into the next rank of its host, and the host's first rank counts CPUs.
+//! Unless the launcher gave all cards to all, some ranks also pack those of the next into a [`bundle`]. So a rank makes a
+//! few requests in a job of any size, but for those, which fetch the cards of their host or bundle.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -21,9 +22,9 @@ use crate::progress;
 use crate::runtime::worker::{self, Role, Stop};
 use crate::runtime::{self, Job};
 use crate::transport::card::Card;
-use crate::transport::fabric;
 use crate::transport::peer::{self, NetworkName};
 use crate::transport::shm::handover::{self, Door};
+use crate::transport::{bundle, fabric};
 
 /// The fingerprint of a rank that cannot start.
 const TROUBLED: u64 = 0;
@@ -141,6 +142,8 @@ struct Meeting<'a> {
     job: &'a Job,
     /// Those that this rank has seen.
     cards: BTreeMap<usize, Card>,
+    /// Whether the launcher has kept the cards back. All ranks agree on that.
+    needs_bundles: bool,
 }
 
 impl<'a> Meeting<'a> {
@@ -149,8 +152,10 @@ impl<'a> Meeting<'a> {
         if job.rank == 0 {
             job.share("terms", terms.as_deref().unwrap_or_default().as_bytes())?;
         }
-        let cards = mine.publish(job)?.into_iter().enumerate().chain([(job.rank, mine)]).collect();
-        let mut meeting = Self { job, cards };
+        let given = mine.publish(job)?;
+        let needs_bundles = given.is_empty() && job.size > 1;
+        let cards = given.into_iter().enumerate().chain([(job.rank, mine)]).collect();
+        let mut meeting = Self { job, cards, needs_bundles };
         if let Some(objection) = meeting.objection(terms)? {
             // Usually many ranks have the same objection. Only the first of a run of them speaks.
             let previous = job.rank.checked_sub(1).map(|rank| meeting.card(rank)).transpose()?;
@@ -212,9 +217,15 @@ impl<'a> Meeting<'a> {
             let text = "the launcher's map says that it is here; set SKEIN_NODE_MAP=exchange";
             runtime::fatal(&error!(Other, "rank {rank} is on {host}, but {text}"));
         }
+        if self.needs_bundles {
+            bundle::share(job, |rank| self.card(rank))?;
+        }
         let door = (mates.len() > 1).then(|| Door::new(&mine.address));
         if job.any_mate("shut-out", door.is_some() && Door::is_needed_for(&next.address))? {
             door.map_or(Ok(()), Door::open)?;
+        }
+        if self.needs_bundles {
+            Card::note_bundled();
         }
         let is_agreed = match needs_survey {
             true if job.rank == leader => is_crowded,

@@ -1,6 +1,7 @@
 //! What the lane counts, for MPI_T.
 
 use super::lane;
+use crate::runtime::Job;
 use crate::transport::fabric::{self, Network};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +32,8 @@ pub struct Counters {
     pub reordered_frames: u64,
     /// The packets that came through the inbox, for want of a ring.
     pub inbox_packets: u64,
+    /// The values that this process has asked its launcher for.
+    pub launcher_fetches: u64,
     /// Bytes that this process sent to itself.
     pub self_bytes: u64,
 }
@@ -49,6 +52,7 @@ pub fn counters() -> Counters {
             unexpected_steps: matching.unexpected_steps(),
             reordered_frames: fabric::network().map_or(0, Network::reordered),
             inbox_packets: lane.endpoint.inbox_packets(),
+            launcher_fetches: Job::get().map_or(0, Job::fetches),
             ..lane.counters
         }
     })

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
@@ -28,6 +28,7 @@ pub struct Job {
     client: OnceCell<Box<dyn Manager>>,
     layout: OnceCell<Layout>,
     route: OnceCell<IpAddr>,
+    fetches: AtomicU64,
 }
 
 /// Whether the machine's ranks outnumber its CPUs. It is a hint for waiting, and may differ between ranks.
@@ -62,7 +63,7 @@ impl Job {
             skein_pmi::lone_launch_warning().into_iter().for_each(report);
             let (rank, size) = place.map_or((0, 1), |place| (place.rank, place.size));
             let client = client.map(OnceCell::with_value).unwrap_or_default();
-            Ok(Self { rank, size, client, layout: OnceCell::new(), route: OnceCell::new() })
+            Ok(Self { rank, size, client, layout: OnceCell::new(), route: OnceCell::new(), fetches: AtomicU64::new(0) })
         })
     }
 
@@ -98,10 +99,16 @@ impl Job {
 
     /// What another rank shared. This makes no progress and takes no lock of ours, so it may be called in the lane.
     pub fn fetch(&self, rank: usize, key: &str) -> Result<Vec<u8>> {
+        self.fetches.fetch_add(1, Relaxed);
         let value = self.go_between().map_or(Ok(None), |client| client.fetch(rank, key).map_err(lost))?;
         value.ok_or_else(|| {
             error!(Other, "rank {rank} gave no {key}; does it run another MPI library, or have another SKEIN_NODE_MAP?")
         })
+    }
+
+    /// How many values and notices this process has asked the launcher for.
+    pub fn fetches(&self) -> u64 {
+        self.fetches.load(Relaxed)
     }
 
     /// Stores this rank's one notice, which needs no fence. Gives `false` if the launcher cannot.
@@ -119,6 +126,7 @@ impl Job {
         let (client, start) = (self.go_between().expect("there is another rank"), Instant::now());
         let mut has_ended = false;
         while is_needed() {
+            self.fetches.fetch_add(1, Relaxed);
             match client.read_notice(rank, true).map_err(lost)? {
                 Some(notice) => return Ok(Some(notice)),
                 None if has_ended => return Err(error!(Other, "rank {rank} has exited without starting MPI")),

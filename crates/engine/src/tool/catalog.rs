@@ -90,6 +90,7 @@ impl Catalog {
         add(Aggregate, "rdma_bytes", "Bytes read from a sender on another node.", |all| all.rdma_bytes);
         add(Counter, "reordered_frames", "Network frames that came before their turn.", |all| all.reordered_frames);
         add(Counter, "inbox_packets", "Packets from senders that had no ring.", |all| all.inbox_packets);
+        add(Counter, "launcher_fetches", "Values asked of the launcher.", |all| all.launcher_fetches);
         add(Aggregate, "self_bytes", "Bytes that this process sent to itself.", |all| all.self_bytes);
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::{Pod, Zeroable};
 use skein_topology::{Cpus, allowed_cpus};
 
+use super::bundle;
 use super::packet::VERSION;
 use crate::base::error::{Error, Result};
 use crate::error;
@@ -16,6 +17,9 @@ const KEY: &str = "address";
 
 /// Whether all ranks have published their cards. Until then there are only those that ranks have posted.
 static ARE_PUBLISHED: AtomicBool = AtomicBool::new(false);
+
+/// Whether they can be had in [bundles](bundle) too.
+static ARE_BUNDLED: AtomicBool = AtomicBool::new(false);
 
 /// All that it takes to reach a process. It may travel through the launcher, a port or a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -129,8 +133,11 @@ impl Card {
         job.publish(KEY, self.bytes())?.iter().map(|bytes| Self::parse(bytes)).collect()
     }
 
-    /// Asks the launcher for a rank's card, and waits if the rank has yet to start.
+    /// Asks the launcher for a rank's card, which may lack its CPUs, and waits if the rank has yet to start.
     pub fn fetch(job: &Job, rank: usize) -> Result<Self> {
+        if ARE_BUNDLED.load(Relaxed) {
+            return bundle::fetch(job, rank);
+        }
         // Another thread may go through `MPI_Init` meanwhile, in which no rank posts a notice.
         match job.await_notice(rank, || !Self::are_published())? {
             Some(notice) => Self::parse(&notice),
@@ -146,6 +153,11 @@ impl Card {
     /// Follows [`Card::publish`], once the cards that it gave have been recorded.
     pub fn note_published() {
         ARE_PUBLISHED.store(true, Relaxed);
+    }
+
+    /// Follows the fence after [`bundle::share`].
+    pub fn note_bundled() {
+        ARE_BUNDLED.store(true, Relaxed);
     }
 
     pub fn are_published() -> bool {

@@ -3,6 +3,7 @@
 //! Packets from one process to another arrive once and in order. The transport never blocks: when there is no room
 //! it says so, and the layer above keeps the packet.
 
+pub mod bundle;
 pub mod card;
 pub mod copies;
 pub mod endpoint;
