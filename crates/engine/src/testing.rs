@@ -1,5 +1,7 @@
 //! What the unit tests share.
 
+pub mod memory;
+
 use proptest::test_runner::{Config, RngSeed};
 
 /// Settings under which a property test tries the same cases in every run.

@@ -23,6 +23,7 @@ use super::task::Tasks;
 use crate::base::error::Result;
 use crate::object::{Route, Team};
 use crate::sys::biased_lock::BiasedLock;
+use crate::sys::sparse::Sparse;
 use crate::transport::Peer;
 use crate::transport::endpoint::Endpoint;
 use crate::transport::gauge::Gauge;
@@ -41,7 +42,7 @@ pub struct Lane {
     pub(super) settings: &'static skein_settings::Transport,
 
     /// By peer: what waits to be sent.
-    pub(super) outboxes: Vec<Option<Box<Outbox>>>,
+    pub(super) outboxes: Sparse<Option<Box<Outbox>>>,
     /// The peers whose outboxes hold something.
     pub(super) backlogged: Vec<Peer>,
     /// Whether something has to go ahead of a small message, so that the short cut of sends is closed.
@@ -54,7 +55,7 @@ pub struct Lane {
     /// The unexpected offers that can be withdrawn, by sender and serial number.
     pub(super) offers: FxHashMap<(Peer, u64), u32>,
     /// By peer: where the rest of its current eager message goes.
-    pub(super) assemblies: Vec<Assembly>,
+    pub(super) assemblies: Sparse<Assembly>,
     pub(super) stalled: Stalled,
     /// Choose between one copy and two where there is no core to spare: for data that takes CMA, and for mapped data.
     pub(super) reading: [Gauge<2>; 2],
@@ -77,14 +78,14 @@ pub fn open() -> Result {
         counters: Counters::default(),
         signals: &Peer::me().neighbor()?.control().signals,
         settings,
-        outboxes: Vec::new(),
+        outboxes: Sparse::EMPTY,
         backlogged: Vec::new(),
         must_send_first: false,
         precedence: Precedence::default(),
         claims: Claims::default(),
         messages: Slab::new(),
         offers: FxHashMap::default(),
-        assemblies: Vec::new(),
+        assemblies: Sparse::EMPTY,
         stalled: Stalled::default(),
         reading: Default::default(),
         direct_receives: 0,

@@ -60,6 +60,24 @@ impl Mapping {
         Self::new(len, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
     }
 
+    /// The same, of which few pages will be touched.
+    pub fn sparse(len: usize) -> io::Result<Self> {
+        let mapping = Self::private(len)?;
+        // SAFETY: it changes no data. One touch might otherwise back 2 MiB.
+        unsafe { libc::madvise(mapping.address.cast(), len, libc::MADV_NOHUGEPAGE) };
+        Ok(mapping)
+    }
+
+    /// Adds zeros to a private mapping, which may move. Says whether that worked.
+    pub fn grow(&mut self, len: usize) -> bool {
+        // SAFETY: the range is this mapping's, and those who have its address cannot use that across this call.
+        let moved = unsafe { libc::mremap(self.address.cast(), self.len, len, MREMAP_MAYMOVE) };
+        if moved != libc::MAP_FAILED {
+            (self.address, self.len) = (moved.cast(), len);
+        }
+        moved != libc::MAP_FAILED
+    }
+
     /// Part of a memfd. The range may pass the end of the file.
     pub fn shared(file: &File, offset: u64, len: usize) -> io::Result<Self> {
         let mapping = Self::new(len, MAP_SHARED, file.as_raw_fd(), offset)?;

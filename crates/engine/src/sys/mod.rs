@@ -15,6 +15,7 @@ pub mod membarrier;
 pub mod memfd;
 pub mod memory;
 pub mod socket;
+pub mod sparse;
 pub mod threads;
 pub mod valgrind;
 

@@ -24,6 +24,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::runtime;
+use crate::sys::sparse::Sparse;
 
 /// What a chunk's slot holds.
 #[derive(Clone, Copy)]
@@ -68,15 +69,23 @@ struct Inbound {
     usage: recall::Usage,
 }
 
+/// An `Option` for which zeros are `None`.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(u8)]
+enum RingPlace {
+    None,
+    Some(u8),
+}
+
 pub struct Endpoint {
     me: Address,
     /// By peer. Only those of this node have one.
-    links: Vec<Option<Box<Link>>>,
+    links: Sparse<Option<Box<Link>>>,
     off_node: Option<Box<OffNode>>,
     inbox: Inbox,
     inbound: Vec<Inbound>,
     /// By peer: its place in `inbound`.
-    ring_of: Vec<Option<u8>>,
+    ring_of: Sparse<RingPlace>,
     by_cookie: FxHashMap<u64, Peer>,
     pool: Pool,
     /// The peers that may hold pages of the pool.
@@ -92,11 +101,11 @@ impl Endpoint {
         let settings = &skein_settings::get().transport;
         Ok(Self {
             me: Peer::me().address(),
-            links: Vec::new(),
+            links: Sparse::EMPTY,
             off_node: None,
             inbox: Peer::me().neighbor()?.control().inbox(),
             inbound: Vec::new(),
-            ring_of: Vec::new(),
+            ring_of: Sparse::EMPTY,
             by_cookie: FxHashMap::default(),
             pool: Pool::new(settings.pool_size),
             lessees: Vec::new(),
@@ -309,7 +318,10 @@ impl Endpoint {
     /// The ring from `peer`, if it has one.
     #[inline(always)]
     pub fn ring_from(&self, peer: Peer) -> Option<Queue> {
-        self.ring_of.get(peer.index())?.map(|index| Queue::Ring(index.into()))
+        match *self.ring_of.get(peer.index())? {
+            RingPlace::None => None,
+            RingPlace::Some(index) => Some(Queue::Ring(index.into())),
+        }
     }
 
     /// Whether no packet waits in shared memory.
@@ -358,7 +370,7 @@ impl Endpoint {
                 Kind::Moved => {
                     let peer = self.by_cookie[&cookie];
                     let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));
-                    *peer.entry(&mut self.ring_of) = Some(self.inbound.len() as u8);
+                    *peer.entry(&mut self.ring_of) = RingPlace::Some(self.inbound.len() as u8);
                     let (number, writer) = (packet.envelope.source, peer.neighbor().ok());
                     let (reader, usage) = (Reader::new(me.ring(number)), recall::Usage::default());
                     self.inbound.push(Inbound { reader, peer, number, writer, usage });

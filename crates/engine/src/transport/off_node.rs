@@ -8,6 +8,7 @@ use super::fabric::{Arrivals, Loss, Network, Remote};
 use super::packet::{Kind, Packet};
 use super::peer::Peer;
 use crate::base::error::Result;
+use crate::sys::sparse::Sparse;
 
 /// What this process has done on the network so far.
 #[derive(Clone, Copy, Debug, Default, Hash)]
@@ -21,15 +22,15 @@ pub struct Traffic {
 
 pub struct OffNode {
     pub network: &'static Network,
-    /// By peer.
-    connections: Vec<Option<u32>>,
+    /// By peer: one more than the number of its connection, or zero.
+    connections: Sparse<u32>,
     arrivals: Arrivals,
     traffic: Cell<Traffic>,
 }
 
 impl OffNode {
     pub fn new(network: &'static Network) -> Self {
-        Self { network, connections: Vec::new(), arrivals: Arrivals::default(), traffic: Cell::default() }
+        Self { network, connections: Sparse::EMPTY, arrivals: Arrivals::default(), traffic: Cell::default() }
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -43,16 +44,16 @@ impl OffNode {
     }
 
     pub fn is_connected(&self, peer: Peer) -> bool {
-        matches!(self.connections.get(peer.index()), Some(Some(_)))
+        matches!(self.connections.get(peer.index()), Some(1..))
     }
 
     pub fn connect(&mut self, peer: Peer) -> Result {
-        *peer.entry(&mut self.connections) = Some(self.network.connect(peer)? as u32);
+        *peer.entry(&mut self.connections) = self.network.connect(peer)? as u32 + 1;
         Ok(())
     }
 
     fn connection(&self, peer: Peer) -> usize {
-        self.connections[peer.index()].expect("the peer was connected") as usize
+        self.connections[peer.index()].checked_sub(1).expect("the peer was connected") as usize
     }
 
     pub fn is_congested(&self, peer: Peer) -> bool {
@@ -105,7 +106,7 @@ impl OffNode {
         if self.arrivals.is_empty() {
             self.network.collect(&mut self.arrivals);
             for arrival in &self.arrivals.packets {
-                *arrival.peer.entry(&mut self.connections) = Some(arrival.connection as u32);
+                *arrival.peer.entry(&mut self.connections) = arrival.connection as u32 + 1;
             }
         }
     }

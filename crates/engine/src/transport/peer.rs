@@ -22,6 +22,7 @@ use super::shm::neighbor::Neighbor;
 use crate::base::error::Result;
 use crate::error;
 use crate::runtime::{self, Job};
+use crate::sys::sparse::Sparse;
 use crate::sys::sync::{Mutex, MutexGuard};
 
 /// A process, as an index that means something only in this one.
@@ -109,14 +110,13 @@ pub fn may_span_nodes() -> bool {
 
 /// The node of each of `peers`, numbered from 0 in order of appearance. It is the same in every process that is among
 /// them. For ranks of our job alone it needs no address.
-pub fn nodes(peers: impl Iterator<Item = Peer>) -> Vec<u32> {
-    let peers = Vec::from_iter(peers);
-    let (name, mut numbers) = (node_names(peers.iter().copied()), FxHashMap::default());
+pub fn nodes(peers: impl Iterator<Item = Peer> + Clone) -> Vec<u32> {
+    let (name, mut numbers) = (node_names(peers.clone()), FxHashMap::default());
     let number = |peer| {
         let next = numbers.len() as u32;
         *numbers.entry(name(peer)).or_insert(next)
     };
-    peers.iter().copied().map(number).collect()
+    peers.map(number).collect()
 }
 
 /// A way to name the nodes of `peers`, on which they all agree whatever their order. Only our job has our map.
@@ -263,10 +263,7 @@ impl Peer {
 
     /// This peer's place in a table by peer, which grows to have one.
     #[inline]
-    pub fn entry<T: Default>(self, table: &mut Vec<T>) -> &mut T {
-        if table.len() <= self.index() {
-            table.resize_with(self.index() + 1, T::default);
-        }
-        &mut table[self.index()]
+    pub fn entry<T: Zeroable>(self, table: &mut Sparse<T>) -> &mut T {
+        table.entry(self.index())
     }
 }

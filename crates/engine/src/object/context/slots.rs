@@ -6,12 +6,14 @@
 
 use std::mem;
 
+use bytemuck::Zeroable;
 use rustc_hash::FxHashSet;
 
 use super::{INDEX_BITS, SPACE_BITS, index};
 use crate::base::error::Result;
 use crate::error;
 use crate::object::team::Members;
+use crate::sys::sparse::Sparse;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::Peer;
 
@@ -70,7 +72,7 @@ struct Slot {
     told: Peers,
 }
 
-#[derive(Default)]
+#[derive(Default, Zeroable)]
 struct Account {
     /// The slots that have come to rest for the peer since it was last asked.
     unasked: u32,
@@ -86,7 +88,7 @@ pub struct Slots {
     /// The ids of the slots that have come to rest, until their queues are dropped.
     newly_resting: Vec<u32>,
     /// By peer.
-    accounts: Vec<Account>,
+    accounts: Sparse<Account>,
 }
 
 /// The process's slots. The lane must not be entered while they are locked.
@@ -122,7 +124,7 @@ impl Slots {
             free: Vec::new(),
             resting: Vec::new(),
             newly_resting: Vec::new(),
-            accounts: Vec::new(),
+            accounts: Sparse::EMPTY,
         }
     }
 

@@ -10,6 +10,7 @@ pub mod queue;
 
 use self::queue::{ANY_TAG, NodeId, Nodes, Queue};
 use crate::object::{Space, Team, context};
+use crate::sys::sparse::Sparse;
 use crate::transport::Peer;
 use crate::transport::packet::Envelope;
 
@@ -68,7 +69,7 @@ struct ContextQueues {
     id: u32,
     posted_any: Queue,
     arrivals: Queue,
-    sources: Vec<Option<Box<SourceQueues>>>,
+    sources: Sparse<Option<Box<SourceQueues>>>,
 }
 
 #[derive(Default)]
@@ -98,8 +99,7 @@ impl ContextQueues {
     #[cold]
     #[inline(never)]
     fn add_source(&mut self, source: usize) {
-        self.sources.resize_with(self.sources.len().max(source + 1), || None);
-        self.sources[source] = Some(Box::default());
+        *self.sources.entry(source) = Some(Box::default());
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::Zeroable;
 use smallvec::SmallVec;
 
 use super::rendezvous::Offer;
@@ -43,13 +44,14 @@ pub(in crate::progress) enum Origin {
 }
 
 /// An eager message of which more chunks are to come.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Zeroable)]
 pub(in crate::progress) struct Assembly {
     pub target: Target,
     arrived: usize,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Zeroable)]
+#[repr(u32)]
 pub(in crate::progress) enum Target {
     /// The message was a stray.
     #[default]

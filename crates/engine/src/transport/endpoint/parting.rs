@@ -3,7 +3,7 @@
 //! Each direction ends by itself. A sender that drops its link says `Left` through the inbox, behind all its packets
 //! there and ahead of any new `Hello`. For a sender that has ended without that, its receiver says it.
 
-use super::{Endpoint, Inbound};
+use super::{Endpoint, Inbound, RingPlace};
 use crate::transport::hold;
 use crate::transport::packet::{Envelope, Kind};
 use crate::transport::peer::{Address, Peer};
@@ -14,14 +14,14 @@ impl Endpoint {
     #[cold]
     pub(super) fn see_off(&mut self, cookie: u64) -> Option<()> {
         let Some(&peer) = self.by_cookie.get(&cookie) else { return Some(()) };
-        if let Some(place) = *peer.entry(&mut self.ring_of) {
+        if let RingPlace::Some(place) = *peer.entry(&mut self.ring_of) {
             if self.inbound[usize::from(place)].reader.peek().is_some() {
                 return None;
             }
             let Inbound { reader, number, .. } = self.inbound.swap_remove(place.into());
-            self.ring_of[peer.index()] = None;
+            self.ring_of[peer.index()] = RingPlace::None;
             if let Some(moved) = self.inbound.get(usize::from(place)) {
-                self.ring_of[moved.peer.index()] = Some(place);
+                self.ring_of[moved.peer.index()] = RingPlace::Some(place);
             }
             reader.clear();
             Peer::me().neighbor().expect("a process has its own arena").control().release_ring(number);
