@@ -18,6 +18,9 @@ use crate::sys::sync::Mutex;
 /// How many duplicates are made at a time once a team has been duplicated before. Their ids fit in a small message.
 const BATCH: usize = 12;
 
+/// A larger team is duplicated one at a time, since a batch takes memory for each member.
+const MOST_RANKS_FOR_BATCH: usize = 4096;
+
 /// One value for each group of a team.
 pub(super) struct Sides<T> {
     pub local: T,
@@ -126,8 +129,8 @@ pub fn duplicate(team: &Arc<Team>) -> Result<Arc<Team>> {
     if let Some(spare) = take_spare(team) {
         return Ok(spare);
     }
-    let is_first = team.spares.get::<Spares>().is_none();
-    let made = if is_first { duplicates::<1>(team) } else { duplicates::<BATCH>(team) }?;
+    let is_single = team.spares.get::<Spares>().is_none() || team.size().max(team.remote_size()) > MOST_RANKS_FOR_BATCH;
+    let made = if is_single { duplicates::<1>(team) } else { duplicates::<BATCH>(team) }?;
     *team.spares.get_or_init(Spares::default).0.lock() = made;
     Ok(take_spare(team).expect("some were just made"))
 }
@@ -184,12 +187,43 @@ pub fn split<C: Plain + Eq>(team: &Arc<Team>, color: Option<C>, key: i32) -> Res
         Wish { color: Maybe::new(color), key, ticket: context.as_ref().map_or(Ticket::NONE, Ticket::of) },
     )?;
     let Some(context) = context.transpose()? else { return Ok(None) };
-    let members = groups(team).zip(wishes).try_map(|(group, wishes)| {
-        let mut chosen: Vec<_> = group.peers().zip(wishes).filter(|(_, wish)| wish.color.get() == color).collect();
-        chosen.sort_by_key(|(_, wish)| wish.key);
-        let ids = Ticket::ids(chosen.iter().map(|(_, wish)| wish.ticket))?;
-        Ok(Members::new(group.derive(chosen.iter().map(|&(peer, _)| peer)), ids))
-    })?;
+    let members = groups(team).zip(wishes).try_map(|(group, wishes)| of_color(group, wishes, color))?;
     let is_whole = members.iter().all(|members| members.group.size() > 0);
     Ok(is_whole.then(|| members.into_team(context)))
+}
+
+/// Those members of `group` whose `wishes` have this color, in their new order.
+fn of_color<C: Plain + Eq>(group: &Group, wishes: Vec<Wish<C>>, color: Option<C>) -> Result<Members> {
+    let mut ranks = Vec::from_iter((0..wishes.len() as u32).filter(|&rank| wishes[rank as usize].color.get() == color));
+    ranks.sort_unstable_by_key(|&rank| (wishes[rank as usize].key, rank));
+    let ids = Ticket::ids(ranks.iter().map(|&rank| wishes[rank as usize].ticket))?;
+    drop(wishes);
+    Ok(Members::new(group.derive(ranks.into_iter().map(|rank| group.peer(rank as usize))), ids))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::memory::{SIZES, heap_cost};
+    use crate::transport::Peer;
+
+    #[test]
+    fn a_split_keeps_nothing_for_evenly_spaced_members_and_little_for_others() {
+        for size in SIZES {
+            let world = Group::job(size);
+            let wrap = |(color, key, id): (u32, u32, u32)| Wish { color: Maybe::new(Some(color)), key: key as i32, ticket: Ticket(id) };
+            let split = |wish: fn(u32) -> (u32, u32, u32)| {
+                let (members, cost) = heap_cost(|| {
+                    let members = of_color(&world, (0..size as u32).map(wish).map(wrap).collect(), Some(0)).unwrap();
+                    assert_eq!(members.group.rank_of(Peer(0)), Some(0));
+                    members
+                });
+                (members.group.size(), cost)
+            };
+            let (members, halves) = split(|rank| (rank % 2, 0, 24));
+            assert!(members == size / 2 && halves.kept < 1024 && halves.peak <= 17 * size, "{halves:?}");
+            let (members, shuffled) = split(|rank| (0, rank * 7919 % 65521, rank % 3 * 8));
+            assert!(members == size && shuffled.kept < 12 * size + 1024 && shuffled.peak <= 21 * size, "{shuffled:?}");
+        }
+    }
 }

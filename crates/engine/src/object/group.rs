@@ -4,8 +4,6 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use rustc_hash::FxHashMap;
-
 use super::session::Session;
 use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::transport::Peer;
@@ -55,8 +53,8 @@ impl Series {
 pub struct Group {
     size: usize,
     peers: Series,
-    /// The inverse of listed peers, made when first needed.
-    ranks: OnceLock<FxHashMap<Peer, u32>>,
+    /// For listed peers: the ranks in the order of their peers, made when first needed.
+    ranks: OnceLock<Box<[u32]>>,
     /// The session that the group descends from, unless it belongs to the world model.
     pub session: Option<Ref<Session>>,
     _hold: Hold,
@@ -114,13 +112,21 @@ impl Group {
         (0..self.size).map(|rank| self.peer(rank))
     }
 
-    /// The rank of `peer`, if it is a member. The cost does not grow with the size.
+    /// The rank of `peer`, if it is a member. The cost grows with the logarithm of the size at most.
     pub fn rank_of(&self, peer: Peer) -> Option<usize> {
         let rank = match self.peers {
             Series::Even { first, step } => {
                 (peer.0.wrapping_sub(first) as i32).checked_div(step as i32).unwrap_or(0) as u32
             }
-            Series::Listed(_) => *self.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer)?,
+            Series::Listed(_) => {
+                let peer_of = |&rank: &u32| self.peer(rank as usize);
+                let ranks = self.ranks.get_or_init(|| {
+                    let mut ranks = Box::from_iter(0..self.size as u32);
+                    ranks.sort_unstable_by_key(peer_of);
+                    ranks
+                });
+                ranks[ranks.binary_search_by_key(&peer, peer_of).ok()?]
+            }
         } as usize;
         (rank < self.size && self.peer(rank) == peer).then_some(rank)
     }

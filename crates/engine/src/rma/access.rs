@@ -103,7 +103,7 @@ impl Window {
         let lb = place.at(0).start()? as isize;
         // A negative start becomes one that no window has.
         let start = place.displacement.checked_mul(target.disp_unit as isize)?.checked_add(lb)? as usize;
-        (place.displacement >= 0 && start.checked_add(len)? <= target.direct && self.epochs.admit(target))
+        (place.displacement >= 0 && start.checked_add(len)? < target.direct_bound && self.epochs.admit(target))
             .then(|| (target, (target.mapped + start) as *mut u8))
     }
 
@@ -272,29 +272,29 @@ impl Window {
 
     /// Checks that a target buffer is inside the window. It gives its address, and whether that is one in this process.
     fn locate(&self, rank: usize, place: Place) -> Result<(usize, bool)> {
-        let (target, displacement) = (&self.targets[rank], place.displacement);
+        let (target, extent, displacement) = (&self.targets[rank], self.extent(rank), place.displacement);
         if displacement < 0 {
             return Err(error!(Disp, "target_disp is {displacement}, but must not be negative"));
         }
         let too_far =
             || error!(RmaRange, "target_disp is {displacement}, and the target buffer passes the end of memory");
         let span = place.datatype.span(place.count).ok_or_else(too_far)?;
-        let start = displacement.checked_mul(target.disp_unit as isize).ok_or_else(too_far)?;
+        let start = displacement.checked_mul(extent.disp_unit as isize).ok_or_else(too_far)?;
         let (low, high) = start.checked_add(span.start).zip(start.checked_add(span.end)).ok_or_else(too_far)?;
         if self.flavor == Flavor::Dynamic {
             return self.locate_attached(rank, place, low, high);
         }
-        if low < 0 || high as usize > target.size {
+        if low < 0 || high as usize > extent.size {
             return Err(error!(
                 RmaRange,
                 "target_disp is {displacement}, so the call would access bytes {low} to {}, but {self} has {} bytes on \
                  rank {rank}",
                 high - 1,
-                target.size
+                extent.size
             ));
         }
-        let is_mapped = target.direct > 0;
-        Ok((if is_mapped { target.mapped } else { target.address } + start as usize, is_mapped))
+        let is_mapped = target.direct_bound > 0;
+        Ok((if is_mapped { target.mapped } else { extent.address } + start as usize, is_mapped))
     }
 
     fn locate_attached(&self, rank: usize, place: Place, low: isize, high: isize) -> Result<(usize, bool)> {

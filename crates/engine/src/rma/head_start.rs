@@ -83,13 +83,13 @@ impl Window {
 
     /// Called before locking `targets`.
     #[inline]
-    pub(super) fn grant_head_start(&self, targets: &[Target]) {
+    pub(super) fn grant_head_start<'a>(&self, targets: impl Iterator<Item = &'a Target> + Clone) {
         let Some(head_start) = self.head_start.get().filter(|it| !it.is_over.load(Relaxed)) else { return };
         self.targets[self.team.rank()].announcement()();
         let limit = skein_settings::get().rma.rma_head_start;
         let is_over = || select::all_uses() != head_start.collectives || head_start.since.elapsed() >= limit;
         // It needs no rank, so it cannot fail.
-        _ = progress::wait_for(|| progress::Awaited::Outside, || is_over() || targets.iter().all(Target::is_filled));
+        _ = progress::wait_for(|| progress::Awaited::Outside, || is_over() || targets.clone().all(Target::is_filled));
         head_start.is_over.store(is_over(), Relaxed);
     }
 }

@@ -22,6 +22,8 @@ settings! {
         rma_path: RmaPath = "auto", shared;
         /// How long after a window is allocated a lock may wait for its target's next MPI call, so that the target can fill the window first.
         rma_head_start: Duration = "20ms";
+        /// The most ranks of a window across nodes whose members tell each other of their parts all at once. In a larger one they exchange only what differs, a word at a time, which takes less memory.
+        rma_whole_records: Integer = "1024", shared;
         /// The most ranks of a window across nodes whose fence adds up counts of messages. A larger one waits for its targets' answers and then runs a barrier.
         rma_counted_fence: Integer = "256", shared;
     }

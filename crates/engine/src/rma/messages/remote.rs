@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bytemuck::pod_read_unaligned;
+use bytemuck::{Zeroable, pod_read_unaligned};
 use libc::pid_t;
 
 use super::channel::Depth;
@@ -17,29 +17,33 @@ use crate::rma::header::Header;
 use crate::rma::operation::{Operation, Site};
 use crate::rma::wire::courier::{Courier, tag};
 use crate::runtime;
+use crate::sys::sparse::Sparse;
 use crate::transport::Neighbor;
 
 pub struct Remote {
     pub origin: Arc<Origin>,
     pub server: Arc<Server>,
     /// By rank.
-    ways: Box<[Way]>,
+    ways: Sparse<Way>,
     /// The ranks that are reached by CMA.
     by_cma: Box<[usize]>,
 }
 
 /// How this process reaches the memory of a member, where that is not mapped here.
+#[derive(Zeroable)]
+#[repr(u8)]
 pub enum Way {
+    #[expect(dead_code, reason = "it is what a table begins with")]
+    OffNode,
     /// It is this process, or the member has no private memory in the window.
     Unneeded(Header),
     Cma(Header, pid_t, Box<Errands>),
     /// By messages within the node.
     OnNode(&'static Neighbor),
-    OffNode,
 }
 
 impl Remote {
-    pub fn new(server: Server, ways: Box<[Way]>) -> Self {
+    pub fn new(server: Server, ways: Sparse<Way>) -> Self {
         let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
         Self { origin: Arc::new(Origin::new(server.team.clone())), server: Arc::new(server), ways, by_cma }
     }

@@ -15,10 +15,6 @@ use crate::rma::window::{Target, Window};
 use crate::rma::wire::batch::Command;
 
 impl Window {
-    fn on_node_targets(&self) -> impl Iterator<Item = &Target> {
-        self.targets.iter().filter(|target| target.neighbor.is_some())
-    }
-
     /// Takes the lock of an on-node target, which any member may hold. A failure leaves the ticket in the queue.
     fn acquire(&self, target: &Target, lock_type: LockType) -> Result {
         let lock = target.header.lock();
@@ -35,7 +31,7 @@ impl Window {
             target.header.lock().admit_overtakers();
         }
         if target.header.lock().release(lock_type) {
-            self.targets.iter().filter_map(|waiter| waiter.neighbor).for_each(|waiter| waiter.doorbell().ring());
+            self.on_node_targets().filter_map(|waiter| waiter.neighbor).for_each(|waiter| waiter.doorbell().ring());
             target.header.ring_if_stalled(target.neighbor.expect("the target is on this node"));
         }
     }
@@ -72,7 +68,7 @@ impl Window {
         self.epochs.set(Epoch::None);
         self.epochs.locked_targets.fetch_add(1, Relaxed);
         if !assertions.no_check {
-            self.grant_head_start(std::slice::from_ref(target));
+            self.grant_head_start(std::iter::once(target));
             match target.neighbor {
                 // The unlock that ends the epoch must not release a lock that was never granted.
                 Some(_) => self
@@ -114,7 +110,7 @@ impl Window {
     pub fn lock_all(&self, assertions: Assertions) -> Result {
         self.check_no_access_epoch()?;
         if !assertions.no_check {
-            self.grant_head_start(&self.targets);
+            self.grant_head_start(self.on_node_targets());
             for (taken, target) in self.on_node_targets().enumerate() {
                 let give_back =
                     || self.on_node_targets().take(taken).for_each(|held| self.release(held, LockType::Shared));

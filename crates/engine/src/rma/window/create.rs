@@ -5,13 +5,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bytemuck::{Pod, Zeroable};
 use skein_settings::RmaPath;
 
 use super::attached::Attached;
+use super::census::Census;
 use super::hints;
 use super::memory::{self, Allocation};
-use super::{Flavor, Holdings, Target, Window};
+use super::{Extents, Flavor, Holdings, Target, Window};
 use crate::base::attribute::Attributes;
 use crate::base::errhandler::ErrhandlerCell;
 use crate::base::error::{Class, Error, Result};
@@ -31,8 +31,9 @@ use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
 use crate::runtime::topology;
 use crate::sys;
+use crate::sys::sparse::Sparse;
 use crate::sys::sync::Mutex;
-use crate::transport::{Peer, arena, peer};
+use crate::transport::{Neighbor, Peer, arena, peer};
 
 /// A rank that wants less does not look up the free memory, which takes several files.
 const UNCHECKED_BYTES: usize = 8 << 20;
@@ -44,16 +45,8 @@ const NUMA: u64 = 2;
 /// A contiguous window up to this size is backed by rank 0 alone. It may get the pages of one that was freed.
 const SMALL_WINDOW: u128 = 4 << 20;
 
-/// What a member asks of the library's memory.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Wish {
-    size: usize,
-    /// What the node had left before any member allocated.
-    available: u64,
-    layout: u64,
-    host: u64,
-}
+/// The word of a census in which a member says that it has failed: one more than the class of its error.
+const FAILURE: usize = 0;
 
 /// Where a member's memory is.
 #[derive(Clone, Copy, Default)]
@@ -72,31 +65,28 @@ struct Record {
     context: u32,
     header: u64,
     serial: u64,
-    host: u64,
     memory: Placement,
 }
 
 impl Record {
+    /// The word that has the context.
+    const CONTEXT: usize = 1;
+
+    /// How many words matter on other nodes. The last two are the size and the unit.
+    const COMMON: usize = 4;
+
     /// The form in which it travels.
     fn to_words(self) -> [u64; 8] {
-        let Self { context, header, serial, host, memory: Placement { address, size, disp_unit, offset } } = self;
+        let Self { context, header, serial, memory: Placement { address, size, disp_unit, offset } } = self;
         let offset = offset.unwrap_or(u64::MAX);
-        [context.into(), header, serial, host, address as u64, size as u64, disp_unit as u64, offset]
+        [0, context.into(), size as u64, disp_unit as u64, header, serial, address as u64, offset]
     }
 
-    fn from_words([context, header, serial, host, address, size, disp_unit, offset]: [u64; 8]) -> Self {
+    fn from_words(&[_, context, size, disp_unit, header, serial, address, offset]: &[u64; 8]) -> Self {
         let [address, size, disp_unit] = [address, size, disp_unit].map(|word| word as usize);
         let memory = Placement { address, size, disp_unit, offset: Some(offset).filter(|&it| it != u64::MAX) };
-        Self { context: context as u32, header, serial, host, memory }
+        Self { context: context as u32, header, serial, memory }
     }
-}
-
-/// A member's summary of a step, or the class of its error.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-struct Report<S> {
-    summary: plain::Maybe<S>,
-    class: u8,
 }
 
 /// A window before its members have met.
@@ -112,8 +102,8 @@ struct Plan<'a> {
     has_locks: bool,
     /// Whether operations on other ranks may use mappings and CMA.
     uses_mappings: bool,
-    /// This process's node.
-    host: u64,
+    /// The ranks on this node.
+    near: Vec<usize>,
 }
 
 impl Placement {
@@ -167,9 +157,15 @@ impl Window {
 impl<'a> Plan<'a> {
     /// `parent` is not an intercommunicator's team.
     fn new(parent: &'a Arc<Team>, flavor: Flavor, info: &'a Info) -> Self {
-        let host = peer::node_names(parent.group().peers())(Peer::me());
+        let (group, node) = (parent.group(), peer::node_names(parent.group().peers()));
+        let here = node(Peer::me());
+        let near = (0..group.size()).filter(|&rank| node(group.peer(rank)) == here).collect();
         let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages;
-        Self { parent, flavor, info, is_contiguous: false, is_spread: false, has_locks: true, uses_mappings, host }
+        Self { parent, flavor, info, is_contiguous: false, is_spread: false, has_locks: true, uses_mappings, near }
+    }
+
+    fn spans_nodes(&self) -> bool {
+        self.near.len() < self.parent.size()
     }
 
     fn purpose(&self) -> Purpose {
@@ -186,10 +182,11 @@ impl<'a> Plan<'a> {
         let available = if size < UNCHECKED_BYTES { u64::MAX } else { sys::memory::available() };
         let is_apart = self.flavor != Flavor::Shared || self.info.flag(hints::NONCONTIGUOUS) == Some(true);
         let layout = if is_apart { APART } else { NUMA * u64::from(topology::may_have_numa_nodes()) };
-        let wishes = plain::allgather(self.parent, Wish { size, available, layout, host: self.host })?;
-        if self.flavor == Flavor::Shared
-            && let Some(rank) = wishes.iter().position(|wish| wish.host != wishes[0].host)
-        {
+        // What is available is what the node had left before any member allocated.
+        let wishes = Census::take(self.parent, &self.near, [size as u64, available, layout], 0)?.near;
+        if self.flavor == Flavor::Shared && self.spans_nodes() {
+            let nodes = peer::nodes(self.parent.group().peers());
+            let rank = nodes.iter().take_while(|&&node| node == 0).count();
             return Err(error!(
                 RmaShared,
                 "ranks 0 and {rank} of comm are on different nodes, so they cannot share memory; MPI_Comm_split_type \
@@ -197,15 +194,14 @@ impl<'a> Plan<'a> {
             ));
         }
         // Each member's own part might fit although all on the node together do not.
-        let on_node = || wishes.iter().filter(|wish| wish.host == self.host);
-        let total: u128 = on_node().map(|wish| wish.size as u128).sum();
-        let available = on_node().fold(isize::MAX as u64, |least, wish| least.min(wish.available));
+        let total: u128 = wishes.iter().map(|&[size, ..]| u128::from(size)).sum();
+        let available = wishes.iter().fold(isize::MAX as u64, |least, &[_, available, _]| least.min(available));
         if total > available.into() {
             return self
                 .build(Err(error!(NoMem, "the ranks' sizes come to {total} bytes, but only {available} are left")));
         }
-        self.is_contiguous = wishes.iter().any(|wish| wish.layout != APART);
-        self.is_spread = total > SMALL_WINDOW && wishes.iter().any(|wish| wish.layout == NUMA);
+        self.is_contiguous = wishes.iter().any(|&[.., layout]| layout != APART);
+        self.is_spread = total > SMALL_WINDOW && wishes.iter().any(|&[.., layout]| layout == NUMA);
         let bytes = match (self.is_contiguous, self.parent.rank()) {
             (false, _) => size,
             (true, 0) => total as usize,
@@ -233,57 +229,64 @@ impl<'a> Plan<'a> {
                     context: context.id(),
                     header: holdings.header.offset(),
                     serial: head_start::next_serial(),
-                    host: self.host,
                     memory: placement,
                 },
                 context,
                 holdings,
             ))
         });
-        let (records, (_, context, holdings)) = self.share(prepared, |prepared| prepared.0.to_words())?;
-        let records: Vec<_> = records.into_iter().map(Record::from_words).collect();
-        let contexts = records.iter().map(|record| record.context).collect();
+        let (mut records, (_, context, holdings)) =
+            self.share(prepared, Record::COMMON, |prepared| prepared.0.to_words())?;
+        let contexts = (0..self.parent.size()).map(|rank| records.word(rank, Record::CONTEXT) as u32).collect();
         let team = Team::new(context, Members::new(self.parent.group().clone(), contexts));
         // Orders carry addresses, and only now does a member of a contiguous window learn its own.
         let is_unmapped = |target: &Target| target.size > 0 && target.mapped == 0;
-        let view = |targets: &[Target]| [targets[team.rank()].mapped, targets.iter().any(is_unmapped).into()];
-        let (views, mut targets) = self.share(self.map(&records, &holdings), |targets| view(targets))?;
-        targets.iter_mut().zip(&views).for_each(|(target, &[address, _])| target.address = address);
-        let has_unmapped = views.iter().any(|&[_, has_unmapped]| has_unmapped != 0);
-        let window = self.assemble(team, targets, has_unmapped, holdings);
+        let view = |targets: &Sparse<Target>| {
+            [0, targets[team.rank()].mapped as u64, self.near.iter().any(|&rank| is_unmapped(&targets[rank])).into()]
+        };
+        let (mut views, mut targets) = self.share(self.map(&records.near), 2, view)?;
+        self.near.iter().zip(&views.near).for_each(|(&rank, &[_, address, _])| targets[rank].address = address as usize);
+        let has_unmapped = views.near.iter().any(|&[.., has_unmapped]| has_unmapped != 0);
+        let window = self.assemble(team, targets, extents(&mut records, &mut views), has_unmapped, holdings);
         self.engage_helpers(&window).inspect_err(|_| _ = window.withdraw())?;
         Ok(window)
     }
 
-    /// Gives all members' `summary` of their results, and this one's result, unless any has failed.
-    fn share<T, S: plain::Plain>(&self, mine: Result<T>, summary: impl FnOnce(&T) -> S) -> Result<(Vec<S>, T)> {
-        let class = mine.as_ref().err().map_or(0, |error| error.class() as u8);
-        let report = Report { summary: plain::Maybe::new(mine.as_ref().ok().map(summary)), class };
-        let all = plain::allgather(self.parent, report)?;
-        let mine = mine?;
-        let failed =
-            |rank, class: Class| Error::new(class, format_args!("rank {rank} could not set up its part of the window"));
-        let all = all
-            .into_iter()
-            .enumerate()
-            .map(|(rank, report)| report.summary.get().ok_or_else(|| failed(rank, Class::from_byte(report.class))));
-        Ok((all.collect::<Result<_>>()?, mine))
+    /// Gives a census of the members' results, and this one's result, unless any has failed. The first of the `words`
+    /// is zero, and the first `common` are wanted on all nodes.
+    fn share<T, const WORDS: usize>(
+        &self,
+        mine: Result<T>,
+        common: usize,
+        words: impl FnOnce(&T) -> [u64; WORDS],
+    ) -> Result<(Census<WORDS>, T)> {
+        let words = mine.as_ref().map_or_else(|error| [error.class() as u64 + 1; WORDS], words);
+        let (census, mine) = (Census::take(self.parent, &self.near, words, common)?, mine?);
+        match (0..self.parent.size()).find_map(|rank| Some((rank, census.word(rank, FAILURE).checked_sub(1)?))) {
+            None => Ok((census, mine)),
+            Some((rank, class)) => Err(Error::new(
+                Class::from_byte(class as u8),
+                format_args!("rank {rank} could not set up its part of the window"),
+            )),
+        }
     }
 
     /// Chooses the paths, and starts to listen if any member may send messages. All members agree on that.
     fn assemble(
         &self,
         team: Arc<Team>,
-        mut targets: Box<[Target]>,
+        mut targets: Sparse<Target>,
+        extents: Option<Box<Extents>>,
         has_unmapped: bool,
         holdings: Holdings,
     ) -> Ref<Window> {
         let uses_mappings = self.uses_mappings;
-        for (rank, target) in targets.iter_mut().enumerate() {
+        for &rank in &self.near {
+            let target = &mut targets[rank];
             let is_direct = (target.mapped != 0 && uses_mappings) || rank == team.rank();
-            target.direct = if is_direct { target.size } else { 0 };
+            target.direct_bound = if is_direct { target.size + 1 } else { 0 };
         }
-        let spans_nodes = targets.iter().any(|target| target.neighbor.is_none());
+        let spans_nodes = self.spans_nodes();
         let is_remote = spans_nodes || self.flavor == Flavor::Dynamic || has_unmapped || !uses_mappings;
         let remote = (team.size() > 1 && is_remote).then(|| {
             let remote = Arc::new(self.connect(&team, &targets, uses_mappings, spans_nodes));
@@ -298,6 +301,8 @@ impl<'a> Plan<'a> {
             flavor: self.flavor,
             uses_mappings,
             spans_nodes,
+            near: self.near.clone(),
+            extents,
             holdings: Mutex::new(holdings),
             given_hints: Mutex::default(),
             team,
@@ -310,9 +315,9 @@ impl<'a> Plan<'a> {
     }
 
     fn connect(&self, team: &Arc<Team>, targets: &[Target], uses_mappings: bool, spans_nodes: bool) -> Remote {
-        let way = |(rank, target): (usize, &Target)| {
-            let Some(neighbor) = target.neighbor else { return Way::OffNode };
-            if rank == team.rank() || (self.flavor != Flavor::Dynamic && target.direct == target.size) {
+        let way = |rank: usize, neighbor: &'static Neighbor| {
+            let target = &targets[rank];
+            if rank == team.rank() || (self.flavor != Flavor::Dynamic && (target.size == 0 || target.direct_bound > 0)) {
                 return Way::Unneeded(target.header);
             }
             let pid = uses_mappings.then(|| neighbor.cma()).flatten();
@@ -323,28 +328,31 @@ impl<'a> Plan<'a> {
             team: team.clone(),
             own: own.neighbor.expect("a process is on its own node"),
             header: own.header,
-            neighbors: targets.iter().enumerate().filter_map(|(rank, target)| Some((rank, target.neighbor?))).collect(),
+            neighbors: self.near.iter().filter_map(|&rank| Some((rank, targets[rank].neighbor?))).collect(),
             checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
             gate: Gate::new(own, self.flavor == Flavor::Allocate),
             state: Mutex::default(),
         };
-        Remote::new(server, targets.iter().enumerate().map(way).collect())
+        let mut ways = Sparse::zeroed(targets.len());
+        server.neighbors.iter().for_each(|&(rank, neighbor)| ways[rank] = way(rank, neighbor));
+        Remote::new(server, ways)
     }
 
-    fn map(&self, records: &[Record], holdings: &Holdings) -> Result<Box<[Target]>> {
-        let mut end = 0;
-        let on_node = records.iter().filter(|record| record.host == self.host && record.memory.offset.is_some());
-        let has_room = memory::can_map(on_node.map(|record| record.memory.size).sum());
-        let members = self.parent.group().peers().zip(records).enumerate();
-        let targets = members.map(|(rank, (peer, record))| {
-            let neighbor = (record.host == self.host).then(|| peer.neighbor()).transpose()?;
+    /// `records` are those of this node's members.
+    fn map(&self, records: &[[u64; 8]]) -> Result<Sparse<Target>> {
+        let (mut targets, mut end) = (Sparse::zeroed(self.parent.size()), 0);
+        let records = records.iter().map(Record::from_words);
+        let in_arenas = records.clone().filter(|record| record.memory.offset.is_some());
+        let has_room = memory::can_map(in_arenas.map(|record| record.memory.size).sum());
+        for (&rank, record) in self.near.iter().zip(records) {
+            let neighbor = self.parent.group().peer(rank).neighbor()?;
             let Placement { address, size, disp_unit, offset } = record.memory;
-            let mapped = match neighbor.zip(offset) {
+            let mapped = match offset {
                 _ if self.is_contiguous && rank > 0 => end,
                 _ if rank == self.parent.rank() => address,
-                Some((neighbor, offset)) if self.flavor == Flavor::Shared => neighbor.address(offset)? as usize,
+                Some(offset) if self.flavor == Flavor::Shared => neighbor.address(offset)? as usize,
                 // What is not mapped is reached like private memory.
-                Some((neighbor, offset)) if has_room => neighbor.address(offset).map_or(0, |address| address as usize),
+                Some(offset) if has_room => neighbor.address(offset).map_or(0, |address| address as usize),
                 _ => 0,
             };
             end = mapped.wrapping_add(size);
@@ -352,37 +360,82 @@ impl<'a> Plan<'a> {
                 // SAFETY: it lies in rank 0's allocation, and nobody has the window yet.
                 unsafe { memory::back(mapped, size)? };
             }
-            let header = neighbor.map_or(Ok(holdings.header.as_ptr()), |neighbor| neighbor.address(record.header))?;
             // SAFETY: a member made its header there, and keeps it until all have freed the window.
-            let header = unsafe { Header::at(header) };
-            Ok(Target {
-                mapped,
-                direct: 0,
-                disp_unit,
-                header,
-                access: 0.into(),
-                address,
-                size,
-                neighbor,
-                serial: record.serial,
-            })
-        });
-        targets.collect()
+            let header = unsafe { Header::at(neighbor.address(record.header)?) };
+            let (access, neighbor, serial) = (0.into(), Some(neighbor), record.serial);
+            targets[rank] = Target { mapped, direct_bound: 0, disp_unit, header, access, address, size, neighbor, serial };
+        }
+        Ok(targets)
     }
 
     /// Gives a helper thread to each member that some other can reach only by messages. Nobody gets past this
     /// before everybody listens.
     fn engage_helpers(&self, window: &Window) -> Result {
         let Some(remote) = &window.remote else { return Ok(()) };
-        let needs = |rank| remote.needs_help_of(rank) && (self.has_locks || window.targets[rank].size > 0);
+        let needs = |rank| remote.needs_help_of(rank) && (self.has_locks || window.extent(rank).size > 0);
         let mut is_needed: Vec<u8> = (0..window.ranks()).map(|rank| needs(rank).into()).collect();
         plain::allreduce(self.parent, &mut is_needed, Builtin::Bor)?;
         if is_needed.contains(&1) {
             let demand = (is_needed[window.team.rank()] == 1)
                 .then(|| progress::demand_background(window.spans_nodes))
                 .transpose();
-            window.holdings.lock().helper = self.share(demand, |_| ())?.1;
+            window.holdings.lock().helper = self.share(demand, 1, |_| [0])?.1;
         }
         Ok(())
+    }
+}
+
+/// What is kept of the members on other nodes, if there are any.
+fn extents(records: &mut Census<8>, views: &mut Census<3>) -> Option<Box<Extents>> {
+    let (disp_units, sizes) = (records.pop_column()?, records.pop_column()?);
+    Some(Box::new(Extents { addresses: views.pop_column()?, sizes, disp_units }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rma::window::Extent;
+    use crate::testing::memory::{Cost, SIZES, backed_bytes, heap_cost};
+
+    /// The memory that a rank of a node of 128 takes for members whose parts are these, and who agree on nothing else.
+    fn cost(size: usize, part: fn(usize) -> Extent) -> Cost {
+        let near = Vec::from_iter(size / 2..size / 2 + 128);
+        let record = |rank| {
+            let Extent { address, size, disp_unit } = part(rank);
+            let memory = Placement { address, size, disp_unit, offset: Some(rank as u64) };
+            Record { context: 24, header: rank as u64, serial: rank as u64, memory }.to_words()
+        };
+        fn census<const WORDS: usize>(
+            (size, near): (usize, &[usize]),
+            common: usize,
+            words: impl Fn(usize) -> [u64; WORDS],
+        ) -> Census<WORDS> {
+            let gather = |index: usize| Ok(Some((0..size).map(|rank| words(rank)[index]).collect()));
+            Census::sift(near, words(near[0]), common, gather).unwrap()
+        }
+        let (extents, heap) = heap_cost(|| {
+            let mut records = census((size, &near), Record::COMMON, record);
+            assert!(near.iter().map(|&rank| record(rank)).eq(records.near.iter().copied()));
+            extents(&mut records, &mut census((size, &near), 2, |rank| [0, part(rank).address as u64, 0])).unwrap()
+        });
+        assert!((0..size).all(|rank| extents.get(rank) == part(rank)));
+
+        let (mut targets, mut ways) = (Sparse::<Target>::zeroed(size), Sparse::zeroed(size));
+        for &rank in &near {
+            (targets[rank].size, ways[rank]) = (1, Way::Unneeded(targets[rank].header));
+        }
+        let tables = backed_bytes(&targets) + backed_bytes(&ways);
+        Cost { kept: heap.kept + tables, peak: heap.peak + tables }
+    }
+
+    #[test]
+    fn a_member_on_another_node_costs_its_address_and_one_without_memory_nothing() {
+        let fixed = 4 * sys::mapping::page_size() + (32 << 10);
+        for size in SIZES {
+            let even = cost(size, |rank| Extent { address: rank << 12, size: 800, disp_unit: 8 });
+            assert!(even.kept < 8 * size + fixed && even.peak < 16 * size + fixed, "{even:?}");
+            let of_file = cost(size, |rank| Extent { address: usize::from(rank == 0), size: usize::from(rank == 0), disp_unit: 1 });
+            assert!(of_file.kept < fixed && of_file.peak < 8 * size + fixed, "{of_file:?}");
+        }
     }
 }

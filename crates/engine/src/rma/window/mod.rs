@@ -1,6 +1,7 @@
 //! A window (MPI 4.1 §12.2): its members' memory as this process sees it, and all that the user can hang on it.
 
 pub mod attached;
+mod census;
 pub mod create;
 pub mod hints;
 pub mod memory;
@@ -11,7 +12,10 @@ use std::fmt;
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
+use bytemuck::Zeroable;
+
 use self::attached::Attached;
+use self::census::Column;
 use self::memory::Allocation;
 use super::head_start::HeadStart;
 use super::header::Header;
@@ -27,6 +31,7 @@ use crate::coll::plain;
 use crate::error;
 use crate::object::Team;
 use crate::progress;
+use crate::sys::sparse::Sparse;
 use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
 use crate::transport::arena::Block;
@@ -56,15 +61,15 @@ pub struct Part {
     pub disp_unit: usize,
 }
 
-/// One member, as the target of this process's operations.
+/// One member, as the target of this process's operations. For one on another node all but `access` stays zero, and
+/// [`Window::extent`] has the rest.
 #[repr(C)]
 pub(super) struct Target {
     /// Where its memory is mapped here, or zero.
     pub mapped: usize,
-    /// The bytes at `mapped` that operations access directly: all or none.
-    pub direct: usize,
+    /// One more than its size if operations access it directly at `mapped`, or else zero.
+    pub direct_bound: usize,
     pub disp_unit: usize,
-    /// For an off-node member this process's own stands in, so that the direct path needs no branch for it.
     pub header: Header,
     /// An [`Access`](super::sync::epoch::Access).
     pub access: AtomicU8,
@@ -75,6 +80,24 @@ pub(super) struct Target {
     pub neighbor: Option<&'static Neighbor>,
     /// The window's number in its process.
     pub serial: u64,
+}
+
+// SAFETY: its fields are numbers, a raw pointer and an optional reference.
+unsafe impl Zeroable for Target {}
+
+/// A member's memory, at its address in the member's own process.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Extent {
+    pub address: usize,
+    pub size: usize,
+    pub disp_unit: usize,
+}
+
+/// The extents of all members of a window that spans nodes.
+struct Extents {
+    addresses: Column,
+    sizes: Column,
+    disp_units: Column,
 }
 
 /// What a window holds of this process.
@@ -89,7 +112,7 @@ pub(super) struct Holdings {
 #[repr(C)]
 pub struct Window {
     /// By rank.
-    pub(super) targets: Box<[Target]>,
+    pub(super) targets: Sparse<Target>,
     pub(super) remote: Option<Arc<Remote>>,
     pub(super) epochs: Epochs,
     /// Only an allocated window has one.
@@ -98,6 +121,9 @@ pub struct Window {
     /// Whether operations on other ranks may use memory that is mapped here.
     pub(super) uses_mappings: bool,
     pub(super) spans_nodes: bool,
+    /// The ranks on this node.
+    near: Vec<usize>,
+    extents: Option<Box<Extents>>,
     pub(super) holdings: Mutex<Holdings>,
     pub(super) given_hints: Mutex<Info>,
     pub team: Arc<Team>,
@@ -131,6 +157,13 @@ impl Target {
     }
 }
 
+impl Extents {
+    fn get(&self, rank: usize) -> Extent {
+        let [address, size, disp_unit] = [&self.addresses, &self.sizes, &self.disp_units].map(|it| it.get(rank) as usize);
+        Extent { address, size, disp_unit }
+    }
+}
+
 impl Window {
     /// How many ranks it has.
     #[inline(always)]
@@ -144,7 +177,7 @@ impl Window {
 
     /// The path to a member's memory, in a window that is not dynamic.
     pub fn path_to(&self, rank: usize) -> Path {
-        match self.remote.as_ref().filter(|_| self.targets[rank].direct == 0) {
+        match self.remote.as_ref().filter(|_| self.targets[rank].direct_bound == 0) {
             None => Path::Direct,
             Some(remote) if remote.needs_help_of(rank) => Path::Messages,
             Some(_) => Path::Cma,
@@ -153,6 +186,19 @@ impl Window {
 
     pub(super) fn own(&self) -> &Target {
         &self.targets[self.team.rank()]
+    }
+
+    pub(super) fn on_node_targets(&self) -> impl Iterator<Item = &Target> + Clone {
+        self.near.iter().map(|&rank| &self.targets[rank])
+    }
+
+    #[inline]
+    pub(super) fn extent(&self, rank: usize) -> Extent {
+        let Target { address, size, disp_unit, neighbor, .. } = self.targets[rank];
+        match &self.extents {
+            Some(extents) if neighbor.is_none() => extents.get(rank),
+            _ => Extent { address, size, disp_unit },
+        }
     }
 
     /// The remote part of a window that spans nodes.
@@ -171,8 +217,9 @@ impl Window {
         if self.flavor == Flavor::Dynamic {
             return Err(error!(RmaFlavor, "{self} is dynamic, so it has no memory to query"));
         }
-        let first = || self.targets.iter().position(|target| target.part().size > 0);
-        Ok(self.targets[rank.or_else(first).unwrap_or(0)].part())
+        let first = || self.near.iter().copied().find(|&rank| self.targets[rank].part().size > 0);
+        let rank = rank.or_else(first).unwrap_or(0);
+        Ok(Part { disp_unit: self.extent(rank).disp_unit, ..self.targets[rank].part() })
     }
 
     fn check_dynamic(&self) -> Result {
@@ -224,7 +271,8 @@ impl Window {
         if crate::transport::fabric::network().is_none() {
             return;
         }
-        for (rank, Part { base, size, .. }) in self.targets.iter().map(Target::part).enumerate() {
+        for &rank in &self.near {
+            let Part { base, size, .. } = self.targets[rank].part();
             if size > 0 && (rank != self.team.rank() || self.flavor == Flavor::Shared) {
                 // SAFETY: such a part lies in an arena.
                 unsafe { crate::sys::memfd::forget_pages(base, size) };
