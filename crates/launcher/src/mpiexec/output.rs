@@ -6,7 +6,7 @@
 //!
 //! Nothing here blocks. A sink that is not being read stops its streams, and so in the end their ranks.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -36,6 +36,8 @@ const ATOMIC: usize = libc::PIPE_BUF;
 pub struct Output {
     sinks: Vec<Sink>,
     streams: Vec<Stream>,
+    /// Includes each stream that holds bytes or is owed a receipt, so that a round need not look at the others.
+    busy: BTreeSet<usize>,
     /// The sinks of the launcher's standard output and standard error. They are one if those are the same file.
     pub standard: [usize; 2],
     /// The first failure to write, other than to a closed pipe.
@@ -83,7 +85,7 @@ struct Stream {
 
 impl Output {
     pub fn new() -> io::Result<Self> {
-        let mut output = Self { sinks: Vec::new(), streams: Vec::new(), standard: [0; 2], error: None };
+        let mut output = Self { sinks: Vec::new(), streams: Vec::new(), busy: BTreeSet::new(), standard: [0; 2], error: None };
         output.standard[0] = output.sink(io::stdout().as_fd().try_clone_to_owned()?.into())?;
         output.standard[1] = output.sink(io::stderr().as_fd().try_clone_to_owned()?.into())?;
         Ok(output)
@@ -141,6 +143,7 @@ impl Output {
 
     /// Takes bytes of a stream, or none at its end.
     pub fn feed(&mut self, index: usize, bytes: &[u8]) {
+        self.busy.insert(index);
         let stream = &mut self.streams[index];
         let line_end = bytes.iter().rposition(|byte| *byte == b'\n');
         if stream.held.is_empty() || (stream.complete == 0 && line_end.is_some()) {
@@ -157,8 +160,11 @@ impl Output {
 
     /// Tells the nodes which streams have room again, and which have lost their reader.
     pub fn take_orders(&mut self) -> Vec<(usize, Order)> {
-        let open = self.streams.iter_mut().enumerate().filter(|(_, stream)| stream.is_open);
-        let orders = open.filter_map(|(index, stream)| {
+        if self.is_abandoned() {
+            self.busy.extend((0..self.streams.len()).filter(|&index| self.streams[index].is_open));
+        }
+        let orders = self.busy.iter().filter_map(|&index| {
+            let stream = Some(&mut self.streams[index]).filter(|stream| stream.is_open)?;
             let sink = &self.sinks[stream.sink];
             // A helper must not die of SIGPIPE.
             if sink.state == SinkState::Abandoned && stream.process.is_some() {
@@ -168,7 +174,12 @@ impl Output {
             let is_due = stream.owed >= WINDOW / 2 && stream.held.len() < BACKLOG && sink.queue.len() < BACKLOG;
             is_due.then(|| (stream.host, Order::Receipt { stream: index, length: std::mem::take(&mut stream.owed) }))
         });
-        orders.collect()
+        let orders = orders.collect();
+        self.busy.retain(|&index| {
+            let stream = &self.streams[index];
+            !stream.held.is_empty() || (stream.is_open && stream.owed >= WINDOW / 2)
+        });
+        orders
     }
 
     /// The sinks that have something to write.
@@ -179,13 +190,13 @@ impl Output {
 
     /// When [`Output::advance`] next has something to do without an event.
     pub fn deadline(&self) -> Option<Instant> {
-        (0..self.streams.len()).filter_map(|index| self.due(index)).min()
+        self.busy.iter().filter_map(|&index| self.due(index)).min()
     }
 
     /// Passes on what is due, and writes what the sinks will take.
     pub fn advance(&mut self) {
         let now = Instant::now();
-        for index in 0..self.streams.len() {
+        for index in Vec::from_iter(self.busy.iter().copied()) {
             if self.due(index).is_some_and(|due| due <= now) {
                 let stream = &self.streams[index];
                 self.pass(index, if stream.complete > 0 { stream.complete } else { stream.held.len() });

@@ -2,7 +2,7 @@
 //!
 //! A *process* is a rank of any job of this launcher, numbered in the order of starting. The server answers what it
 //! can alone, and hands the rest to the supervisor as a [`Demand`]. One server has the ranks of all hosts: their nodes
-//! carry the bytes.
+//! carry the bytes, and an agent's remembers the values of keys.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
@@ -87,6 +87,7 @@ struct Job {
     keys: HashMap<String, String>,
     /// How many of its ranks are in the barrier.
     waiting: usize,
+    has_lost_rank: bool,
 }
 
 #[derive(Default)]
@@ -143,7 +144,7 @@ impl Server {
         }
         keys.insert("PMI_process_mapping".into(), process_mapping(&places.concat()));
         let hosts = HashSet::<&usize>::from_iter(places.iter().flatten()).len();
-        self.jobs.push(Job { processes: first..self.members.len(), hosts, keys, waiting: 0 });
+        self.jobs.push(Job { processes: first..self.members.len(), hosts, keys, waiting: 0, has_lost_rank: false });
         job
     }
 
@@ -171,6 +172,7 @@ impl Server {
 
     pub fn note_end(&mut self, process: usize) {
         let member = &mut self.members[process];
+        self.jobs[member.job].has_lost_rank = true;
         self.nodes[member.host].living -= usize::from(!std::mem::replace(&mut member.has_ended, true));
     }
 
@@ -196,7 +198,7 @@ impl Server {
 
     /// A process that has ended, and for which others wait in a barrier.
     pub fn awaited_in_vain(&self) -> Option<usize> {
-        let processes = self.jobs.iter().filter(|job| job.waiting > 0).map(|job| job.processes.clone());
+        let processes = self.jobs.iter().filter(|job| job.waiting > 0 && job.has_lost_rank).map(|job| job.processes.clone());
         processes
             .filter(|job| {
                 job.clone().any(|process| !self.members[process].has_ended && self.members[process].arrival.is_some())

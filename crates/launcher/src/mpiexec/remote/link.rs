@@ -52,8 +52,12 @@ impl Link {
         let _ = events::flush(&self.socket, &mut self.unsent);
     }
 
+    pub fn is_all_sent(&self) -> bool {
+        self.unsent.is_empty()
+    }
+
     pub fn watched(&self) -> PollFd<'_> {
-        PollFd::new(self.socket.as_fd(), events::duplex(self.unsent.is_empty()))
+        PollFd::new(self.socket.as_fd(), events::duplex(self.is_all_sent()))
     }
 
     /// The messages that have arrived, or why none ever will.

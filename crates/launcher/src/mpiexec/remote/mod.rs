@@ -5,6 +5,7 @@
 pub mod agent;
 mod gate;
 mod link;
+mod links;
 mod starter;
 
 use std::collections::{BTreeMap, HashMap};
@@ -23,6 +24,7 @@ use crate::protocol::{Order, Report};
 use gate::Gate;
 pub use gate::random_token;
 use link::Link;
+use links::Links;
 pub use starter::own_host_in_step;
 
 /// How long ssh or `srun` may stay after the last agent has been sent home.
@@ -33,7 +35,7 @@ pub struct Remotes {
     /// Open while any host is awaited.
     gate: Option<Gate>,
     awaited: BTreeMap<usize, Awaited>,
-    links: BTreeMap<usize, Link>,
+    links: Links,
     /// The ssh and `srun` processes that have not been reaped, with their hosts.
     starters: HashMap<Pid, Vec<usize>>,
     is_dismissed: bool,
@@ -61,7 +63,7 @@ pub enum Event {
 #[derive(Clone, Copy)]
 pub enum Source {
     Gate(gate::Source),
-    Link(usize),
+    Links,
 }
 
 /// A time limit of the settings, where 0 means none.
@@ -110,12 +112,12 @@ impl Remotes {
 
     /// Whether a host can take orders.
     pub fn is_ready(&self, host: usize) -> bool {
-        host == HERE || self.links.contains_key(&host)
+        host == HERE || self.links.get(host).is_some()
     }
 
     /// The hosts that have an agent.
     pub fn linked(&self) -> Vec<usize> {
-        self.links.keys().copied().collect()
+        self.links.hosts().collect()
     }
 
     /// A host's end of a link, if there is any.
@@ -124,26 +126,26 @@ impl Remotes {
         let is_far = |link: &&Link| {
             link.socket.peer_addr().ok().map(|it| it.ip()) != link.socket.local_addr().ok().map(|it| it.ip())
         };
-        let address = match self.links.get(&host).filter(is_far) {
+        let address = match self.links.get(host).filter(is_far) {
             Some(link) => link.socket.peer_addr(),
-            None => self.links.values().find(is_far).or(self.links.values().next())?.socket.local_addr(),
+            None => self.links.all().find(is_far).or(self.links.all().next())?.socket.local_addr(),
         };
         address.ok().map(|address| address.ip())
     }
 
     /// An order for a host that has no agent is dropped.
     pub fn send(&mut self, host: usize, order: &Order) {
-        self.links.get_mut(&host).into_iter().for_each(|link| link.send(order));
+        self.links.send(host, order);
     }
 
     pub fn flush(&mut self) {
-        self.links.values_mut().for_each(Link::flush);
+        self.links.flush();
     }
 
     /// Asks every agent to finish, and stops waiting for those that have not come.
     pub fn dismiss(&mut self) {
         if !std::mem::replace(&mut self.is_dismissed, true) {
-            self.links.values_mut().for_each(|link| link.send(&Order::Finish));
+            self.linked().into_iter().for_each(|host| self.send(host, &Order::Finish));
             Vec::from_iter(self.awaited.keys().copied()).into_iter().for_each(|host| self.give_up(host));
         }
     }
@@ -155,7 +157,7 @@ impl Remotes {
 
     pub fn watched(&self) -> impl Iterator<Item = (Source, PollFd<'_>)> {
         let gate = self.gate.iter().flat_map(Gate::watched).map(|(source, it)| (Source::Gate(source), it));
-        self.links.iter().map(|(host, link)| (Source::Link(*host), link.watched())).chain(gate)
+        self.links.watched().into_iter().map(|it| (Source::Links, it)).chain(gate)
     }
 
     pub fn on_ready(&mut self, source: Source) -> io::Result<()> {
@@ -168,20 +170,19 @@ impl Remotes {
                     self.admit(host, socket)?;
                 }
             }
-            Source::Link(host) => match self.links.get_mut(&host).map(Link::receive::<Report>) {
-                Some(Ok(reports)) => {
-                    for report in reports {
-                        match report {
-                            Report::Done => drop(self.links.remove(&host)),
-                            report => self.events.push((host, Event::Report(report))),
-                        }
-                    }
-                }
-                Some(Err(why)) => self.lose(host, why),
-                None => {}
-            },
+            Source::Links => self.links.receive().into_iter().for_each(|(host, reports)| self.take(host, reports)),
         }
         Ok(())
+    }
+
+    fn take(&mut self, host: usize, reports: Result<Vec<Report>, String>) {
+        match reports {
+            Ok(reports) => reports.into_iter().for_each(|report| match report {
+                Report::Done => self.links.remove(host),
+                report => self.events.push((host, Event::Report(report))),
+            }),
+            Err(why) => self.lose(host, why),
+        }
     }
 
     /// Once an agent has joined, its link tells all, and its starter may go.
@@ -195,8 +196,7 @@ impl Remotes {
     /// Does what has become due.
     pub fn advance(&mut self) {
         let now = Instant::now();
-        let silent = self.links.iter_mut().filter_map(|(host, link)| Some((*host, link.advance().err()?)));
-        Vec::from_iter(silent).into_iter().for_each(|(host, why)| self.lose(host, why));
+        self.links.advance().into_iter().for_each(|(host, why)| self.lose(host, why));
         let late = self.awaited.iter().filter(|(_, awaited)| awaited.deadline <= now);
         for (host, advice) in Vec::from_iter(late.map(|(host, awaited)| (*host, awaited.advice.clone()))) {
             let why = format!("no answer in {:?} (SKEIN_START_TIMEOUT). {advice}", self.settings.start_timeout);
@@ -219,12 +219,12 @@ impl Remotes {
     /// When [`Remotes::advance`] next has something to do.
     pub fn deadline(&self) -> Option<Instant> {
         let awaited = self.awaited.values().map(|awaited| awaited.deadline);
-        self.links.values().map(Link::deadline).chain(awaited).chain(self.kill_starters_at).min()
+        self.links.deadline().into_iter().chain(awaited).chain(self.kill_starters_at).min()
     }
 
     fn admit(&mut self, host: usize, socket: TcpStream) -> io::Result<()> {
         if self.awaited.remove(&host).is_some() {
-            self.links.insert(host, Link::new(socket, limit(self.settings.host_timeout))?);
+            self.links.insert(host, Link::new(socket, limit(self.settings.host_timeout))?)?;
         }
         Ok(())
     }
@@ -237,8 +237,8 @@ impl Remotes {
     /// Forgets a host, and kills its starter unless that still serves others: ssh would wait for hours.
     fn give_up(&mut self, host: usize) {
         self.awaited.remove(&host);
-        self.links.remove(&host);
-        let is_alive = |host: &usize| self.links.contains_key(host) || self.awaited.contains_key(host);
+        self.links.remove(host);
+        let is_alive = |host: &usize| self.links.get(*host).is_some() || self.awaited.contains_key(host);
         let idle = self.starters.iter().filter(|(_, hosts)| hosts.contains(&host) && !hosts.iter().any(is_alive));
         idle.for_each(|(pid, _)| kill_starter(*pid));
     }
