@@ -97,6 +97,22 @@ fn keys_barriers_and_names_are_shared() {
 }
 
 #[test]
+fn an_agent_remembers_a_value_until_the_next_barrier() {
+    let script = r#"init; get() { pmi get kvsname=ours key=k; seen+=" ${reply##*=}"; }; get; pmi barrier_in
+        put() { [[ $host == a ]] || pmi put key=k value=$1; }; put first; pmi barrier_in; get
+        if [[ $host == a ]]; then
+            pmi publish_name service=read$PMI_RANK port=yes; name=changed
+        else
+            for name in read0 read1; do until pmi lookup_name service=$name; [[ $reply == *yes ]]; do :; done; done
+            put second; pmi publish_name service=changed port=yes
+        fi
+        until pmi lookup_name service=$name; [[ $reply == *yes ]]; do :; done
+        get; pmi barrier_in; get; echo $host$seen; pmi finalize"#;
+    let (far, near) = ("a not_found first first second", "here not_found first second second");
+    assert_eq!(run(&mut spread("-hosts a:2,localhost -n 3", script)).lines(), [far, far, near]);
+}
+
+#[test]
 fn ranks_spawn_onto_other_hosts_and_survive_a_refusal() {
     let script = r#"init; child='pmi() { echo cmd=$* >&$PMI_FD; read -r <&$PMI_FD; }; '
         child+='pmi init; echo child $SLURMD_NODENAME; pmi barrier_in; pmi finalize'

@@ -4,6 +4,7 @@
 //! inside the launcher and inside an agent.
 
 mod family;
+mod keys;
 mod pipes;
 mod placement;
 mod sockets;
@@ -66,7 +67,7 @@ pub enum Source {
 impl Node {
     /// Call it before any thread starts. Ranks get `signal_mask`.
     pub fn new(signal_mask: SigSet, is_agent: bool) -> io::Result<Self> {
-        let sockets = Sockets::new()?;
+        let sockets = Sockets::new(is_agent)?;
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             reports: vec![Report::Ready { pid: std::process::id(), cpus }],
@@ -121,9 +122,9 @@ impl Node {
             Order::Signal(number) => self.signal(number, None),
             Order::SignalJob { job, signal } => self.signal(signal, Some(job)),
             Order::Reply { connections, bytes } => {
-                connections.into_iter().for_each(|connection| self.sockets.send(connection, &bytes))
+                connections.into_iter().for_each(|connection| self.sockets.reply(connection, &bytes, &mut self.reports))
             }
-            Order::HangUp { connection } => self.sockets.close(connection),
+            Order::HangUp { connection } => self.sockets.hang_up(connection, &mut self.reports),
             Order::Receipt { stream, length } => self.pipes.on_receipt(stream, length),
             Order::Abandon { stream } => self.pipes.close(stream),
             Order::Input(bytes) => self.pipes.feed_input(bytes, &mut self.reports),

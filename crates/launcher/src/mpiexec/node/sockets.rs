@@ -11,6 +11,7 @@ use nix::poll::{PollFd, PollFlags};
 use nix::unistd::getpid;
 use skein_pmi::is_same_user;
 
+use super::keys::{Keys, Step};
 use crate::events;
 use crate::protocol::Report;
 use crate::server::BACKLOG;
@@ -21,6 +22,8 @@ pub struct Sockets {
     listener: Option<UnixListener>,
     connections: BTreeMap<usize, Connection>,
     opened: usize,
+    /// Only an agent has them.
+    keys: Option<Keys>,
 }
 
 struct Connection {
@@ -38,12 +41,12 @@ pub enum Source {
 }
 
 impl Sockets {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(is_agent: bool) -> io::Result<Self> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let address = format!("skein-{}-{:x}", getpid(), now.as_nanos());
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?;
         listener.set_nonblocking(true)?;
-        Ok(Self { address, listener: Some(listener), connections: BTreeMap::new(), opened: 0 })
+        Ok(Self { address, listener: Some(listener), connections: BTreeMap::new(), opened: 0, keys: is_agent.then(Keys::default) })
     }
 
     pub fn add(&mut self, socket: UnixStream, process: Option<usize>, reports: &mut Vec<Report>) -> io::Result<()> {
@@ -60,14 +63,37 @@ impl Sockets {
         self.connections.get(&number)?.process
     }
 
-    pub fn send(&mut self, number: usize, bytes: &[u8]) {
+    /// Passes on a reply of the server.
+    pub fn reply(&mut self, number: usize, bytes: &[u8], reports: &mut Vec<Report>) {
+        self.send(number, bytes);
+        let steps = self.keys.as_mut().map(|keys| keys.on_reply(number, bytes));
+        self.take_steps(steps.into_iter().flatten(), reports);
+    }
+
+    /// Closes a connection that the server answers no more.
+    pub fn hang_up(&mut self, number: usize, reports: &mut Vec<Report>) {
+        self.close(number);
+        let steps = self.keys.as_mut().map(|keys| keys.give_up(number));
+        self.take_steps(steps.into_iter().flatten(), reports);
+    }
+
+    fn take_steps(&mut self, steps: impl IntoIterator<Item = Step>, reports: &mut Vec<Report>) {
+        for step in steps {
+            match step {
+                Step::Forward(connection, bytes) => reports.push(Report::Request { connection, bytes }),
+                Step::Reply(connection, bytes) => self.send(connection, &bytes),
+            }
+        }
+    }
+
+    fn send(&mut self, number: usize, bytes: &[u8]) {
         if let Some(connection) = self.connections.get_mut(&number) {
             connection.unsent.extend_from_slice(bytes);
             connection.flush();
         }
     }
 
-    pub fn close(&mut self, number: usize) {
+    fn close(&mut self, number: usize) {
         self.connections.remove(&number);
     }
 
@@ -110,7 +136,12 @@ impl Sockets {
         let mut bytes = [0; 16 << 10];
         match connection.socket.read(&mut bytes) {
             Ok(length) if length > 0 && !is_flooded => {
-                reports.push(Report::Request { connection: number, bytes: bytes[..length].into() })
+                // Only the server knows whether a connection from the listener belongs to the job.
+                let step = match self.keys.as_mut().filter(|_| connection.process.is_some()) {
+                    Some(keys) => keys.on_request(number, bytes[..length].into()),
+                    None => Some(Step::Forward(number, bytes[..length].into())),
+                };
+                self.take_steps(step, reports);
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             _ => {
