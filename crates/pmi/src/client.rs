@@ -293,7 +293,8 @@ impl Manager for Client {
     }
 
     fn spawn(&self, programs: &[Program], note: &str, idle: Idle) -> io::Result<()> {
-        let preput: Vec<_> = pieces(NOTE_KEY, note.as_bytes(), PIECE).map(|(key, text)| (key.into(), text.into())).collect();
+        let preput: Vec<_> =
+            pieces(NOTE_KEY, note.as_bytes(), PIECE).map(|(key, text)| (key.into(), text.into())).collect();
         let mut request = String::new();
         for (program, number) in programs.iter().zip(1..) {
             let part = Part { program: program.clone(), number, total: programs.len(), preput: preput.clone() };

@@ -211,7 +211,11 @@ mod tests {
     fn a_split_keeps_nothing_for_evenly_spaced_members_and_little_for_others() {
         for size in SIZES {
             let world = Group::job(size);
-            let wrap = |(color, key, id): (u32, u32, u32)| Wish { color: Maybe::new(Some(color)), key: key as i32, ticket: Ticket(id) };
+            let wrap = |(color, key, id): (u32, u32, u32)| Wish {
+                color: Maybe::new(Some(color)),
+                key: key as i32,
+                ticket: Ticket(id),
+            };
             let split = |wish: fn(u32) -> (u32, u32, u32)| {
                 let (members, cost) = heap_cost(|| {
                     let members = of_color(&world, (0..size as u32).map(wish).map(wrap).collect(), Some(0)).unwrap();

@@ -85,7 +85,9 @@ fn pack(cards: &[Card]) -> Vec<u8> {
         for (new, old) in new.zip(old) {
             let mask = bundle.len();
             bundle.push(0);
-            for (bit, (new, _)) in new.chunks(WORD).zip(old.chunks(WORD)).enumerate().filter(|(_, (new, old))| new != old) {
+            for (bit, (new, _)) in
+                new.chunks(WORD).zip(old.chunks(WORD)).enumerate().filter(|(_, (new, old))| new != old)
+            {
                 bundle[mask] |= 1 << bit;
                 bundle.extend(new);
             }

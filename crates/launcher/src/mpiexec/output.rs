@@ -85,7 +85,8 @@ struct Stream {
 
 impl Output {
     pub fn new() -> io::Result<Self> {
-        let mut output = Self { sinks: Vec::new(), streams: Vec::new(), busy: BTreeSet::new(), standard: [0; 2], error: None };
+        let mut output =
+            Self { sinks: Vec::new(), streams: Vec::new(), busy: BTreeSet::new(), standard: [0; 2], error: None };
         output.standard[0] = output.sink(io::stdout().as_fd().try_clone_to_owned()?.into())?;
         output.standard[1] = output.sink(io::stderr().as_fd().try_clone_to_owned()?.into())?;
         Ok(output)

@@ -198,7 +198,8 @@ impl Server {
 
     /// A process that has ended, and for which others wait in a barrier.
     pub fn awaited_in_vain(&self) -> Option<usize> {
-        let processes = self.jobs.iter().filter(|job| job.waiting > 0 && job.has_lost_rank).map(|job| job.processes.clone());
+        let processes =
+            self.jobs.iter().filter(|job| job.waiting > 0 && job.has_lost_rank).map(|job| job.processes.clone());
         processes
             .filter(|job| {
                 job.clone().any(|process| !self.members[process].has_ended && self.members[process].arrival.is_some())

@@ -356,7 +356,8 @@ impl Lane {
         let missing = wanted.saturating_sub(carried);
         let (send, address) = (offer.send.into(), offer.place.address);
         let owes_done = missing == 0;
-        let mut fetch = Fetch { peer, send, address, is_mapped: false, claim: None, missing, owes_done, is_timed: false };
+        let mut fetch =
+            Fetch { peer, send, address, is_mapped: false, claim: None, missing, owes_done, is_timed: false };
         if missing > 0 && offer.is_readable != 0 {
             let is_off_node = self.endpoint.is_off_node(peer);
             if !is_off_node && offer.place.key != 0 {
@@ -408,7 +409,11 @@ impl Lane {
         let started = Instant::now();
         let has_read = self.try_read(index, fetch, 0..len).is_ok();
         if is_timed {
-            way.record(&mut self.reading[gauge], if has_read { started.elapsed() } else { Duration::from_secs(1) }, len);
+            way.record(
+                &mut self.reading[gauge],
+                if has_read { started.elapsed() } else { Duration::from_secs(1) },
+                len,
+            );
         }
         has_read
     }

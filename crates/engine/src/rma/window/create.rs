@@ -245,7 +245,10 @@ impl<'a> Plan<'a> {
             [0, targets[team.rank()].mapped as u64, self.near.iter().any(|&rank| is_unmapped(&targets[rank])).into()]
         };
         let (mut views, mut targets) = self.share(self.map(&records.near), 2, view)?;
-        self.near.iter().zip(&views.near).for_each(|(&rank, &[_, address, _])| targets[rank].address = address as usize);
+        self.near
+            .iter()
+            .zip(&views.near)
+            .for_each(|(&rank, &[_, address, _])| targets[rank].address = address as usize);
         let has_unmapped = views.near.iter().any(|&[.., has_unmapped]| has_unmapped != 0);
         let window = self.assemble(team, targets, extents(&mut records, &mut views), has_unmapped, holdings);
         self.engage_helpers(&window).inspect_err(|_| _ = window.withdraw())?;
@@ -317,7 +320,8 @@ impl<'a> Plan<'a> {
     fn connect(&self, team: &Arc<Team>, targets: &[Target], uses_mappings: bool, spans_nodes: bool) -> Remote {
         let way = |rank: usize, neighbor: &'static Neighbor| {
             let target = &targets[rank];
-            if rank == team.rank() || (self.flavor != Flavor::Dynamic && (target.size == 0 || target.direct_bound > 0)) {
+            if rank == team.rank() || (self.flavor != Flavor::Dynamic && (target.size == 0 || target.direct_bound > 0))
+            {
                 return Way::Unneeded(target.header);
             }
             let pid = uses_mappings.then(|| neighbor.cma()).flatten();
@@ -363,7 +367,8 @@ impl<'a> Plan<'a> {
             // SAFETY: a member made its header there, and keeps it until all have freed the window.
             let header = unsafe { Header::at(neighbor.address(record.header)?) };
             let (access, neighbor, serial) = (0.into(), Some(neighbor), record.serial);
-            targets[rank] = Target { mapped, direct_bound: 0, disp_unit, header, access, address, size, neighbor, serial };
+            targets[rank] =
+                Target { mapped, direct_bound: 0, disp_unit, header, access, address, size, neighbor, serial };
         }
         Ok(targets)
     }
@@ -434,7 +439,11 @@ mod tests {
         for size in SIZES {
             let even = cost(size, |rank| Extent { address: rank << 12, size: 800, disp_unit: 8 });
             assert!(even.kept < 8 * size + fixed && even.peak < 16 * size + fixed, "{even:?}");
-            let of_file = cost(size, |rank| Extent { address: usize::from(rank == 0), size: usize::from(rank == 0), disp_unit: 1 });
+            let of_file = cost(size, |rank| Extent {
+                address: usize::from(rank == 0),
+                size: usize::from(rank == 0),
+                disp_unit: 1,
+            });
             assert!(of_file.kept < fixed && of_file.peak < 8 * size + fixed, "{of_file:?}");
         }
     }

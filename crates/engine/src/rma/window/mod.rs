@@ -159,7 +159,8 @@ impl Target {
 
 impl Extents {
     fn get(&self, rank: usize) -> Extent {
-        let [address, size, disp_unit] = [&self.addresses, &self.sizes, &self.disp_units].map(|it| it.get(rank) as usize);
+        let [address, size, disp_unit] =
+            [&self.addresses, &self.sizes, &self.disp_units].map(|it| it.get(rank) as usize);
         Extent { address, size, disp_unit }
     }
 }

@@ -48,7 +48,8 @@ impl Endpoint {
             let Some(writer) = writer.filter(|_| is_idle && wanted > 0 && peer.is_of_our_job()) else { continue };
             let inbox = writer.control().inbox();
             // SAFETY: a word fits in a packet.
-            let recall = unsafe { Outbound::from_raw(Kind::Recall, envelope, (&raw const read).cast(), size_of::<u64>()) };
+            let recall =
+                unsafe { Outbound::from_raw(Kind::Recall, envelope, (&raw const read).cast(), size_of::<u64>()) };
             if inbox.consumed() >= usage.asked
                 && let Some(asked) = inbox.push(self.me.cookie, recall)
             {

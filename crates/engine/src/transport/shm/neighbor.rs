@@ -76,7 +76,9 @@ impl Neighbor {
     /// The same for a caller that can do without, and so spares a limited address space.
     pub fn address_if_cheap(&self, offset: u64) -> Option<*mut u8> {
         // A segment is no longer than its offsets are high.
-        self.segments.mapped(offset).or_else(|| mapping::can_spare(offset as usize).then(|| self.address(offset).ok())?)
+        self.segments
+            .mapped(offset)
+            .or_else(|| mapping::can_spare(offset as usize).then(|| self.address(offset).ok())?)
     }
 
     /// The neighbor's pid, if [`cma`] works on it. The first call finds out by reading its cookie, which also

@@ -46,7 +46,13 @@ impl Sockets {
         let address = format!("skein-{}-{:x}", getpid(), now.as_nanos());
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?;
         listener.set_nonblocking(true)?;
-        Ok(Self { address, listener: Some(listener), connections: BTreeMap::new(), opened: 0, keys: is_agent.then(Keys::default) })
+        Ok(Self {
+            address,
+            listener: Some(listener),
+            connections: BTreeMap::new(),
+            opened: 0,
+            keys: is_agent.then(Keys::default),
+        })
     }
 
     pub fn add(&mut self, socket: UnixStream, process: Option<usize>, reports: &mut Vec<Report>) -> io::Result<()> {
