@@ -36,7 +36,7 @@ settings! {
         eager_limit: Bytes<128> = "64 KiB";
         /// How much unexpected data a rank buffers before its senders have to wait for their receives.
         unexpected_limit: Bytes = "64 MiB";
-        /// How longer messages travel: `pipeline` copies through shared memory, `cma` reads the sender's memory, and `auto` uses the pipeline but reads by itself while the sender computes, or where no core is to spare and that has proved quicker.
+        /// How longer messages travel: `pipeline` copies through shared memory, `cma` reads the sender's memory, by a plain copy if that came from `MPI_Alloc_mem`, and `auto` uses the pipeline but reads by itself while the sender computes, or where no core is to spare and that has proved quicker.
         rendezvous: Rendezvous = "auto";
         /// Whether ranks may read and write each other's memory (cross-memory attach), where the kernel allows it.
         cma: bool = "on";
