@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use bytemuck::Zeroable;
 
-use super::card::{Card, other_version};
+use super::card::{Card, Site, other_version};
 use crate::base::error::Result;
 use crate::runtime::Job;
 use crate::sys::sync::Mutex;
@@ -31,7 +31,7 @@ const WORD: usize = 4;
 const GROUP: usize = 8 * WORD;
 
 /// The CPUs are of use only in `MPI_Init`.
-const PACKED_BYTES: usize = std::mem::offset_of!(Card, cpus);
+const PACKED_BYTES: usize = std::mem::offset_of!(Card, site) + size_of::<Site>();
 
 static KEPT: Mutex<Kept> = Mutex::new(Kept { bundles: VecDeque::new(), bytes: 0 });
 
