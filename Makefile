@@ -136,6 +136,7 @@ provided-test-full: stage
 test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
 	mpich-testsuite/run $(STRICT_NETWORK) $(NETWORK_SLICE)
+	mpich-testsuite/run $(STRICT_NETWORK) --set SKEIN_RMA_NIC=on '^rma/(test[1-5]|reqops|lockcontention|flush) '
 
 test-verbs: stage ## Run network tests on the verbs provider, over Soft-RoCE in a virtual machine (TESTS=REGEX chooses)
 	testing/verbs/guest testing/verbs/tests "$$TESTS"

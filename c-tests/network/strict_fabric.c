@@ -4,6 +4,14 @@
  * With STRICT_FABRIC_SHUFFLE=SEED it also gives completions in a random order. With STRICT_FABRIC_BARE=1 it has no
  * wait descriptor, injects nothing, and moves at most 8 KiB in one operation, as efa's direct path does.
  *
+ * It can also play other libraries and devices:
+ *
+ *     STRICT_FABRIC_MINOR=N        the version is 1.N
+ *     STRICT_FABRIC_PROVIDER=NAME  the provider has that name; the descriptor of psm2 and psm3 never fires
+ *     STRICT_FABRIC_UNSHARED=1     the device has no shared receive queues
+ *     STRICT_FABRIC_PINNED=BYTES   no more can be registered at a time
+ *     STRICT_FABRIC_LATE=1         each write is held for a while, so that later frames overtake it
+ *
  * strict_cache.c adds a cache of registrations, and strict_faults.c lets a program ask for faults.
  *
  * It serves one endpoint, from one thread at a time, and works by replacing the objects' tables of functions. */
@@ -11,9 +19,11 @@
 #include "strict_fabric.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
+#include <time.h>
 
 #define REAL(name, version) ((typeof(&name))dlvsym(real_library(), #name, "FABRIC_" version))
 
@@ -24,6 +34,7 @@ enum {
     MOST_OPERATIONS = 1024,
     BARE_BYTES = 8192,
     SCRIBBLE = 0xa5,
+    LATE_NANOSECONDS = 2000000,
 };
 
 struct region {
@@ -48,6 +59,19 @@ static void *failed[MOST_OPERATIONS], *endless;
 static int failed_count;
 static bool is_bare, shuffles;
 static unsigned seed;
+static struct records records;
+static char *real_provider;
+
+/* The writes that the real provider has yet to get, oldest first. */
+static struct write {
+    struct fid_ep *ep;
+    struct iovec local;
+    struct fi_rma_iov remote;
+    fi_addr_t to;
+    void *context;
+    long long due;
+} writes[MOST_OPERATIONS];
+static int write_count;
 
 /* The real provider's tables, and ours. */
 static struct tables {
@@ -73,6 +97,16 @@ static void *real_library(void)
         REQUIRE(library, "the real libfabric cannot be loaded");
     }
     return library;
+}
+
+const struct records *strict_records(void)
+{
+    return &records;
+}
+
+static long number_in(const char *variable, long otherwise)
+{
+    return getenv(variable) ? atol(getenv(variable)) : otherwise;
 }
 
 /* Memory regions */
@@ -102,6 +136,7 @@ static int region_close(struct fid *fid)
     while (*link != region)
         link = &(*link)->next;
     *link = region->next;
+    records.registered_bytes -= region->len;
     int status = region->enabled ? fi_close(&region->enabled->fid) : 0;
     free(region);
     return status;
@@ -113,6 +148,10 @@ static int mr_reg(struct fid *domain, const void *start, size_t len, uint64_t ac
     static struct fi_ops ops = {sizeof ops, .close = region_close, .bind = region_bind, .control = region_control};
     (void)key;
     REQUIRE(!offset && !flags, "a region has an offset or flags");
+    if (records.registered_bytes + (long)len > number_in("STRICT_FABRIC_PINNED", LONG_MAX))
+        return -FI_ENOMEM;
+    records.registrations++;
+    records.registered_bytes += len;
     cache_register(start, len);
     struct region *region = malloc(sizeof *region);
     *region = (struct region){{{FI_CLASS_MR, context, &ops}, NULL, FI_KEY_NOTAVAIL}, (struct fid_domain *)domain,
@@ -188,17 +227,62 @@ static ssize_t ep_send(struct fid_ep *ep, const void *buffer, size_t len, void *
     return posted(status, context);
 }
 
-static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descriptor, fi_addr_t from, uint64_t address,
-                       uint64_t key, void *context)
+static uint64_t offset_of(uint64_t address, uint64_t key)
 {
     uint64_t start = key & ((1ULL << ADDRESS_BITS) - 1);
     REQUIRE(key != FI_KEY_NOTAVAIL, "a key was taken before its region was enabled");
     REQUIRE(address >= start, "a remote address is not a virtual one, or a key is not the provider's");
+    return address - start;
+}
+
+static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descriptor, fi_addr_t from, uint64_t address,
+                       uint64_t key, void *context)
+{
+    uint64_t offset = offset_of(address, key);
     begin(buffer, len, descriptor, FI_READ, context);
     if (strikes(ENDLESS_READ))
         return 0;
     len -= strikes(SHORT_READ);
-    return posted(real.rma.read(ep, buffer, len, NULL, from, address - start, key, context), context);
+    ssize_t status = real.rma.read(ep, buffer, len, NULL, from, offset, key, context);
+    records.reads += !status;
+    return posted(status, context);
+}
+
+static long long now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static void post_writes(void)
+{
+    while (write_count && writes->due <= now()) {
+        struct fi_msg_rma message = {&writes->local, NULL, 1, writes->to, &writes->remote, 1, writes->context, 0};
+        ssize_t status = real.rma.writemsg(writes->ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+        if (status == -FI_EAGAIN)
+            return;
+        REQUIRE(!status, "the real provider refuses a write");
+        memmove(writes, writes + 1, --write_count * sizeof *writes);
+    }
+}
+
+static ssize_t ep_writemsg(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
+{
+    REQUIRE(flags == (FI_COMPLETION | FI_DELIVERY_COMPLETE), "a write may complete before its data is there");
+    REQUIRE(message->iov_count == 1 && message->rma_iov_count == 1, "a write is scattered");
+    struct fi_rma_iov remote = *message->rma_iov;
+    remote.addr = offset_of(remote.addr, remote.key);
+    begin(message->msg_iov->iov_base, message->msg_iov->iov_len, *message->desc, FI_WRITE, message->context);
+    if (strikes(FAILED_WRITE)) {
+        failed[failed_count++] = message->context;
+        return 0;
+    }
+    long long due = now() + (getenv("STRICT_FABRIC_LATE") ? LATE_NANOSECONDS : 0);
+    writes[write_count++] = (struct write){ep, *message->msg_iov, remote, message->addr, message->context, due};
+    records.writes++;
+    post_writes();
+    return 0;
 }
 
 /* Completions */
@@ -207,6 +291,7 @@ static ssize_t cq_read(struct fid_cq *cq, void *entries, size_t room)
 {
     if (failed_count && !is_armed(FAILED_SEND))
         return -FI_EAVAIL;
+    post_writes();
     ssize_t count = real.cq.read(cq, held + held_count, MOST_OPERATIONS - held_count);
     if (count < 0 && (count != -FI_EAGAIN || !held_count))
         return count;
@@ -242,7 +327,9 @@ static ssize_t cq_readerr(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint
 
 static int trywait(struct fid_fabric *fabric, struct fid **fids, int count)
 {
-    return held_count ? -FI_EAGAIN : real.fabric.trywait(fabric, fids, count);
+    const char *provider = getenv("STRICT_FABRIC_PROVIDER");
+    REQUIRE(!provider || strncmp(provider, "psm", 3), "a process would sleep on a descriptor that never fires");
+    return held_count || write_count ? -FI_EAGAIN : real.fabric.trywait(fabric, fids, count);
 }
 
 /* Opening */
@@ -259,16 +346,32 @@ static int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fi
     return status;
 }
 
+static int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av, void *context)
+{
+    records.addresses = attr->count;
+    return real.domain.av_open(domain, attr, av, context);
+}
+
+static void rename_provider(struct fi_info *info, const char *name)
+{
+    free(info->fabric_attr->prov_name);
+    info->fabric_attr->prov_name = strdup(name);
+}
+
 /* What the real provider is given: it demands nothing. */
 static struct fi_info *lenient(const struct fi_info *strict)
 {
     struct fi_info *info = fi_dupinfo(strict);
     info->mode = info->tx_attr->mode = info->rx_attr->mode = info->domain_attr->mr_mode = 0;
+    if (real_provider)
+        rename_provider(info, real_provider);
     return info;
 }
 
 static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context)
 {
+    records.universe = number_in("FI_UNIVERSE_SIZE", -1);
+    records.shares_receives = number_in("FI_OFI_RXM_USE_SRX", -1);
     int status = real.domain.endpoint(domain, lenient(info), ep, context);
     if (!status) {
         real.msg = *(*ep)->msg;
@@ -276,7 +379,7 @@ static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_
         /* An operation that is not checked here is not offered. */
         ours.msg = (struct fi_ops_msg){sizeof ours.msg, .recv = ep_recv, .send = ep_send};
         ours.msg.inject = is_bare ? NULL : real.msg.inject;
-        ours.rma = (struct fi_ops_rma){sizeof ours.rma, .read = ep_read};
+        ours.rma = (struct fi_ops_rma){sizeof ours.rma, .read = ep_read, .writemsg = ep_writemsg};
         (*ep)->msg = &ours.msg;
         (*ep)->rma = &ours.rma;
     }
@@ -289,6 +392,7 @@ static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct f
     if (!status) {
         REPLACE((*domain)->ops, domain);
         REPLACE((*domain)->mr, mr);
+        ours.domain.av_open = av_open;
         ours.domain.cq_open = cq_open;
         ours.domain.endpoint = endpoint;
         ours.mr.reg = mr_reg;
@@ -298,7 +402,9 @@ static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct f
 
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
-    int status = REAL(fi_fabric, "1.1")(attr, fabric, context);
+    struct fi_fabric_attr real_attr = *attr;
+    real_attr.prov_name = real_provider ? real_provider : attr->prov_name;
+    int status = REAL(fi_fabric, "1.1")(&real_attr, fabric, context);
     if (!status) {
         REPLACE((*fabric)->ops, fabric);
         ours.fabric.domain = domain_open;
@@ -312,13 +418,22 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 {
     if ((hints->domain_attr->mr_mode & MR_MODES) != MR_MODES || !(hints->mode & FI_CONTEXT2) || hints->caps & FI_TRIGGER)
         return -FI_ENODATA;
+    if (getenv("STRICT_FABRIC_UNSHARED") && number_in("FI_OFI_RXM_USE_SRX", 0))
+        return -FI_ENODATA;
+    REQUIRE(version <= fi_version(), "the interface is newer than the library");
+    records.interface = version;
     struct fi_info *wishes = lenient(hints);
-    wishes->fabric_attr->prov_name = strdup("tcp");
-    int status = REAL(fi_getinfo, "1.3")(version, node, service, flags, wishes, list);
+    rename_provider(wishes, "tcp");
+    uint32_t newest = REAL(fi_version, "1.0")();
+    int status = REAL(fi_getinfo, "1.3")(version < newest ? version : newest, node, service, flags, wishes, list);
     fi_freeinfo(wishes);
     for (struct fi_info *info = status ? NULL : *list; info; info = info->next) {
         info->mode = info->tx_attr->mode = info->rx_attr->mode = FI_CONTEXT2;
         info->domain_attr->mr_mode = MR_MODES;
+        if (getenv("STRICT_FABRIC_PROVIDER")) {
+            real_provider = real_provider ? real_provider : strdup(info->fabric_attr->prov_name);
+            rename_provider(info, getenv("STRICT_FABRIC_PROVIDER"));
+        }
         if (is_bare) {
             info->tx_attr->inject_size = 0;
             info->ep_attr->max_msg_size = BARE_BYTES;
@@ -344,5 +459,5 @@ const char *fi_strerror(int error)
 
 uint32_t fi_version(void)
 {
-    return REAL(fi_version, "1.0")();
+    return FI_VERSION(1, number_in("STRICT_FABRIC_MINOR", FI_MINOR(REAL(fi_version, "1.0")())));
 }

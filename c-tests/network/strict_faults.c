@@ -12,6 +12,7 @@ static const struct {
     [ENDLESS_SEND] = {"endless_send", 1},
     [ENDLESS_READ] = {"endless_read", 1},
     [SHORT_READ] = {"short_read", 1},
+    [FAILED_WRITE] = {"failed_write", 1},
 };
 
 static _Atomic int strikes_left[FAULTS];

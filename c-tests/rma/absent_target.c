@@ -6,6 +6,7 @@
 // run: 2 SKEIN_RMA_PATH=messages SKEIN_CROWDED=off
 // run: 2 SKEIN_RMA_PATH=messages SKEIN_CROWDED=on SKEIN_QUEUE_SLOTS=2
 // run: 2 SKEIN_PRETEND_NODES=2
+// run: 2 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 // slow: 2 SKEIN_PRETEND_NODES=2 SKEIN_CROWDED=off
 #include "windows.h"
 

@@ -1,5 +1,6 @@
 /* What is particular to windows that span nodes. Ranks 0 and 1 are on one node, and 2 and 3 on another. */
 // run: 4 SKEIN_PRETEND_NODES=2
+// run: 4 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 // run: 4 SKEIN_PRETEND_NODES=2 SKEIN_RMA_COUNTED_FENCE=0 SKEIN_CMA=off
 #include "windows.h"
 

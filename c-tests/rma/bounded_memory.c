@@ -1,6 +1,7 @@
 /* Puts and gets between nodes take little memory beside the window's. About 100 MiB of puts wait for a lock that rank 3
  * holds, and then one put and one get move 48 MiB each. */
 // run: 4 SKEIN_PRETEND_NODES=2
+// run: 4 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 // run: 4 SKEIN_PRETEND_NODES=2 SKEIN_RMA_COUNTED_FENCE=0 SKEIN_CMA=off
 // native: valgrind's own memory would count
 #include "windows.h"

@@ -7,6 +7,7 @@
 // run: 2 SKEIN_RMA_PATH=messages
 // run: 2 SKEIN_RMA_PATH=messages SKEIN_QUEUE_SLOTS=2
 // run: 3 SKEIN_PRETEND_NODES=2
+// run: 3 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 #include "windows.h"
 
 /* A layout of MOST ints takes at most ROOM ints, half of them on either side of its displacement. */

@@ -4,6 +4,7 @@
 // run: 3 SKEIN_CMA=off
 // run: 3 SKEIN_RMA_PATH=messages
 // run: 3 SKEIN_PRETEND_NODES=2
+// run: 3 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 #include "windows.h"
 
 enum { PUT, GET, ACCUMULATE, GET_ACCUMULATE, CALLS, LONG_MESSAGE = 1 << 20 };

@@ -2,6 +2,7 @@
 // run: 2 SKEIN_CROWDED=off
 // run: 2 SKEIN_CMA=off
 // run: 2 SKEIN_PRETEND_NODES=2
+// run: 2 SKEIN_PRETEND_NODES=2 SKEIN_RMA_NIC=on
 #include <pthread.h>
 
 #include "windows.h"

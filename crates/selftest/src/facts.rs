@@ -124,7 +124,9 @@ fn network_cards() -> Vec<String> {
             let path = |file: &str| format!("/sys/class/{class}/{name}/{file}");
             // A negative number means that it is not known.
             let known = |&(file, form): &(&str, &str)| {
-                Some(form.replace('%', &read(&path(file)).filter(|value| !value.is_empty() && !value.starts_with('-'))?))
+                Some(
+                    form.replace('%', &read(&path(file)).filter(|value| !value.is_empty() && !value.starts_with('-'))?),
+                )
             };
             let details = listed(files.iter().chain(&[("device/numa_node", "NUMA node %")]).filter_map(known));
             let details = details.map(|details| format!(" ({details})")).unwrap_or_default();

@@ -28,6 +28,8 @@ pub struct Counters {
     pub mapped_bytes: u64,
     /// Bytes read from a sender's memory on another node.
     pub rdma_bytes: u64,
+    /// Bytes that the NIC has put or got for this process.
+    pub nic_bytes: u64,
     /// The network's frames that came before their turn.
     pub reordered_frames: u64,
     /// The packets that came through the inbox, for want of a ring.

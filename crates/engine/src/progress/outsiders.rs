@@ -86,6 +86,7 @@ fn partner(stage: Stage) -> Option<Peer> {
         Stage::Offered(offered) => Some(offered.peer),
         Stage::Streaming(stream) => Some(stream.peer),
         Stage::Fetching(fetch) => Some(fetch.peer),
+        Stage::Accessing(peer) => Some(peer),
         Stage::None | Stage::Posted(_) | Stage::Kept(_) => None,
     }
 }

@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | Lies in an arena | Loads and stores | `access` |
 //! | Is private, and CMA works | System calls, or errands that the target runs while it polls | `cma` |
-//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes | `messages` |
+//! | Is out of reach, as on another node | Messages, which a helper thread serves while the target computes, or the NIC | `messages` |
 //!
 //! All three end in `operation`, where one lock for each target makes accumulates atomic. `sync` has the rules of
 //! synchronisation, which acts on a member's `header`: through shared memory if it is on this node, and by messages if

@@ -88,6 +88,7 @@ impl Catalog {
         add(Aggregate, "cma_bytes", "Bytes read from a sender's memory.", |all| all.cma_bytes);
         add(Aggregate, "mapped_bytes", "Bytes copied from a sender's shared buffer.", |all| all.mapped_bytes);
         add(Aggregate, "rdma_bytes", "Bytes read from a sender on another node.", |all| all.rdma_bytes);
+        add(Aggregate, "nic_bytes", "Bytes that the NIC has put or got for this process.", |all| all.nic_bytes);
         add(Counter, "reordered_frames", "Network frames that came before their turn.", |all| all.reordered_frames);
         add(Counter, "inbox_packets", "Packets from senders that had no ring.", |all| all.inbox_packets);
         add(Counter, "launcher_fetches", "Values asked of the launcher.", |all| all.launcher_fetches);

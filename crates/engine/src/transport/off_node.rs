@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::endpoint::Label;
 pub use super::fabric::DEADLOCK_CONTEXT;
-use super::fabric::{Arrivals, Loss, Network, Remote};
+use super::fabric::{Arrivals, Loss, Network, Transfer};
 use super::packet::{Kind, Packet};
 use super::peer::Peer;
 use crate::base::error::Result;
@@ -16,8 +16,8 @@ pub struct Traffic {
     /// Packets, but for those in [`DEADLOCK_CONTEXT`].
     pub sent: u64,
     pub received: u64,
-    /// The reads that have begun and are not over.
-    pub reads: u64,
+    /// The reads and writes that have begun and are not over.
+    pub transfers: u64,
 }
 
 pub struct OffNode {
@@ -74,14 +74,14 @@ impl OffNode {
         unsafe { self.network.push(self.connection(peer), label, len, fill) }
     }
 
-    /// See [`Network::read`].
+    /// See [`Network::transfer`].
     ///
     /// # Safety
     /// As there.
-    pub unsafe fn read(&self, peer: Peer, remote: Remote, into: *mut u8, len: usize, token: u32) -> bool {
+    pub unsafe fn transfer(&self, peer: Peer, transfer: Transfer, token: u32) -> bool {
         // SAFETY: the caller's promise.
-        let has_begun = unsafe { self.network.read(self.connection(peer), remote, into, len, token) };
-        self.count(|traffic| traffic.reads += u64::from(has_begun));
+        let has_begun = unsafe { self.network.transfer(self.connection(peer), transfer, token) };
+        self.count(|traffic| traffic.transfers += u64::from(has_begun));
         has_begun
     }
 
@@ -101,19 +101,23 @@ impl OffNode {
         self.arrivals.losses.pop_front()
     }
 
-    /// Asks the network for more, once all that it gave before has been consumed.
-    pub fn collect(&mut self) {
+    /// Asks the network for more, once all that it gave before has been consumed. False means that there is nothing.
+    #[inline]
+    pub fn collect(&mut self) -> bool {
         if self.arrivals.is_empty() {
-            self.network.collect(&mut self.arrivals);
+            if !self.network.collect(&mut self.arrivals) {
+                return false;
+            }
             for arrival in &self.arrivals.packets {
                 *arrival.peer.entry(&mut self.connections) = arrival.connection as u32 + 1;
             }
         }
+        true
     }
 
-    /// The token of a read that is over, and its error number or zero.
-    pub fn take_read(&mut self) -> Option<(u32, i32)> {
-        self.arrivals.reads.pop().inspect(|_| self.count(|traffic| traffic.reads -= 1))
+    /// The token of a transfer that is over, and its error number or zero.
+    pub fn take_transfer(&mut self) -> Option<(u32, i32)> {
+        self.arrivals.transfers.pop().inspect(|_| self.count(|traffic| traffic.transfers -= 1))
     }
 
     pub fn peek(&self) -> Option<(Peer, Packet)> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::declare::{choice, settings};
-use crate::kind::Integer;
+use crate::kind::{Integer, Optional};
 
 choice! {
     /// How ranks are dealt to pretend nodes.
@@ -27,8 +27,12 @@ settings! {
         network_interface: String = "";
         /// Whether each rank prints its provider and interface.
         network_report: bool = "off";
-        /// Whether a receiver reads long messages from other nodes by RDMA. Off: the sender sends them in chunks.
+        /// Whether a receiver reads long messages from other nodes by RDMA. Off: the sender sends them in chunks, and the NIC does no puts or gets.
         network_rdma: bool = "on";
+        /// Whether memory from `MPI_Alloc_mem` and `MPI_Win_allocate` stays registered until it is freed. Off: each transfer registers its buffer.
+        network_keep_registrations: bool = "on";
+        /// How many peers the provider is told to be ready for. Unless set, it is the size of the job.
+        network_peers: Optional<Integer<1>> = "";
         /// Whether a thread keeps the network moving while the program computes, and wakes a rank that sleeps.
         network_thread: bool = "on", shared;
         /// How long a rank on another node may fail to answer before the job ends. 0 means for ever.

@@ -246,8 +246,9 @@ impl Detector {
         }
         let settings = &skein_settings::get().debugging;
         let may_end_alone = self.sleeps.iter().any(|sleep| matches!(sleep.awaited, Awaited::Outside));
-        let is_still =
-            self.still_since.elapsed() >= settings.deadlock_delay.max(SETTLING) && !has_chores && traffic.reads == 0;
+        let is_still = self.still_since.elapsed() >= settings.deadlock_delay.max(SETTLING)
+            && !has_chores
+            && traffic.transfers == 0;
         self.read_mail();
         // Passing rank states on may itself keep the lane moving.
         if (is_still || self.wave.wants_rank_states()) && !may_end_alone && settings.deadlock != OnDeadlock::Off {

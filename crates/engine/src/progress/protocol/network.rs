@@ -1,14 +1,18 @@
-//! The lane and the network: attaching it, polling it, sleeping on it, and parting from it.
+//! The lane and the network: attaching it, polling it, putting and getting, sleeping on it, and parting from it.
 
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
+use crate::error;
 use crate::progress::lane::{self, Lane};
+use crate::progress::request::Request;
+use crate::progress::request::entry::{Owner, Stage};
+use crate::progress::request::status::Status;
 use crate::progress::wait::{poll, wake_threads};
 use crate::runtime;
 use crate::transport::Peer;
 use crate::transport::endpoint::Queue;
-use crate::transport::fabric::{Loss, Network};
+use crate::transport::fabric::{self, Loss, Network, Transfer};
 
 /// How long a process that is done tries to part from peers that lose nothing without it, and which may be gone.
 const COURTESY: Duration = Duration::from_secs(10);
@@ -80,14 +84,21 @@ impl Lane {
     /// Takes in what the network has, and says whether there was anything.
     #[inline(never)]
     pub(in crate::progress) fn drain_network(&mut self) -> bool {
+        self.endpoint.off_node().expect("there is a network").collect() && self.take_arrivals()
+    }
+
+    #[inline(never)]
+    fn take_arrivals(&mut self) -> bool {
         let mut moved = false;
-        self.endpoint.off_node().expect("there is a network").collect();
         while let Some(Loss { peer, why }) = self.endpoint.off_node().and_then(|off_node| off_node.take_loss()) {
             self.peer_failed(peer, why);
             moved = true;
         }
-        while let Some((index, error)) = self.endpoint.off_node().and_then(|off_node| off_node.take_read()) {
-            self.on_read(index, error);
+        while let Some((index, error)) = self.endpoint.off_node().and_then(|off_node| off_node.take_transfer()) {
+            match self.entries[index].stage {
+                Stage::Accessing(peer) => self.on_access(index, peer, error),
+                _ => self.on_read(index, error),
+            }
             moved = true;
         }
         while let Some(serial) = self.endpoint.off_node().and_then(|off_node| off_node.take_orphan()) {
@@ -95,5 +106,31 @@ impl Lane {
             moved = true;
         }
         self.drain_queue(Queue::Network) || moved
+    }
+
+    /// Has the network put or get, unless it cannot now. [`Lane::end_transfer`] ends the request.
+    ///
+    /// # Safety
+    /// `peer` has sent the key. The local buffer stays valid until the request is complete, unless it
+    /// [is buffered](Transfer::is_buffered).
+    pub unsafe fn start_access(&mut self, peer: Peer, access: Transfer) -> Option<Request> {
+        let request = self.entries.create(Owner::Nobody).ok()?;
+        let off_node = self.endpoint.off_node().expect("the key came through it");
+        // SAFETY: the caller's promise.
+        if !unsafe { off_node.transfer(peer, access, request.index()) } {
+            self.entries.vacate(request.index());
+            return None;
+        }
+        self.entries[request.index()].stage = Stage::Accessing(peer);
+        self.counters.nic_bytes += access.len as u64;
+        Some(request)
+    }
+
+    fn on_access(&mut self, index: u32, peer: Peer, error: i32) {
+        if error != 0 {
+            let (host, why) = (peer.host_name(), fabric::describe(error));
+            self.entries[index].error = Some(error!(Other, "a put or get on the window on {host} has failed: {why}"));
+        }
+        self.entries.complete_with(index, Status::EMPTY);
     }
 }

@@ -30,7 +30,7 @@ use crate::runtime;
 use crate::sys::cma;
 use crate::transport::copies::{Copies, LEAST_MESSAGE};
 use crate::transport::endpoint::Label;
-use crate::transport::fabric::{self, Remote};
+use crate::transport::fabric::{self, Purpose, Remote, Transfer};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
 use crate::transport::{Peer, arena};
 
@@ -423,8 +423,9 @@ impl Lane {
         let (Some(into), Some(off_node)) = (entry.buffer().host_bytes(), self.endpoint.off_node()) else {
             return false;
         };
+        let read = Transfer { purpose: Purpose::Message, local: into, remote: place, len: entry.status.bytes };
         // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
-        unsafe { off_node.read(peer, place, into, entry.status.bytes, index) }
+        unsafe { off_node.transfer(peer, read, index) }
     }
 
     /// The RDMA read of a receive is over, and has failed unless `error` is zero.

@@ -14,6 +14,7 @@ use crate::progress::matching::Posting;
 use crate::progress::protocol::outgoing::Eager;
 use crate::progress::protocol::rendezvous::{Fetch, Offered, Stream};
 use crate::sys::heap;
+use crate::transport::Peer;
 use crate::transport::packet::Envelope;
 
 /// What a layer above adds to a request. Its methods are called outside the lane, but it may be dropped inside.
@@ -91,6 +92,8 @@ pub(in crate::progress) enum Stage {
     Offered(Offered),
     Streaming(Stream),
     Fetching(Fetch),
+    /// The network is putting to or getting from the peer's window.
+    Accessing(Peer),
     /// A send to this process, which waits as the unexpected message with this key.
     Kept(u32),
 }

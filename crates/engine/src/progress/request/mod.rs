@@ -315,7 +315,7 @@ impl Lane {
             Stage::Eager(eager) => counts(eager.peer),
             Stage::Offered(offered) => counts(offered.peer),
             Stage::Streaming(stream) => counts(stream.peer),
-            Stage::None | Stage::Posted(_) | Stage::Fetching(_) | Stage::Kept(_) => false,
+            Stage::None | Stage::Posted(_) | Stage::Fetching(_) | Stage::Accessing(_) | Stage::Kept(_) => false,
         })
     }
 
@@ -330,7 +330,7 @@ impl Lane {
             Stage::Kept(message) => self.withdraw_message(message),
             Stage::Eager(eager) => eager.is_untouched() && self.unqueue(eager.peer, index),
             Stage::Offered(offered) => self.cancel_offer(index, offered),
-            Stage::None | Stage::Streaming(_) | Stage::Fetching(_) => false,
+            Stage::None | Stage::Streaming(_) | Stage::Fetching(_) | Stage::Accessing(_) => false,
         };
         if cancelled {
             self.entries.complete_with(index, Status::CANCELLED);

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::datatype::HeldBuffer;
 use crate::error;
 use crate::progress::{Lane, Request, Status};
-use crate::rma::operation::{Operation, Scratch};
+use crate::rma::operation::{Operation, PIECE, Scratch};
 use crate::rma::wire::batch::{self, Command, Verdict};
 use crate::rma::wire::courier::{Courier, tag};
 use crate::rma::wire::order::{self, Writer};
@@ -25,7 +25,7 @@ const MOST_IN_FLIGHT: usize = 512 << 10;
 /// What a batch counts for besides its data, so that short ones fill at most half of a ring.
 const BATCH_CHARGE: usize = 4 << 10;
 
-/// The same bound for the long puts and gets that go as ordinary messages.
+/// The same bound for the puts and gets that go as ordinary messages or by the NIC.
 const MOST_TRANSFERS: usize = 64;
 
 /// How far operations are to be completed.
@@ -56,6 +56,13 @@ pub struct Channel {
     unasked: usize,
     transfers: VecDeque<Transfer>,
     transfers_ended: u64,
+    /// Transfers are numbered from 1 too. These are the last that uses the origin's buffer, and the last of the NIC's.
+    last_unbuffered: u64,
+    last_on_nic: u64,
+    /// The last batch that asks for a lock which the program does not wait for.
+    locked_late: u64,
+    /// In an epoch of `MPI_Win_start`.
+    is_started: bool,
     /// For the next call that completes operations.
     failure: Option<Error>,
 }
@@ -88,10 +95,11 @@ impl Waiter {
 /// A range of a buffer's stream. The last piece of an operation has its waiter, as it shares the fate of earlier ones.
 struct Sink(HeldBuffer, Range<usize>, Option<Waiter>);
 
-/// The ordinary send or receive of a long put or get.
+/// The ordinary send or receive of a long put or get, or the request of one that the NIC does.
 struct Transfer {
     /// Absent once it has ended.
     message: Option<Request>,
+    /// Whether it is a receive.
     fetches: bool,
     waiter: Option<Waiter>,
 }
@@ -136,7 +144,9 @@ impl Channel {
     }
 
     pub fn has_room(&mut self, lane: &mut Lane) -> bool {
-        self.end_transfers(lane);
+        if self.transfers.len() >= MOST_TRANSFERS {
+            self.end_transfers(lane);
+        }
         self.in_flight < MOST_IN_FLIGHT && self.transfers.len() < MOST_TRANSFERS
     }
 
@@ -149,6 +159,21 @@ impl Channel {
         if matches!(command, Command::Order | Command::Receive | Command::LockShared | Command::LockExclusive) {
             self.worked = self.sent + 1;
         }
+        match command {
+            Command::LockLate => self.locked_late = self.sent + 1,
+            Command::Complete => self.is_started = false,
+            _ => {}
+        }
+    }
+
+    pub fn note_start(&mut self) {
+        self.is_started = true;
+    }
+
+    /// Whether an operation of `len` bytes is to go by the NIC. That must not overtake a lock. And a short one is
+    /// better off in the message of `MPI_Win_complete`, which then waits for nothing.
+    pub fn favors_nic(&self, len: usize) -> bool {
+        self.answered >= self.locked_late && (len > PIECE || !self.is_started)
     }
 
     pub fn push_order(
@@ -173,6 +198,26 @@ impl Channel {
 
     pub fn add_transfer(&mut self, message: Request, fetches: bool, waiter: Option<Waiter>) {
         self.transfers.push_back(Transfer { message: Some(message), fetches, waiter });
+        self.last_unbuffered = self.transfers_begun();
+    }
+
+    /// Adds an operation of the NIC's.
+    pub fn add_access(&mut self, access: Request, is_buffered: bool, waiter: Option<Waiter>) {
+        self.transfers.push_back(Transfer { message: Some(access), fetches: false, waiter });
+        self.last_on_nic = self.transfers_begun();
+        if !is_buffered {
+            self.last_unbuffered = self.last_on_nic;
+        }
+    }
+
+    fn transfers_begun(&self) -> u64 {
+        self.transfers_ended + self.transfers.len() as u64
+    }
+
+    /// Whether the NIC is done with all operations.
+    pub fn is_off_nic(&mut self, lane: &mut Lane) -> bool {
+        self.end_transfers(lane);
+        self.transfers_ended >= self.last_on_nic
     }
 
     pub fn has_transfers(&self) -> bool {
@@ -201,8 +246,10 @@ impl Channel {
         if asks || self.is_holding() {
             self.send(lane, courier, fences, asks);
         }
-        let answered = if depth == Depth::Target { self.worked } else { self.fetched };
-        Goal { answered, transfers_ended: self.transfers_ended + self.transfers.len() as u64 }
+        match depth {
+            Depth::Target => Goal { answered: self.worked, transfers_ended: self.transfers_begun() },
+            Depth::Origin => Goal { answered: self.fetched, transfers_ended: self.last_unbuffered },
+        }
     }
 
     /// Makes the next flush wait for every batch, also for those that only end an epoch.

@@ -2,7 +2,8 @@
 //!
 //! A channel exists from the first use of its target, and a flush of all looks only at those with work. For an off-node
 //! target short operations are held back until the origin waits or polls, and long puts and gets are ordinary messages
-//! between the two buffers. An on-node target gets each order at once, and its helper is rung if no answer comes.
+//! between the two buffers, unless the [NIC](nic) takes them.
+//! An on-node target gets each order at once, and its helper is rung if no answer comes.
 
 use std::mem;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::channel::{Channel, Depth, Goal, Waiter};
+use super::nic::{self, Key};
 use crate::base::error::{Error, Result};
 use crate::object::Team;
 use crate::progress::{self, Awaited, Lane, Owner, Request};
@@ -24,12 +26,15 @@ use crate::rma::wire::order::{self, Writer};
 use crate::runtime;
 use crate::sys::sync::Mutex;
 use crate::transport::Doorbell;
+use crate::transport::fabric::Transfer;
 
 /// An on-node target that is inside MPI answers sooner than this, and waking its helper would cost more.
 const GRACE: Duration = Duration::from_micros(10);
 
 pub struct Origin {
     team: Arc<Team>,
+    /// Whether the members let the NIC do puts and gets.
+    pub uses_nic: bool,
     /// The lane is never entered while this is held.
     state: Mutex<State>,
 }
@@ -56,6 +61,8 @@ struct Contact {
     is_watched: bool,
     /// Whether a task is completing the requests of transfers.
     is_followed: bool,
+    has_asked_for_key: bool,
+    key: Option<Key>,
 }
 
 /// Makes an operation's request, if it has an `owner` to want one.
@@ -110,8 +117,8 @@ impl State {
 }
 
 impl Origin {
-    pub fn new(team: Arc<Team>) -> Self {
-        Self { team, state: Mutex::default() }
+    pub fn new(team: Arc<Team>, uses_nic: bool) -> Self {
+        Self { team, uses_nic, state: Mutex::default() }
     }
 
     fn courier(&self, rank: usize) -> Courier<'_> {
@@ -195,6 +202,13 @@ impl Origin {
         operation: &Operation,
         owner: Option<Owner>,
     ) -> Result<Pending> {
+        if self.uses_nic
+            && let Some(transfer) = nic::transfer_for(operation)
+            && let Some(started) =
+                self.with_room(rank, |lane, state| self.try_nic(lane, state, rank, transfer, &owner))?
+        {
+            return started;
+        }
         if matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
             let waiter = waiter(owner, rank, operation)?;
             self.start_transfer(rank, operation, waiter)?;
@@ -214,6 +228,54 @@ impl Origin {
             })?;
         }
         Ok(pending(waiter))
+    }
+
+    /// Starts an operation on the NIC, if that may take it now. If not, a message must follow.
+    fn try_nic(
+        self: &Arc<Self>,
+        lane: &mut Lane,
+        state: &mut State,
+        rank: usize,
+        transfer: Transfer,
+        owner: &Option<Owner>,
+    ) -> Option<Result<Pending>> {
+        let is_favored = state.off_node_channel(rank).favors_nic(transfer.len);
+        let (fences, contact) = (state.fences, state.busy_contact(rank));
+        if !mem::replace(&mut contact.has_asked_for_key, true) {
+            contact.channel.push(fences, Command::Expose, |_| ());
+        }
+        let keyed = nic::keyed(transfer, contact.key.filter(|_| is_favored)?);
+        // SAFETY: the user has given the buffer up until the operation is complete, for which the channel waits.
+        let access = unsafe { lane.start_access(self.team.remote_group().peer(rank), keyed) }?;
+        let request = owner.clone().filter(|_| !transfer.is_buffered()).map(|owner| lane.create_request(owner, None));
+        let address = transfer.remote.address as usize;
+        let waiter = request.transpose().map(|request| request.map(|request| Waiter { request, rank, address }));
+        contact.channel.add_access(access, transfer.is_buffered(), *waiter.as_ref().unwrap_or(&None));
+        if matches!(waiter, Ok(Some(_))) {
+            self.follow(lane, state, rank);
+        }
+        Some(waiter.map(pending))
+    }
+
+    pub fn learn_key(&self, rank: usize, key: Key) {
+        self.state.lock().busy_contact(rank).key = Some(key);
+    }
+
+    /// Notes that `MPI_Win_start` has begun an epoch on an off-node rank.
+    pub fn note_start(&self, rank: usize) {
+        if self.uses_nic {
+            self.state.lock().busy_contact(rank).channel.note_start();
+        }
+    }
+
+    /// Waits for the NIC's operations on `rank`, which a command that ends their epoch would overtake.
+    fn await_nic(&self, rank: usize) {
+        if self.uses_nic
+            && let Err(error) =
+                self.wait_for(rank, |lane, state| state.busy_contact(rank).channel.is_off_nic(lane).then_some(()))
+        {
+            self.fail(rank, error);
+        }
     }
 
     fn send_held(&self) -> progress::TaskState {
@@ -237,11 +299,18 @@ impl Origin {
                 None => courier.send_data(lane, Flow::Put, operation.given),
             };
             channel.add_transfer(transfer, operation.fetched.is_some(), waiter);
-            if waiter.is_some() && !mem::replace(&mut state.busy_contact(rank).is_followed, true) {
-                let this = self.clone();
-                lane.spawn(move || this.follow_transfers(rank));
+            if waiter.is_some() {
+                self.follow(lane, state, rank);
             }
         })
+    }
+
+    /// Makes sure that a task completes the requests of a channel's transfers.
+    fn follow(self: &Arc<Self>, lane: &mut Lane, state: &mut State, rank: usize) {
+        if !mem::replace(&mut state.busy_contact(rank).is_followed, true) {
+            let this = self.clone();
+            lane.spawn(move || this.follow_transfers(rank));
+        }
     }
 
     /// One turn of the task that completes the requests of a channel's transfers.
@@ -260,6 +329,7 @@ impl Origin {
 
     /// Sends a command that begins or ends an epoch on an off-node rank, in one message with what completing needs.
     pub fn send_command(&self, rank: usize, command: Command, depth: Depth) {
+        self.await_nic(rank);
         self.with(|lane, state| {
             let fences = state.fences;
             state.busy_contact(rank).channel.push(fences, command, |_| ());
@@ -274,8 +344,10 @@ impl Origin {
 
     /// Lets the next flush give those locks back.
     pub fn unlock_late(&self) {
+        let ranks = self.state.lock().locked_late.take().unwrap_or_default();
+        ranks.iter().for_each(|&rank| self.await_nic(rank));
         let state = &mut *self.state.lock();
-        for rank in state.locked_late.take().unwrap_or_default() {
+        for rank in ranks {
             let (fences, contact) = (state.fences, state.busy_contact(rank));
             contact.is_locked_late = false;
             contact.channel.push(fences, Command::UnlockShared, |_| ());

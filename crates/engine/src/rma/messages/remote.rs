@@ -45,7 +45,8 @@ pub enum Way {
 impl Remote {
     pub fn new(server: Server, ways: Sparse<Way>) -> Self {
         let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
-        Self { origin: Arc::new(Origin::new(server.team.clone())), server: Arc::new(server), ways, by_cma }
+        let origin = Arc::new(Origin::new(server.team.clone(), server.entrance.is_some()));
+        Self { origin, server: Arc::new(server), ways, by_cma }
     }
 
     fn courier(&self, rank: usize) -> Courier<'_> {
@@ -142,6 +143,7 @@ impl Service for Remote {
                 );
                 self.origin.fail(source, error);
             }
+            tag::KEY => self.origin.learn_key(source, pod_read_unaligned(data)),
             tag::POST => self.server.header.post(source),
             _ => unreachable!("a window has no other messages"),
         }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
+use super::nic::Entrance;
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Footprint};
 use crate::object::Team;
@@ -40,6 +41,7 @@ pub struct Server {
     /// Whether origins rely on the server to check that memory is attached.
     pub checks_ranges: bool,
     pub gate: Gate,
+    pub entrance: Option<Entrance>,
     /// The lane is never entered while this is held.
     pub state: Mutex<State>,
 }
@@ -203,6 +205,11 @@ impl Server {
                 };
                 guest.transfers.push_back(transfer?);
             }
+            Command::Expose => {
+                if let Some(key) = self.entrance.as_ref().and_then(Entrance::key) {
+                    origin.dispatch(lane, tag::KEY, bytemuck::bytes_of(&key));
+                }
+            }
             Command::LockShared | Command::LockExclusive | Command::LockLate => {
                 return Ok(self.try_lock(state, origin.rank, guest, command));
             }
@@ -333,7 +340,9 @@ impl Server {
 
     /// Waits until nothing is stalled, after which nothing touches the header. All origins have drained.
     pub fn close(&self) -> Result {
-        progress::wait_out(|| Awaited::team(&self.team), || !self.needs_attention())
+        let waited = progress::wait_out(|| Awaited::team(&self.team), || !self.needs_attention());
+        self.entrance.iter().for_each(Entrance::close);
+        waited
     }
 }
 

@@ -23,13 +23,16 @@ impl Window {
         // Operations take effect at once, so even a fence that ends no epoch must wait for the targets.
         let completed = match &self.remote {
             None => plain::barrier(&self.team),
-            Some(remote) if self.spans_nodes && self.ranks() <= skein_settings::get().rma.rma_counted_fence => {
-                self.fence_by_counts(remote)
-            }
+            Some(remote) if self.spans_nodes && self.may_count_fences(remote) => self.fence_by_counts(remote),
             Some(remote) => remote.complete_all(Depth::Target).and(plain::barrier(&self.team)),
         };
         self.epochs.set(if assertions.no_succeed { Epoch::None } else { Epoch::Fenced });
         completed
+    }
+
+    /// After such a fence the target's server holds early operations back, and the NIC would go round it.
+    fn may_count_fences(&self, remote: &Remote) -> bool {
+        !remote.origin.uses_nic && self.ranks() <= skein_settings::get().rma.rma_counted_fence
     }
 
     /// Each target learns how many batches it has been sent, so no origin waits for a round trip before the collective.
@@ -88,6 +91,9 @@ impl Window {
         }
         for &rank in &ranks {
             self.targets[rank].access.store(Access::Started as u8, Relaxed);
+            if self.targets[rank].neighbor.is_none() {
+                self.off_node().origin.note_start(rank);
+            }
         }
         *self.epochs.started_targets.lock() = ranks;
         self.epochs.set(Epoch::Started);

@@ -26,6 +26,7 @@ use crate::op::Builtin;
 use crate::progress;
 use crate::rma::head_start::{self, Gate};
 use crate::rma::header::Header;
+use crate::rma::messages::nic::Entrance;
 use crate::rma::messages::remote::{Remote, Way};
 use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
@@ -335,6 +336,8 @@ impl<'a> Plan<'a> {
             neighbors: self.near.iter().filter_map(|&rank| Some((rank, targets[rank].neighbor?))).collect(),
             checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
             gate: Gate::new(own, self.flavor == Flavor::Allocate),
+            entrance: Entrance::new(own.address..own.address.saturating_add(own.size))
+                .filter(|_| spans_nodes && uses_mappings && self.flavor != Flavor::Dynamic),
             state: Mutex::default(),
         };
         let mut ways = Sparse::zeroed(targets.len());

@@ -15,6 +15,7 @@ use crate::progress;
 use crate::sys::sync::Mutex;
 use crate::sys::{self, mapping};
 use crate::transport::arena::{self, Block};
+use crate::transport::fabric::Lasting;
 
 /// The info key that asks for an alignment.
 pub(in crate::rma) const ALIGNMENT_KEY: &str = "mpi_minimum_memory_alignment";
@@ -43,8 +44,14 @@ pub(in crate::rma) struct Allocation {
 }
 
 enum Backing {
-    Shared { _block: Block },
-    Private { _mapping: MmapMut },
+    /// The registration must go before the pages do.
+    Shared {
+        _lasting: Option<Lasting>,
+        _block: Block,
+    },
+    Private {
+        _mapping: MmapMut,
+    },
 }
 
 /// The alignment that the hints ask for, if that is a power of two and more than memory has anyway.
@@ -85,7 +92,9 @@ impl Allocation {
         let address = (block.as_ptr() as usize).next_multiple_of(alignment);
         let offset = block.offset() + (address - block.as_ptr() as usize) as u64;
         IN_ARENA.lock().insert(address, Registered { size, offset, is_common });
-        Self { address, backing: Backing::Shared { _block: block } }
+        // A shared window may be the whole node's memory, which one rank's message should not pin.
+        let _lasting = if is_common { None } else { Lasting::new(address..address + size) };
+        Self { address, backing: Backing::Shared { _lasting, _block: block } }
     }
 
     /// Shared memory, or private memory where the arena cannot grow, as under `ulimit -f` or `ulimit -v`.

@@ -21,6 +21,8 @@ pub enum Command {
     Receive,
     /// Has an area, whose data is wanted as an ordinary message.
     Send,
+    /// Asks for the key with which the NIC reaches the window.
+    Expose,
     LockShared,
     LockExclusive,
     /// The shared lock of an `MPI_Win_lock_all` that returned without it.

@@ -20,6 +20,8 @@ pub mod tag {
     pub const FAULT: i32 = 5;
     /// `MPI_Win_post`
     pub const POST: i32 = 6;
+    /// The key with which the NIC reaches the window.
+    pub const KEY: i32 = 7;
 }
 
 /// The tags of the ordinary messages that carry long puts and gets.

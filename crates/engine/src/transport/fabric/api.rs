@@ -17,6 +17,7 @@ pub const REMOTE_CQ_DATA: u64 = 1 << 17;
 pub const TRIGGER: u64 = 1 << 20;
 pub const COMPLETION: u64 = 1 << 24;
 pub const INJECT_COMPLETE: u64 = 1 << 26;
+pub const DELIVERY_COMPLETE: u64 = 1 << 28;
 pub const REMOTE_COMM: u64 = 1 << 52;
 pub const RMA_EVENT: u64 = 1 << 56;
 pub const SOURCE: u64 = 1 << 57;
@@ -58,6 +59,14 @@ pub const EAVAIL: isize = 259;
 
 /// The `void *` that comes back with a completion, or a region's descriptor.
 pub type Opaque = *mut c_void;
+
+/// `struct fi_context2`, which an operation lends to the provider.
+pub type Context = [u64; 8];
+
+/// Whether the provider took an operation, or else wants it again later.
+pub fn accepted(status: isize) -> Result<bool, c_int> {
+    if status == 0 || status == -EAGAIN { Ok(status == 0) } else { Err(status.unsigned_abs() as c_int) }
+}
 
 #[repr(C)]
 pub struct Info {
@@ -123,7 +132,8 @@ pub struct FabricAttr {
 pub struct AvAttr {
     pub kind: c_int,
     pub rx_ctx_bits: c_int,
-    pub count_to_flags: [u64; 5],
+    pub count: usize,
+    pub ep_per_node_to_flags: [u64; 4],
 }
 
 #[derive(Default)]

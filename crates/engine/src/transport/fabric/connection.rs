@@ -190,13 +190,17 @@ fn precedes(sequence: u32, other: u32) -> bool {
 mod tests {
     use proptest::prelude::*;
 
+    use super::super::frame::Data;
     use super::*;
     use crate::transport::packet::Kind;
 
     const PACKET: Subject = Subject::Packet(Kind::Small);
 
     fn frame(sender: &mut Connection, subject: Subject, word: u64, len: usize) -> Frame {
-        Frame { header: sender.stamp(subject, (Envelope::default(), word), len, false), data: Bytes::new() }
+        Frame {
+            header: sender.stamp(subject, (Envelope::default(), word), len, false),
+            data: Data::Copied(Bytes::new()),
+        }
     }
 
     /// Both ends of a connection whose sequence numbers start at `first`.
@@ -274,7 +278,7 @@ mod tests {
     fn only_a_frame_in_order_breaks_the_silence() {
         let [sender, receiver] = &mut ends(u32::MAX);
         let [first, second] = [(); 2].map(|()| frame(sender, PACKET, 0, 0));
-        let repeated = Frame { header: first.header, data: Bytes::new() };
+        let repeated = Frame { header: first.header, data: Data::Copied(Bytes::new()) };
         receiver.silence = 1;
         assert!(receiver.admit(second).is_none());
         assert_eq!((receiver.silence, receiver.missing()), (1, Some(u32::MAX)));

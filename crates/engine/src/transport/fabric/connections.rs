@@ -158,6 +158,7 @@ impl Connections {
         })
     }
 
+    #[inline(never)]
     fn post_waiting(&mut self) {
         let mut stuck = mem::take(&mut self.stuck);
         stuck.retain(|&index| {
@@ -182,15 +183,27 @@ impl Connections {
 
     /// One round of the provider's progress. Says whether anything happened.
     pub fn pump(&mut self) -> bool {
-        let mut frames = mem::take(&mut self.frames);
         let moved = self.device.poll(|event| match event {
-            Event::Frame(bytes) => frames.extend(Frame::parse(bytes, self.me.cookie)),
+            Event::Frame(bytes, loan) => self.frames.extend(Frame::parse(bytes, loan, self.me.cookie)),
             Event::SendFailed { connection, error } => self.faults.note_failure(connection, error),
             Event::Broken { error } => {
                 runtime::fatal(&error!(Other, "the network has failed: {}: {}", self.choice, describe(error)))
             }
-            Event::Read { token, error } => self.arrivals.reads.push((token, error)),
+            Event::Transfer { token, error } => self.arrivals.transfers.push((token, error)),
         });
+        if !self.frames.is_empty() {
+            self.admit_frames();
+        }
+        self.judge_failures();
+        if !self.stuck.is_empty() {
+            self.post_waiting();
+        }
+        moved
+    }
+
+    #[inline(never)]
+    fn admit_frames(&mut self) {
+        let mut frames = mem::take(&mut self.frames);
         for frame in frames.drain(..) {
             let index = self.connection_of(frame.header.from);
             let mut next = self.table[index].admit(frame);
@@ -201,11 +214,6 @@ impl Connections {
             }
         }
         self.frames = frames;
-        self.judge_failures();
-        if !self.stuck.is_empty() {
-            self.post_waiting();
-        }
-        moved
     }
 
     fn on_frame(&mut self, index: usize, mut frame: Frame) {
@@ -237,7 +245,14 @@ impl Connections {
         }
     }
 
+    /// Whether [`Connections::hand_over`] has anything to do.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.arrivals.is_empty() || !self.offers.recalled.is_empty() || self.has_warned
+    }
+
     /// Moves the arrivals to `into`, which is empty, and gives their senders credit for them.
+    #[inline(never)]
     pub fn hand_over(&mut self, into: &mut Arrivals) {
         mem::swap(&mut self.arrivals, into);
         for arrival in &into.packets {

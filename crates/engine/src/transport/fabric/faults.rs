@@ -6,12 +6,14 @@
 
 use std::ffi::c_int;
 use std::fmt::Display;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::connections::Connections;
 use super::device::Delay;
 use super::frame::Subject;
 use super::library::describe;
+use super::transfers::Purpose;
 use crate::base::error::Error;
 use crate::error;
 use crate::runtime;
@@ -97,17 +99,22 @@ impl Connections {
         if let Some(most) = most {
             (0..self.table.len()).for_each(|index| self.count_silence(index, most));
         }
-        for Delay { connection, ticks, region } in self.device.tick() {
+        for Delay { connection, ticks, transfer } in self.device.tick() {
             // One tick more, so that a peer that has stopped is reported as silent.
             let is_overdue = most.is_some_and(|most| ticks > most);
-            match region {
+            match transfer.map(|transfer| (transfer.purpose, transfer.remote.key)) {
                 None if is_overdue && self.is_needed(connection) => {
                     self.lose(connection, format_args!("a send to it has not ended in {limit:?}"))
                 }
-                Some(_) if is_overdue => {
+                Some((Purpose::Message, _)) if is_overdue => {
                     self.lose(connection, format_args!("a read of its message has stood still for {limit:?}"))
                 }
-                Some(key) if ticks == COMPLAINING_TICKS => self.send_number(connection, Subject::Complaint, key),
+                Some(_) if is_overdue => {
+                    self.lose(connection, format_args!("a put or get on its window has stood still for {limit:?}"))
+                }
+                Some((Purpose::Message, key)) if ticks == COMPLAINING_TICKS => {
+                    self.send_number(connection, Subject::Complaint, key)
+                }
                 _ => {}
             }
         }
@@ -140,9 +147,8 @@ impl Connections {
 
     /// A provider that cannot read a buffer for a peer may tell neither side, as tcp does not.
     pub(super) fn on_complaint(&self, index: usize, key: u64) {
-        if let Some(buffer) = self.offers.buffer(key)
-            && let Some(address) = maps::first_unreadable(buffer.clone())
-        {
+        let unreadable = |buffer: Range<usize>| Some((maps::first_unreadable(buffer.clone())?, buffer));
+        if let Some((address, buffer)) = self.offers.buffers(key).find_map(unreadable) {
             runtime::fatal(&error!(
                 Buffer,
                 "the buffer of a send of {} bytes to {} cannot be read at {address:#x}. Was it freed before the send \

@@ -1,5 +1,9 @@
 //! What travels over the network: a header, and the data of one packet.
 
+use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Release;
+
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
@@ -74,7 +78,10 @@ impl Subject {
 /// Bytes that one thread may allocate and another free. glibc would give the program a short block from the network
 /// thread's far-off heap next, and some programs keep the distances between their blocks in an `int`. So these are
 /// either inline or too long for that.
-pub type Bytes<T> = SmallVec<[T; 128]>;
+pub type Bytes<T> = SmallVec<[T; SHORT]>;
+
+/// The most bytes that are copied with no allocation.
+pub const SHORT: usize = 128;
 
 /// Longer than the blocks that glibc caches per thread.
 const LEAST_BLOCK: usize = 1088;
@@ -84,20 +91,70 @@ pub fn bytes_for<T>(len: usize) -> Bytes<T> {
     if len <= inline.capacity() { inline } else { Bytes::with_capacity(len.max(LEAST_BLOCK)) }
 }
 
-/// A frame that has left the provider's buffer.
+/// A whole frame in the buffer that received it, which is posted again only once this is dropped.
+pub struct Loan {
+    bytes: *const [u8],
+    is_out: &'static AtomicBool,
+}
+
+// SAFETY: nothing writes to the buffer while it is lent.
+unsafe impl Send for Loan {}
+
+impl Loan {
+    /// # Safety
+    /// The bytes stay as they are until `is_out`, which is set, has been seen clear.
+    pub unsafe fn new(bytes: &[u8], is_out: &'static AtomicBool) -> Self {
+        Self { bytes, is_out }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: promised to `new`.
+        unsafe { &*self.bytes }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // Release: pairs with the Acquire in `Device::recall_loans`.
+        self.is_out.store(false, Release);
+    }
+}
+
+/// What follows a frame's header.
+pub enum Data {
+    Lent(Loan),
+    Copied(Bytes<u8>),
+}
+
+impl Deref for Data {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Lent(loan) => &loan.bytes()[HEADER..],
+            Self::Copied(bytes) => bytes,
+        }
+    }
+}
+
+/// A frame that has arrived.
 pub struct Frame {
     pub header: Header,
-    pub data: Bytes<u8>,
+    pub data: Data,
 }
 
 impl Frame {
-    /// Copies a frame that is addressed to the owner of `cookie`.
-    pub fn parse(bytes: &[u8], cookie: u64) -> Option<Self> {
+    /// Takes a frame that is addressed to the owner of `cookie`. With no `loan` of its bytes, it copies them.
+    #[inline]
+    pub fn parse(bytes: &[u8], loan: Option<Loan>, cookie: u64) -> Option<Self> {
         let (header, data) = bytes.split_at_checked(HEADER)?;
         let header: Header = bytemuck::pod_read_unaligned(header);
-        let mut frame = (header.to == cookie).then(|| Self { header, data: bytes_for(data.len()) })?;
-        frame.data.extend_from_slice(data);
-        Some(frame)
+        let copy = || {
+            let mut copy = bytes_for(data.len());
+            copy.extend_from_slice(data);
+            Data::Copied(copy)
+        };
+        (header.to == cookie).then(|| Self { header, data: loan.map_or_else(copy, Data::Lent) })
     }
 
     /// The number with which the data of an offer, a withdrawal or a complaint starts.

@@ -11,8 +11,9 @@ use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::exit;
 
-/// The newest interface that we know, 1.17. Later libraries still serve it.
-const INTERFACE: u32 = 1 << 16 | 17;
+/// The newest interface that we know, 1.18. Later libraries still serve it. With an older one, efa would leave RDMA off
+/// on its first two generations of devices.
+const INTERFACE: u32 = 1 << 16 | 18;
 
 pub struct Library {
     pub version: u32,

@@ -13,13 +13,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use once_cell::sync::OnceCell;
 
 use super::connections::Connections;
-use super::device::{Device, PLACES, Read};
+use super::device::{Device, PLACES};
 use super::faults::Loss;
 use super::frame::{Arrival, HEADER, Subject};
 use super::library::Library;
 use super::provider::{self, Choice};
 use super::resources::{Remote, Resources};
+use super::sizing;
 use super::thread::{self, NetworkThread};
+use super::transfers::{Purpose, Ticket, Transfer};
 use crate::base::error::Result;
 use crate::runtime::{self, Job, worker};
 use crate::sys::maps;
@@ -27,6 +29,9 @@ use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::endpoint::Label;
 use crate::transport::packet::Kind;
 use crate::transport::peer::{NetworkName, Peer};
+
+/// The providers whose devices all read and write memory by themselves. efa's do so only from some generation on.
+const OFFLOADING: [&str; 2] = ["cxi", "verbs;ofi_rxm"];
 
 static NETWORK: OnceCell<Network> = OnceCell::new();
 
@@ -36,6 +41,8 @@ pub struct Network {
     /// The most data in a frame.
     pub longest_chunk: usize,
     pins_pages: bool,
+    /// Whether puts and gets need no help from the target's CPU.
+    pub offloads_rma: bool,
     /// The lane has polled since the network's thread last looked, and has not gone to sleep.
     pub(super) is_attended: AtomicBool,
     pub(super) thread: NetworkThread,
@@ -45,8 +52,8 @@ pub struct Network {
 #[derive(Default)]
 pub struct Arrivals {
     pub packets: VecDeque<Arrival>,
-    /// The tokens of the reads that are over, each with its error number or zero.
-    pub reads: Vec<(u32, c_int)>,
+    /// The tokens of the transfers that are over, each with its error number or zero.
+    pub transfers: Vec<(u32, c_int)>,
     /// The serial numbers of the recalled offers whose receivers have ended.
     pub orphans: Vec<u64>,
     pub losses: VecDeque<Loss>,
@@ -54,7 +61,7 @@ pub struct Arrivals {
 
 impl Arrivals {
     pub fn is_empty(&self) -> bool {
-        self.packets.is_empty() && self.reads.is_empty() && self.orphans.is_empty() && self.losses.is_empty()
+        self.packets.is_empty() && self.transfers.is_empty() && self.orphans.is_empty() && self.losses.is_empty()
     }
 }
 
@@ -69,7 +76,7 @@ pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
     let network = NETWORK.get_or_try_init(|| {
         skein_pmi::undisturbed(|| {
             let library = Library::load()?;
-            let (choice, info) = provider::choose(library, route)?;
+            let ((choice, info), _variables) = sizing::choose(|| provider::choose(library, route))?;
             if skein_settings::get().network.network_report {
                 let (major, minor) = (library.version >> 16, library.version & 0xffff);
                 runtime::report(format_args!("the network is {choice}, through libfabric {major}.{minor}"));
@@ -81,6 +88,7 @@ pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
                 name,
                 longest_chunk: device.capacity - HEADER,
                 pins_pages: device.resources.pins_pages(),
+                offloads_rma: OFFLOADING.contains(&&*choice.provider),
                 is_attended: AtomicBool::new(true),
                 thread: NetworkThread::new(device.resources.descriptor),
                 connections: Mutex::new(Connections::new(device, choice)),
@@ -140,14 +148,15 @@ impl Network {
         unsafe { self.lock().send(connection, Subject::Packet(label.kind), (label.envelope, label.word), len, fill) }
     }
 
-    /// Lets the provider work, and moves what has arrived to `arrivals`, which is empty.
-    pub fn collect(&self, arrivals: &mut Arrivals) {
+    /// Lets the provider work, and moves what has arrived to `arrivals`, which is empty. False means that it still is.
+    #[inline]
+    pub fn collect(&self, arrivals: &mut Arrivals) -> bool {
         self.is_attended.store(true, Relaxed);
         let connections = &mut *self.lock();
         if connections.arrivals.is_empty() {
             connections.pump();
         }
-        connections.hand_over(arrivals);
+        connections.has_news().then(|| connections.hand_over(arrivals)).is_some()
     }
 
     /// The oldest loss that has not been collected.
@@ -165,7 +174,8 @@ impl Network {
             unsafe { maps::touch(address, len) };
         }
         let Connections { offers, device, .. } = &mut *self.lock();
-        offers.expose(&mut device.resources, token, address, len)
+        let start = address.expose_provenance();
+        offers.expose(device, token, start..start + len)
     }
 
     /// Forgets the offer of a send.
@@ -195,17 +205,22 @@ impl Network {
         if take { open.remove(&(sender, serial)) } else { open.contains(&(sender, serial)) }
     }
 
-    /// Starts to read a peer's buffer, unless the provider cannot register the destination.
+    /// Starts to read or write a peer's memory, unless the provider cannot register the local buffer, or too many short
+    /// transfers are under way.
     ///
     /// # Safety
-    /// `into` stays writable for `len` bytes until the token is among the arrivals.
-    pub unsafe fn read(&self, connection: usize, remote: Remote, into: *mut u8, len: usize, token: u32) -> bool {
-        let connections = &mut *self.lock();
-        let (_, from) = connections.table[connection].known.expect("the offer came through it");
+    /// The local buffer stays valid until the token is among the arrivals, unless it
+    /// [is buffered](Transfer::is_buffered).
+    pub unsafe fn transfer(&self, connection: usize, transfer: Transfer, token: u32) -> bool {
+        if transfer.purpose == Purpose::Put && !transfer.is_buffered() && !self.pins_pages {
+            // SAFETY: as in `expose`.
+            unsafe { maps::touch(transfer.local, transfer.len) };
+        }
+        let Connections { table, device: Device { transfers, resources, .. }, arrivals, .. } = &mut *self.lock();
+        let (_, number) = table[connection].known.expect("the key came through it");
         // SAFETY: the caller's promise.
-        let is_started =
-            unsafe { connections.device.read(Read { connection, from, remote, into, len, token }) }.is_ok();
-        connections.pump();
+        let is_started = unsafe { transfers.add(resources, transfer, Ticket { connection, number, token }) }.is_some();
+        transfers.post(resources, |token, error| arrivals.transfers.push((token, error)));
         is_started
     }
 

@@ -5,17 +5,19 @@
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::api;
-use super::resources::{Region, Remote, Resources};
+use super::device::Device;
+use super::resources::{Region, Remote};
 use crate::transport::peer::Peer;
 
 #[derive(Default)]
 pub struct Offers {
     /// The buffers that peers may read, by the send's token.
-    exposed: FxHashMap<u32, (Region, Range<usize>)>,
+    exposed: FxHashMap<u32, (Arc<Region>, Range<usize>)>,
     /// This process's offers whose receivers are to drop them, by token: each one's connection and serial number.
     pub recalled: FxHashMap<u32, (usize, u64)>,
     /// The offers that have come and are neither matched nor withdrawn, by sender and serial number.
@@ -23,20 +25,21 @@ pub struct Offers {
 }
 
 impl Offers {
-    pub fn expose(&mut self, resources: &mut Resources, token: u32, address: *const u8, len: usize) -> Option<Remote> {
-        let (region, _) = match self.exposed.entry(token) {
+    pub fn expose(&mut self, device: &mut Device, token: u32, buffer: Range<usize>) -> Option<Remote> {
+        let (region, buffer) = match self.exposed.entry(token) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let region = resources.register(address, len, api::REMOTE_READ).ok()?;
-                place.insert((region, address.addr()..address.addr() + len))
+                let region =
+                    device.transfers.registry.cover(&mut device.resources, buffer.clone(), api::REMOTE_READ)?;
+                place.insert((region, buffer))
             }
         };
-        Some(region.remote())
+        Some(region.remote_at(buffer.start))
     }
 
-    /// The addresses of the exposed buffer that has this key.
-    pub fn buffer(&self, key: u64) -> Option<Range<usize>> {
-        self.exposed.values().find(|(region, _)| region.remote().key == key).map(|(_, buffer)| buffer.clone())
+    /// The addresses of the exposed buffers that have this key.
+    pub fn buffers(&self, key: u64) -> impl Iterator<Item = Range<usize>> {
+        self.exposed.values().filter(move |(region, _)| region.remote().key == key).map(|(_, buffer)| buffer.clone())
     }
 
     pub fn close(&mut self, token: u32) {

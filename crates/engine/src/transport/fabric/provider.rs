@@ -112,12 +112,13 @@ fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -
     }
 }
 
-/// Asks for reliable messages and remote reads, in any order, and accepts every demand that real fabrics make.
+/// Asks for reliable messages and remote access, in any order, and accepts every demand that real fabrics make.
 fn offers(library: &Library, source: Option<IpAddr>) -> *mut Info {
     // SAFETY: this gives zeroed hints with all their parts.
     unsafe {
         let hints = &mut *(library.dupinfo)(std::ptr::null());
         hints.caps = api::MSG | api::SEND | api::RECV | api::RMA | api::READ | api::REMOTE_READ;
+        hints.caps |= api::WRITE | api::REMOTE_WRITE;
         hints.mode = api::CONTEXT | api::CONTEXT2 | api::RX_CQ_DATA;
         (*hints.ep_attr).kind = api::EP_RDM;
         let domain = &mut *hints.domain_attr;

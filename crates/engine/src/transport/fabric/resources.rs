@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::api::{self, Av, AvAttr, Cntr, Cq, CqAttr, Domain, Ep, Fabric, Fid, Info, Mr, Opaque};
 use super::library::{Library, check};
 use super::provider::Choice;
+use super::sizing;
 use crate::base::error::Result;
 use crate::error;
 use crate::runtime::digest;
@@ -15,6 +16,9 @@ use crate::transport::peer::NetworkName;
 
 /// A name starts with a hash of its provider and format, so that one of another provider is never misread.
 const BRAND: usize = size_of::<u32>();
+
+/// These accept `FI_WAIT_FD`, but their progress is what signals it, and that runs by itself only inside `fi_wait`.
+const SILENT: [&str; 2] = ["psm2", "psm3"];
 
 pub struct Resources {
     fabric: *mut Fabric,
@@ -36,12 +40,15 @@ unsafe impl Send for Resources {}
 /// Registered memory. It is dropped only by who has the [`Resources`].
 pub struct Region {
     mr: *mut Mr,
+    address: usize,
     /// How a peer names the first byte.
     start: u64,
 }
 
 // SAFETY: as for `Resources`.
 unsafe impl Send for Region {}
+// SAFETY: a shared region is only read.
+unsafe impl Sync for Region {}
 
 /// What a peer needs in order to reach a [`Region`].
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -62,13 +69,14 @@ impl Resources {
             check("fi_fabric", (library.fabric)(info.fabric_attr, &mut fabric, null_mut()))?;
             check("fi_domain", ((*fabric).ops.domain)(fabric, info, &mut domain, null_mut()))?;
             let ops = (*domain).ops;
-            let mut attr = AvAttr { kind: (*info.domain_attr).av_type, ..AvAttr::default() };
+            let mut attr =
+                AvAttr { kind: (*info.domain_attr).av_type, count: sizing::addresses(), ..AvAttr::default() };
             check("fi_av_open", (ops.av_open)(domain, &mut attr, &mut av, null_mut()))?;
             let mut open_cq = |wait_obj| {
                 let mut attr = CqAttr { size: completions, format: api::CQ_FORMAT_MSG, wait_obj, ..CqAttr::default() };
                 check("fi_cq_open", (ops.cq_open)(domain, &mut attr, &mut cq, null_mut()))
             };
-            let has_descriptor = open_cq(api::WAIT_FD).is_ok();
+            let has_descriptor = !SILENT.contains(&choice.core()) && open_cq(api::WAIT_FD).is_ok();
             if !has_descriptor {
                 open_cq(api::WAIT_NONE)?;
             }
@@ -122,9 +130,14 @@ impl Resources {
         self.mr_mode & api::MR_ALLOCATED != 0
     }
 
+    /// Whether the buffers of this process's own operations must be registered.
+    pub fn needs_local_regions(&self) -> bool {
+        self.mr_mode & api::MR_LOCAL != 0
+    }
+
     /// Registers memory that only this process's own operations use, if the provider demands it.
     pub fn register_locally(&mut self, address: *const u8, len: usize, access: u64) -> Result<Option<Region>> {
-        (self.mr_mode & api::MR_LOCAL != 0).then(|| self.register(address, len, access)).transpose()
+        self.needs_local_regions().then(|| self.register(address, len, access)).transpose()
     }
 
     pub fn register(&mut self, address: *const u8, len: usize, access: u64) -> Result<Region> {
@@ -146,7 +159,8 @@ impl Resources {
             let key = self.last_key & u64::MAX >> (64 - 8 * (*self.info.domain_attr).mr_key_size.clamp(1, 8));
             let status = ((*self.domain).mr.reg)(self.domain, address, len, access, 0, key, flags, &mut mr, null_mut());
             check("fi_mr_reg", status)?;
-            let region = Region { mr, start: if self.mr_mode & api::MR_VIRT_ADDR != 0 { address as u64 } else { 0 } };
+            let start = if self.mr_mode & api::MR_VIRT_ADDR != 0 { address as u64 } else { 0 };
+            let region = Region { mr, address: address.addr(), start };
             if !counter.is_null() {
                 bind(mr.cast(), counter.cast(), api::REMOTE_WRITE)?;
             }
@@ -162,14 +176,19 @@ impl Resources {
 }
 
 impl Region {
-    pub fn descriptor(region: &Option<Self>) -> Opaque {
+    pub fn descriptor(region: Option<&Self>) -> Opaque {
         // SAFETY: the region is open.
-        region.as_ref().map_or(null_mut(), |region| unsafe { (*region.mr).descriptor })
+        region.map_or(null_mut(), |region| unsafe { (*region.mr).descriptor })
     }
 
     pub fn remote(&self) -> Remote {
         // SAFETY: the region is open.
         Remote { address: self.start, key: unsafe { (*self.mr).key } }
+    }
+
+    /// The same for one of its bytes.
+    pub fn remote_at(&self, address: usize) -> Remote {
+        Remote { address: self.start + (address - self.address) as u64, ..self.remote() }
     }
 }
 

@@ -242,7 +242,7 @@ impl Counter {
     /// Has the provider signal another counter once this one has counted to `threshold`.
     pub fn signal_at(&self, threshold: u64, to: RemoteCounter) {
         let mut endpoint = Self::endpoint();
-        let (cntr, source) = (self.cntr, (self.word, Region::descriptor(&self.region)));
+        let (cntr, source) = (self.cntr, (self.word, Region::descriptor(self.region.as_ref())));
         let context = TriggeredContext::at(cntr, threshold);
         endpoint.signals.push(Box::new(Signal { context, cntr, threshold, source, to, stage: Stage::Unposted }));
         endpoint.pump();
