@@ -43,6 +43,11 @@ NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|b
 	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_int|flush|linked_list_fop) ' '^io/(rdwrord|i_setviewcur|async) '
 NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
 STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
+# Collectives as on a wide node, and on nodes of unequal size: trees on few ranks, which yield when they wait.
+TREES = --set SKEIN_COLL_FLAT_RANKS=1 --set SKEIN_COLL_FAN_IN=2 --set SKEIN_COLL_SHARED_AFTER=0 \
+	--set SKEIN_COLL_CROWDED=off --set SKEIN_CROWDED=on
+UNEQUAL_NODES = $(TREES) --set SKEIN_PRETEND_NODES=3 --set FI_PROVIDER=tcp
+TREES_SLICE = '^coll/(allred[2-6]|allgatherv?2|bcastzerotype|coll[2-7]|exscan|gather2|red_scat_block|scantst|scatter[23v]) '
 # The C tests that `make test` also runs on the other two flavors.
 FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
 # The C tests that `make test-full` also runs under valgrind.
@@ -102,6 +107,8 @@ provided-test: stage
 	for flavor in $(OTHER_FLAVORS); do c-tests/run --flavor $$flavor $(FLAVOR_SLICE) || exit; done
 	mpich-testsuite/run $(SUITE_SLICE)
 	mpich-testsuite/run $(NETWORK) $(NETWORK_SLICE)
+	mpich-testsuite/run $(TREES) $(TREES_SLICE)
+	mpich-testsuite/run $(UNEQUAL_NODES) $(TREES_SLICE)
 	$(MAKE) test-strict-network
 	$(if $(filter release,$(PROFILE)),bench/instructions)
 
@@ -127,6 +134,8 @@ provided-test-full: stage
 	$(MAKE) test-strict-network
 	mpich-testsuite/run --record "MPICH's suite: built for MPICH and swapped" --swapped $(SWAPPED_FOLDERS)
 	mpich-testsuite/run --record "MPICH's suite: collectives with selection off" --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
+	mpich-testsuite/run --record "MPICH's suite: collectives as on a wide node" $(TREES) '^(errors/)?coll/'
+	mpich-testsuite/run --record "MPICH's suite: collectives on nodes of unequal size" $(UNEQUAL_NODES) '^coll/'
 	mpich-testsuite/run --record "MPICH's suite: RMA without CMA" --set SKEIN_CMA=off '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: under --check" --check $(CHECKED_FOLDERS)

@@ -11,6 +11,7 @@
 // run: 5 SKEIN_PRETEND_NODES=2 two_level
 // run: 5 SKEIN_PRETEND_NODES=3 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_COLL_SHARED_MEMORY=0 two_level
 // run: 6 SKEIN_PRETEND_NODES=4 FI_PROVIDER=sockets FI_SOCKETS_PE_WAITTIME=0 triggered 40
+// run: 7 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=2 SKEIN_COLL_CROWDED=off shared
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>

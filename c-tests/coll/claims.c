@@ -2,6 +2,7 @@
  * given back when the communicator is freed. It reads Skein's own counters. */
 // run: 2 SKEIN_COLL_SHARED_MEMORY=32k SKEIN_COLL_SHARED_AFTER=4 SKEIN_CROWDED=off
 // run: 5 SKEIN_COLL_SHARED_MEMORY=192k SKEIN_COLL_SHARED_AFTER=4 SKEIN_CROWDED=on
+// run: 5 SKEIN_COLL_SHARED_MEMORY=3m SKEIN_COLL_SHARED_AFTER=4 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=2
 #include "uses.h"
 
 /* The setting leaves room for about ten communicators, and a refused one tries again after RETRY calls. */

@@ -1,6 +1,7 @@
 /* Ranks that flood a slow root with reductions and gathers cannot fill its memory. MPICH's root does grow. */
 // run: 3
 // run: 3 SKEIN_COLL_SELECTION=off
+// run: 3 SKEIN_COLL_FLAT_RANKS=1
 #include <malloc.h>
 #include <unistd.h>
 

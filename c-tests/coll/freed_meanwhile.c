@@ -2,6 +2,7 @@
  * Rank 0 makes the call. Rank 1 joins only when the other thread of rank 0 has done that. */
 // run: 2 SKEIN_COLL_SHARED_AFTER=0
 // run: 2 SKEIN_COLL_SHARED_MEMORY=0
+// run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FLAT_RANKS=1
 #define _GNU_SOURCE
 #include "check.h"
 #include <pthread.h>

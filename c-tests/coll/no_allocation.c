@@ -1,5 +1,6 @@
 /* Once they are warm, small blocking collectives in shared memory allocate nothing. This is Skein's own promise. */
 // run: 3
+// run: 3 SKEIN_COLL_FLAT_RANKS=1
 // native: valgrind replaces the malloc that counts
 #include "check.h"
 

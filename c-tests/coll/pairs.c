@@ -2,6 +2,8 @@
 // run: 2 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FORCE=reduce=shared,allreduce=shared
 // run: 5 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FORCE=reduce=shared,allreduce=shared
 // run: 5 SKEIN_COLL_FORCE=reduce=halving,allreduce=halving
+// run: 7 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=2 SKEIN_COLL_CROWDED=off SKEIN_COLL_FORCE=reduce=shared,allreduce=shared
+// run: 5 SKEIN_COLL_SHARED_AFTER=0 SKEIN_PRETEND_NODES=2
 #include "check.h"
 
 enum { LONGEST = 12345 };

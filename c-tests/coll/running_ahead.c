@@ -1,6 +1,9 @@
 /* Ranks that run ahead of a slow one overwrite nothing that it has yet to read, whatever the mix of lengths. */
 // run: 3 SKEIN_CROWDED=on
 // run: 3 SKEIN_CROWDED=off
+// run: 7 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=2 SKEIN_COLL_CROWDED=off
+// run: 4 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_CROWDED=on
+// run: 5 SKEIN_PRETEND_NODES=2
 #include <unistd.h>
 
 #include "check.h"

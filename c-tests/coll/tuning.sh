@@ -22,9 +22,10 @@ SKEIN_COLL_SELECTION=off "$MPIEXEC" -n 3 ./chosen tree
 SKEIN_COLL_FORCE=allreduce=halving "$MPIEXEC" -n 3 ./chosen halving
 # One rank without shared memory takes the others to messages with it.
 "$MPIEXEC" -n 2 ./chosen doubling : -n 1 env SKEIN_COLL_SHARED_MEMORY=0 ./chosen doubling
-# A crowd takes the tree, whatever one of its ranks is told about waiting.
+# A crowd without shared memory takes the tree, whatever one of its ranks is told about waiting.
 cpu=$(grep -oP '^Cpus_allowed_list:\s*\K\d+' /proc/self/status)
-taskset -c "$cpu" "$MPIEXEC" -n 32 ./chosen tree : -n 1 env SKEIN_CROWDED=off ./chosen tree
+taskset -c "$cpu" "$MPIEXEC" -n 32 ./chosen tree : -n 1 env SKEIN_CROWDED=off SKEIN_COLL_SHARED_MEMORY=0 ./chosen tree
+SKEIN_COLL_CROWDED=off SKEIN_COLL_SHARED_MEMORY=0 taskset -c "$cpu" "$MPIEXEC" -n 33 ./chosen doubling
 
 printf 'version = 1\r\n\r\n[rules]\r\nAllreduce = [{ max_ranks = 3, algorithm = "Halving" }]\r\n' >table.toml
 SKEIN_COLL_TABLE=table.toml "$MPIEXEC" -n 3 ./chosen halving

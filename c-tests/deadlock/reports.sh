@@ -28,7 +28,7 @@ ends "$MPIEXEC" -n 2 ./hangs requests
 says 'in MPI_Waitany' 'from rank 1 with any tag' 'for rank 1 to receive 4 bytes with tag 6' \
     'in MPI_Probe' 'from any rank with tag 5' 'differs only in its tag'
 
-for settings in SKEIN_PRETEND_NODES=1 SKEIN_PRETEND_NODES=2; do
+for settings in SKEIN_PRETEND_NODES=1 SKEIN_PRETEND_NODES=2 SKEIN_COLL_FLAT_RANKS=1; do
     ends env $settings "$MPIEXEC" -n 4 ./hangs barrier
     says 'in MPI_Barrier' 'in a collective on solver' 'in MPI_Recv'
     ends env $settings SKEIN_CMA=off "$MPIEXEC" -n 2 ./hangs window

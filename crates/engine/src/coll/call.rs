@@ -144,6 +144,11 @@ impl<'a> Call<'a> {
         self.send.first().or(self.receive.first())
     }
 
+    /// Each rank's bytes of a reduce-scatter.
+    pub(super) fn shares(&self) -> Option<&Sizes> {
+        if let Detail::Shares(shares) = &self.detail { Some(shares) } else { None }
+    }
+
     /// The bytes of a reduce-scatter's vector that are for `rank`.
     pub(super) fn share(&self, rank: usize) -> Range<usize> {
         let Detail::Shares(shares) = &self.detail else { return 0..0 };

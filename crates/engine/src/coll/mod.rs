@@ -1,6 +1,6 @@
 //! Collectives (MPI 4.1 chapter 6 and §8.6). `docs/mpi/collectives.md` describes them.
 //!
-//! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`]. Otherwise [`select`] picks an
+//! A [`Call`] is run, started or made persistent. A blocking one first tries [`shm`], also within each node of a team that spans nodes. Otherwise [`select`] picks an
 //! [`algorithm`], which writes a [`schedule`], and [`messages`] runs that. A team that spans
 //! nodes has a [layout](algorithm::layout), and algorithms of two levels.
 //!
@@ -73,25 +73,30 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
     {
         return run_blocks(team, call);
     }
-    shm::run(team, &call).unwrap_or_else(|| run_by_messages(team, call))
+    shm::run(team, &call).unwrap_or_else(|| run_otherwise(team, call))
 }
 
 #[inline(never)]
 fn run_blocks(team: &Arc<Team>, call: Call) -> Result {
     let _held = Vec::from_iter(call.send.uneven_datatypes().chain(call.receive.uneven_datatypes()).cloned());
-    shm::run_blocks(team, &call).unwrap_or_else(|| run_by_messages(team, call))
+    shm::run_blocks(team, &call).unwrap_or_else(|| run_otherwise(team, call))
 }
 
+/// For a call that the flat board has not taken.
 #[inline(never)]
-fn run_by_messages(team: &Arc<Team>, call: Call) -> Result {
-    if let (Collective::Barrier, None, Some(across)) = (call.collective, call.purpose, &State::of(team).across) {
-        return barrier_across_nodes(team, across);
+fn run_otherwise(team: &Arc<Team>, call: Call) -> Result {
+    let state = State::of(team);
+    if let (Collective::Barrier, None, Some(across)) = (call.collective, call.purpose, &state.across) {
+        return barrier_across_nodes(team, across, state.wide.as_deref());
+    }
+    if let Some(outcome) = state.wide.as_ref().and_then(|wide| wide.run(team, &call)) {
+        return outcome;
     }
     messages::operation::run(team, call)
 }
 
 /// A blocking barrier, in which a node's ranks meet on a board.
-fn barrier_across_nodes(team: &Arc<Team>, across: &Across) -> Result {
+fn barrier_across_nodes(team: &Arc<Team>, across: &Across, wide: Option<&shm::Wide>) -> Result {
     across.prepare(team);
     let mut channel = Channel::new(team, Form::Blocking, None);
     channel.pace(Collective::Barrier);
@@ -101,8 +106,8 @@ fn barrier_across_nodes(team: &Arc<Team>, across: &Across) -> Result {
         let operands = Operands::new(&Blocks::Absent, &Blocks::Absent, None);
         Operation::Scheduled(Execution::new(channel, shape, algorithm, operands)?).finish()
     };
-    match (algorithm.has_levels() && across.layout.has_company()).then(|| across.board(team)).flatten() {
-        Some((board, leaders)) => shm::meet_around(board, || by_messages(Some(leaders.clone()))),
+    match wide.filter(|_| algorithm.has_levels()).and_then(|wide| wide.claim(team)) {
+        Some(claim) => claim.meet_around(|| by_messages(Some(across.leaders_alone()))),
         None => by_messages(None),
     }
 }

@@ -95,7 +95,7 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
 #[inline(never)]
 fn run_for(purpose: Purpose, team: &Arc<Team>, call: Call) -> Result {
     let call = call.with_purpose(purpose);
-    if purpose.may_share() { super::run(team, call) } else { super::run_by_messages(team, call) }
+    if purpose.may_share() { super::run(team, call) } else { super::messages::operation::run(team, call) }
 }
 
 #[inline]

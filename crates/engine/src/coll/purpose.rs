@@ -51,6 +51,7 @@ purposes! {
     FileAtomicity "MPI_File_set_atomicity",
     FileView "MPI_File_set_view",
     FileSeek "MPI_File_seek_shared",
+    LongBlocks "the long blocks of MPI_Gatherv",
     Preparation "the preparation of a collective",
 }
 

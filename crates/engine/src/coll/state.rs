@@ -15,9 +15,11 @@ const MOST_CALLS_AHEAD: u32 = 256;
 
 /// What collectives keep for a team.
 pub struct State {
-    /// By collective: whether it uses the board at any size.
+    /// By collective: whether it uses the flat board at any size.
     pub shares: [bool; Collective::COUNT],
     pub board: shm::Lazy<shm::Board>,
+    /// Present if the team has too many ranks for the flat board, or spans nodes of which one has several.
+    pub wide: Option<Box<shm::Wide>>,
     pub ibarriers: ibarrier::Series,
     /// Present if the team spans nodes. Founding teams and intercommunicators go without.
     pub across: Option<Box<Across>>,
@@ -29,7 +31,9 @@ pub struct State {
 
 /// Whether the team's members on this node share their CPUs, as far as they are sure to agree on it.
 pub fn is_crowded(team: &Team) -> bool {
-    runtime::is_agreed_crowded() && team.group().session.is_none() && team.group().peers().all(Peer::is_of_our_job)
+    skein_settings::get().coll.coll_crowded.unwrap_or_else(|| {
+        runtime::is_agreed_crowded() && team.group().session.is_none() && team.group().peers().all(Peer::is_of_our_job)
+    })
 }
 
 impl State {
@@ -43,12 +47,17 @@ impl State {
         let is_ordinary = team.size() > 1 && !team.is_inter() && !team.is_founding();
         let across = is_ordinary.then(|| Across::of(team)).flatten();
         let may_share = is_ordinary && across.is_none();
-        let shares =
-            Collective::ALL.map(|collective| may_share && select::current().ever_shares(collective, team.size()));
+        let is_wide = match &across {
+            Some(across) => across.layout.has_company(),
+            None => may_share && team.size() > skein_settings::get().coll.coll_flat_ranks,
+        };
+        let is_flat = |collective| may_share && !(is_wide && shm::Wide::takes(collective));
+        let shares = Collective::ALL.map(|it| is_flat(it) && select::current().ever_shares(it, team.size()));
         let is_crowd = may_share && team.size() > select::FLAT_RANKS && is_crowded(team);
         team.collectives.get_or_init(|| Self {
             shares,
             board: shm::Lazy::default(),
+            wide: is_wide.then(|| shm::Wide::new(team.size(), across.as_deref())),
             ibarriers: ibarrier::Series::default(),
             across,
             is_crowd,

@@ -19,7 +19,8 @@ const WARM_UP_BYTES: usize = 8 << 20;
 /// The collectives whose choice of algorithm depends on nothing but ranks and bytes.
 pub fn tunable() -> impl Iterator<Item = Collective> {
     let has_choice = |collective: &Collective| {
-        collective.algorithms().len() > 1 && !matches!(collective, Collective::Alltoallv | Collective::Scatterv)
+        collective.algorithms().len() > 1
+            && !matches!(collective, Collective::Alltoallv | Collective::Gatherv | Collective::Scatterv)
     };
     Collective::ALL.into_iter().filter(has_choice)
 }

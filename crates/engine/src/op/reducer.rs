@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::{Action, Kernel, Op};
 use crate::base::handle::Ref;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Predefined};
 
 /// Bytes of scattered elements that are packed at a time: a multiple of every predefined size, the pairs' 6, 12 and 20
 /// included, and small enough that two stages stay in the first-level cache.
@@ -25,6 +25,12 @@ impl Reducer {
     #[inline]
     pub(super) fn new(kernel: Option<Kernel>, op: &Ref<Op>, datatype: &Ref<Datatype>) -> Self {
         Self { kernel, op: op.clone(), datatype: datatype.clone() }
+    }
+
+    /// For a predefined operation: the same for packed data, as bytes that are never cut inside an element.
+    pub fn for_packed(&self) -> Self {
+        debug_assert!(self.kernel.is_some());
+        Self::new(self.kernel, &self.op, Datatype::predefined(Predefined::Byte))
     }
 
     /// Whether the operands may be swapped.

@@ -18,6 +18,12 @@ settings! {
         coll_shared_memory: Bytes = "32 MiB";
         /// How many blocking collectives a communicator runs by messages before it claims the shared memory for them.
         coll_shared_after: Integer = "16", shared;
+        /// The most ranks on one node that all read each other's shared memory in a collective. More form a tree.
+        coll_flat_ranks: Integer<1, 32> = "32", shared;
+        /// How many ranks form a group in that tree. Unless set, 8 do, or 256 on a crowded node.
+        coll_fan_in: Optional<Integer<2, 1024>> = "", shared;
+        /// Whether collectives are chosen as for ranks that share their CPUs. Unless set, they are when ranks outnumber CPUs. It does not change how ranks wait.
+        coll_crowded: Optional<bool> = "", shared;
         /// Whether the barrier between nodes is handed to a provider that has triggered operations.
         coll_triggers: bool = "on", shared;
     }

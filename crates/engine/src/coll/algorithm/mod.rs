@@ -10,6 +10,7 @@ mod gather;
 mod halving;
 mod inter;
 pub mod layout;
+pub mod leaders;
 mod partials;
 mod reduce;
 pub mod tree;
@@ -181,6 +182,7 @@ pub fn plan(place: Place, shape: &Shape, algorithm: Algorithm) -> Schedule {
     let mut builder = Builder::new(place);
     match (place.remote_size, shape.root) {
         (Some(_), _) => inter::plan(&mut builder, shape),
+        (None, Root::Rank(root)) if algorithm.is_shared() => leaders::plan(&mut builder, shape, root),
         (None, Root::Rank(root)) if algorithm.has_levels() => plan_levels(&mut builder, shape, root, algorithm),
         (None, Root::Rank(root)) if shape.collective.reduces() => plan_reduction(&mut builder, shape, root, algorithm),
         (None, Root::Rank(root)) => plan_movement(&mut builder, shape, root, algorithm),

@@ -48,6 +48,20 @@ impl<'a> Partials<'a> {
         Self { levels, input, output, size, held }
     }
 
+    /// A leader's values, which lie one after another in `values`. The result takes the place of the first.
+    pub fn of_leader(levels: &'a Levels, values: Span, size: usize) -> Self {
+        let blocks = levels.layout.blocks(levels.node..levels.node + 1);
+        let value =
+            |index: usize| values.part(index * values.len / blocks.len()..(index + 1) * values.len / blocks.len());
+        let (output, held) = (value(0), blocks.iter().cloned().zip((0..blocks.len()).map(value)).collect());
+        Self { levels, input: output, output, size, held }
+    }
+
+    /// What is held, by rank.
+    pub fn values(&self) -> impl Iterator<Item = Span> {
+        self.held.iter().map(|&(_, value)| value)
+    }
+
     /// Up the tree of leaders.
     pub fn reduce(mut self, plan: &mut Builder) {
         let levels = self.levels;
@@ -66,8 +80,14 @@ impl<'a> Partials<'a> {
         });
     }
 
-    /// Recursive doubling among the leaders, so two nodes take one round.
-    pub fn allreduce(mut self, plan: &mut Builder) {
+    pub fn allreduce(self, plan: &mut Builder) {
+        let (levels, output) = (self.levels, self.output);
+        self.double(plan);
+        levels.spread(plan, output);
+    }
+
+    /// Gives every leader the result by recursive doubling, so two nodes take one round.
+    pub fn double(mut self, plan: &mut Builder) {
         let levels = self.levels;
         plan.among(&levels.leaders, |plan| {
             let (node, count) = plan.rank_and_size();
@@ -90,10 +110,9 @@ impl<'a> Partials<'a> {
         if !levels.leads {
             plan.await_all();
         }
-        levels.spread(plan, self.output);
     }
 
-    fn send(&self, plan: &mut Builder, to: usize) {
+    pub fn send(&self, plan: &mut Builder, to: usize) {
         if let [(_, value)] = self.held[..] {
             return plan.send(to, value);
         }
@@ -105,7 +124,7 @@ impl<'a> Partials<'a> {
     }
 
     /// Adds the partials of `nodes`, which their leader `from` sends. With `reply`, that gets those held so far.
-    fn receive(&mut self, plan: &mut Builder, from: usize, nodes: Range<usize>, reply: bool) {
+    pub fn receive(&mut self, plan: &mut Builder, from: usize, nodes: Range<usize>, reply: bool) {
         let blocks = self.levels.layout.blocks(nodes);
         let theirs: Vec<_> = blocks.into_iter().map(|block| (block, plan.scratch(self.input.len))).collect();
         let message = if let [(_, value)] = theirs[..] { value } else { plan.packed(theirs.len() * self.input.len) };
@@ -126,7 +145,7 @@ impl<'a> Partials<'a> {
     }
 
     /// Combines what is held, which covers `nodes`, as far as the tree allows.
-    fn combine(&mut self, plan: &mut Builder, nodes: Range<usize>) {
+    pub fn combine(&mut self, plan: &mut Builder, nodes: Range<usize>) {
         let blocks = self.levels.layout.blocks(nodes).into_iter();
         self.held = blocks.map(|block| (block.clone(), self.value(plan, block))).collect();
     }

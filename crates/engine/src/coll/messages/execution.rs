@@ -51,6 +51,11 @@ pub struct Channel {
     mode: Mode,
 }
 
+/// The tag for one use of a purpose, by a `number` that its ranks know without drawing it.
+pub fn numbered_tag(purpose: Purpose, number: u64) -> i32 {
+    FIRST_OWN_TAG + purpose as i32 * TAGS_PER_PURPOSE + (number % TAGS_PER_PURPOSE as u64) as i32
+}
+
 impl Channel {
     /// The channel of the team's next collective.
     pub fn new(team: &Arc<Team>, form: Form, purpose: Option<Purpose>) -> Self {
@@ -227,6 +232,11 @@ impl Execution {
             completed: Counters::default(),
             error: None,
         })
+    }
+
+    /// Makes it pass on an error in place of its data, as if it had met one.
+    pub fn spoil(&mut self) {
+        self.error = Some(error!(NotSame, "a rank of this node has met a wrong count"));
     }
 
     fn workspace(&self) -> &Workspace {

@@ -1,4 +1,4 @@
-//! What a team that spans nodes keeps: its layout, a board for each node, and the provider's counters.
+//! What a team that spans nodes keeps: its layout, and the provider's counters.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,14 +7,12 @@ use crate::coll::State;
 use crate::coll::algorithm::layout::Layout;
 use crate::coll::messages::execution::Form;
 use crate::coll::select::{self, Algorithm, Collective};
-use crate::coll::shm::{Board, Lazy};
 use crate::object::Team;
 use crate::transport::{Peer, peer};
 
 pub struct Across {
     pub layout: Arc<Layout>,
-    /// For the ranks of this node, and with it what is left for messages to do.
-    board: Lazy<(Board, Arc<Layout>)>,
+    leaders_alone: OnceLock<Arc<Layout>>,
     triggered: OnceLock<Option<Triggers>>,
 }
 
@@ -41,7 +39,7 @@ impl Across {
             return None;
         }
         let layout = Arc::new(Layout::new(&peer::nodes(peers)));
-        Some(Box::new(Self { layout, board: Lazy::default(), triggered: OnceLock::new() }))
+        Some(Box::new(Self { layout, leaders_alone: OnceLock::new(), triggered: OnceLock::new() }))
     }
 
     /// Hands the barrier to the provider, the first time and if that can be done. All members call it at the same
@@ -67,8 +65,23 @@ impl Across {
         }
     }
 
-    pub fn board(&self, team: &Arc<Team>) -> Option<&(Board, Arc<Layout>)> {
-        let make = |pages| (Board::new(team, pages), Arc::new(self.layout.of_leaders()));
-        self.board.get().or_else(|| self.board.want(team, Board::bytes(team), make))
+    /// What is left for messages to do in a barrier whose other ranks meet on a board.
+    pub fn leaders_alone(&self) -> Arc<Layout> {
+        self.leaders_alone.get_or_init(|| Arc::new(self.layout.of_leaders())).clone()
+    }
+
+    /// Whether the rules leave a call of `bytes` on the team's `ranks` to one leader of each node. The forms with counts
+    /// go by the rules of those without, and all that combine by the allreduce's.
+    pub fn is_for_leaders(&self, collective: Collective, ranks: usize, bytes: usize) -> bool {
+        use Collective::*;
+        let collective = match collective {
+            Gatherv => Gather,
+            Scatterv => Scatter,
+            Allgatherv => Allgather,
+            ReduceScatter | Scan | Exscan => Allreduce,
+            other => other,
+        };
+        let bytes = (bytes, self.layout.leader_bytes(collective, bytes));
+        select::current().across_nodes(collective, ranks, bytes) == Algorithm::TwoLevel
     }
 }

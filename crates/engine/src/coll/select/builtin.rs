@@ -10,11 +10,12 @@ use super::{Algorithm, Collective, Rule};
 const ANY: usize = usize::MAX;
 const KIB: usize = 1 << 10;
 
-/// In the shared-memory algorithms every rank reads a line of every other. The reads overlap, so up to about this many
-/// they take no longer than the five rounds of a logarithmic algorithm.
+/// On the flat board every rank reads a line of every other. The reads overlap, so up to about this many they take no
+/// longer than the hand-overs of a tree. More ranks have a wide board, whose heads handle all the data of those below.
 pub const FLAT_RANKS: usize = 32;
 
-/// All ranks update one line in the sense-reversing barrier, which beats messages up to about this many.
+/// In the sense-reversing barrier the last rank to arrive releases the others, so none that shares its CPU waits for a
+/// head to have its turn. But each rank maps the memory of every other, so it is for no more than this many.
 const SENSE_RANKS: usize = 64;
 
 /// Up to here a round to each rank costs little more than forwarding through a tree.
@@ -24,11 +25,18 @@ const FEW_RANKS: usize = 8;
 pub fn rules(collective: Collective) -> Vec<Rule> {
     use {Algorithm::*, Collective::*};
     let rules: &[(usize, usize, Algorithm)] = match collective {
-        Barrier => &[(FLAT_RANKS, ANY, Shared), (SENSE_RANKS, ANY, Sense), (ANY, ANY, Dissemination)],
-        Bcast => &[(FLAT_RANKS, ANY, Shared), (3, ANY, Direct), (ANY, 128 * KIB, Tree), (ANY, ANY, ScatterAllgather)],
-        Gather => &[(FLAT_RANKS, 32 * KIB, Shared), (FEW_RANKS, ANY, Direct), (ANY, 2 * KIB, Tree), (ANY, ANY, Direct)],
+        Barrier => &[(ANY, ANY, Shared), (ANY, ANY, Dissemination)],
+        Bcast => &[(ANY, ANY, Shared), (3, ANY, Direct), (ANY, 128 * KIB, Tree), (ANY, ANY, ScatterAllgather)],
+        Gather => &[
+            (FLAT_RANKS, 32 * KIB, Shared),
+            (ANY, 2 * KIB, Shared),
+            (FEW_RANKS, ANY, Direct),
+            (ANY, 2 * KIB, Tree),
+            (ANY, ANY, Direct),
+        ],
         Scatter => &[
             (FLAT_RANKS, ANY, Shared),
+            (ANY, 2 * KIB, Shared),
             (FEW_RANKS, ANY, Direct),
             (ANY, 2 * KIB, Tree),
             (ANY, 8 * KIB, Direct),
@@ -37,11 +45,18 @@ pub fn rules(collective: Collective) -> Vec<Rule> {
         Allgather => &[
             (2, ANY, Shared),
             (FLAT_RANKS, 32 * KIB, Shared),
+            (ANY, 2 * KIB, Shared),
             (FEW_RANKS, ANY, Direct),
             (ANY, 32 * KIB, Bruck),
             (ANY, ANY, Ring),
         ],
-        Allgatherv => &[(FLAT_RANKS, ANY, Shared), (FEW_RANKS, ANY, Direct), (ANY, 8 * KIB, Bruck), (ANY, ANY, Ring)],
+        Allgatherv => &[
+            (FLAT_RANKS, ANY, Shared),
+            (ANY, 2 * KIB, Shared),
+            (FEW_RANKS, ANY, Direct),
+            (ANY, 8 * KIB, Bruck),
+            (ANY, ANY, Ring),
+        ],
         Alltoall => &[
             (2, ANY, Shared),
             (FLAT_RANKS, 4 * KIB, Shared),
@@ -52,19 +67,30 @@ pub fn rules(collective: Collective) -> Vec<Rule> {
         Reduce => &[
             (2, ANY, Shared),
             (FLAT_RANKS, 64 * KIB, Shared),
+            (ANY, 16 * KIB, Shared),
             (2, ANY, Tree),
             (ANY, 64 * KIB, Tree),
             (ANY, ANY, Halving),
         ],
-        Allreduce => {
-            &[(2, ANY, Shared), (FLAT_RANKS, 128 * KIB, Shared), (ANY, 8 * KIB, Doubling), (ANY, ANY, Halving)]
-        }
-        ReduceScatter => {
-            &[(FLAT_RANKS, 32 * KIB, Shared), (FEW_RANKS, ANY, Direct), (ANY, 8 * KIB, Tree), (ANY, ANY, Halving)]
-        }
-        Scatterv | Alltoallv => &[(FLAT_RANKS, ANY, Shared), (ANY, ANY, Direct)],
-        Gatherv | NeighborAllgather | NeighborAlltoall => &[(ANY, ANY, Direct)],
-        Scan | Exscan => &[(FEW_RANKS, 32 * KIB, Shared), (FLAT_RANKS, 2 * KIB, Shared), (ANY, ANY, Doubling)],
+        Allreduce => &[
+            (2, ANY, Shared),
+            (FLAT_RANKS, 128 * KIB, Shared),
+            (ANY, 16 * KIB, Shared),
+            (ANY, 8 * KIB, Doubling),
+            (ANY, ANY, Halving),
+        ],
+        ReduceScatter => &[
+            (FLAT_RANKS, 32 * KIB, Shared),
+            (ANY, 16 * KIB, Shared),
+            (FEW_RANKS, ANY, Direct),
+            (ANY, 8 * KIB, Tree),
+            (ANY, ANY, Halving),
+        ],
+        Scatterv => &[(FLAT_RANKS, ANY, Shared), (ANY, 2 * KIB, Shared), (ANY, ANY, Direct)],
+        Alltoallv => &[(FLAT_RANKS, ANY, Shared), (ANY, ANY, Direct)],
+        Gatherv => &[(FLAT_RANKS, ANY, Direct), (ANY, 2 * KIB, Shared), (ANY, ANY, Direct)],
+        NeighborAllgather | NeighborAlltoall => &[(ANY, ANY, Direct)],
+        Scan | Exscan => &[(FEW_RANKS, 32 * KIB, Shared), (ANY, 2 * KIB, Shared), (ANY, ANY, Doubling)],
     };
     as_rules(rules)
 }
@@ -86,12 +112,12 @@ pub fn rules_across_nodes(collective: Collective) -> Vec<Rule> {
     })
 }
 
-/// The rules that come first for messages among many ranks that share their CPUs. There the number of messages sets
+/// The rules that come first for many ranks that share their CPUs. There the number of messages sets
 /// the time, not that of rounds: on 200 ranks and two cores a tree's allreduce takes a third as long as doubling.
 pub fn rules_when_crowded(collective: Collective) -> Vec<Rule> {
     use {Algorithm::*, Collective::*};
     as_rules(match collective {
-        Barrier => &[(ANY, ANY, Tree)],
+        Barrier => &[(SENSE_RANKS, ANY, Sense), (ANY, ANY, Shared), (ANY, ANY, Tree)],
         Allreduce => &[(ANY, 8 * KIB, Tree)],
         _ => &[],
     })

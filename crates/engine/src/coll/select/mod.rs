@@ -42,7 +42,7 @@ pub struct Selection {
     rules: Table,
     /// The same for teams that span nodes.
     across_nodes: Table,
-    /// The same for messages within a crowded node.
+    /// The same for many ranks on a crowded node.
     crowded: Table,
     /// The tuned table's file, if one is in use.
     pub file: Option<PathBuf>,
@@ -76,8 +76,7 @@ impl Selection {
                 across_nodes.push(collective, rule);
             }
             let frugal = if settings.coll_selection { builtin::rules_when_crowded(collective) } else { Vec::new() };
-            let is_flat_messages = |rule: &Rule| !rule.algorithm.is_shared() && !rule.algorithm.has_levels();
-            for rule in [forced, tuned, &frugal, &rest].concat().into_iter().filter(is_flat_messages) {
+            for rule in [forced, tuned, &frugal, &rest].concat().into_iter().filter(|it| !it.algorithm.has_levels()) {
                 crowded.push(collective, rule);
             }
         }
@@ -104,6 +103,12 @@ impl Selection {
 
     /// Like [`Selection::by_messages`], for many ranks on a node where they outnumber the CPUs.
     pub fn when_crowded(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
+        let fits = |rule: &&Rule| ranks <= rule.max_ranks && bytes <= rule.max_bytes && !rule.algorithm.is_shared();
+        self.crowded.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
+    }
+
+    /// Like [`Selection::best`], for such ranks.
+    pub fn best_when_crowded(&self, collective: Collective, ranks: usize, bytes: usize) -> Algorithm {
         let fits = |rule: &&Rule| ranks <= rule.max_ranks && bytes <= rule.max_bytes;
         self.crowded.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
     }

@@ -97,7 +97,7 @@ collectives! {
     Barrier "barrier" [Dissemination, Tree, Shared, Sense],
     Bcast "bcast" [Tree, Direct, ScatterAllgather, Shared],
     Gather "gather" [Direct, Tree, Shared],
-    Gatherv "gatherv" [Direct],
+    Gatherv "gatherv" [Direct, Shared],
     Scatter "scatter" [Direct, Tree, Signalled, Shared],
     Scatterv "scatterv" [Direct, Shared],
     Allgather "allgather" [Ring, Bruck, Direct, Shared],

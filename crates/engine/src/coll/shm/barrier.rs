@@ -3,25 +3,12 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::board::Board;
-use super::movement::follow;
 use crate::base::error::Result;
 
 /// Each member writes one line and reads everybody else's, so the last to arrive is seen after one hand-over.
 #[inline]
 pub fn flags(board: &Board) -> Result {
     board.next_turn()?.meet(0)
-}
-
-/// One node's part in a barrier across nodes. Its first member runs `between` when all have arrived, and then releases
-/// them.
-pub fn meet_around(board: &Board, between: impl FnOnce() -> Result) -> Result {
-    if board.rank == 0 {
-        let outcome = board.next_turn()?.meet(0).and(between());
-        board.next_turn()?.post(0);
-        return outcome;
-    }
-    board.next_turn()?.post(0);
-    follow(board, 0).map(drop)
 }
 
 /// Members count their arrivals in one word, and the last reverses the sense, which releases the others. That takes

@@ -7,28 +7,26 @@
 //! A member may run as many turns ahead of the slowest as it has slots, or cells if it writes to those, and no further:
 //! that is all the buffering there is.
 
-use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::claim::{Lazy, SharedBlocks};
-use crate::base::error::{Error, Result};
+use super::slot::{self, INLINE, Notice, STAMP_SHIFT, Slot};
+use crate::base::error::Result;
 use crate::coll::Purpose;
-use crate::coll::call::size_mismatch;
 use crate::coll::select::Collective;
 use crate::coll::state::is_crowded;
 use crate::datatype::Buffer;
-use crate::error;
 use crate::object::{Space, Team};
 use crate::progress;
-use crate::sys::copy::{self, LINE};
+use crate::sys::copy;
 use crate::sys::cpu::{self, Padded};
 use crate::sys::sync::Mutex;
+use crate::transport::Doorbell;
 use crate::transport::gauge::Gauge;
 use crate::transport::shm::neighbor::Neighbor;
 use crate::transport::writing::{LEAST_GAUGED, Policy};
-use crate::transport::{Doorbell, Peer};
 
 /// How many cells of each size a member has, and how many slots.
 const DEPTH: u64 = 32;
@@ -46,64 +44,8 @@ const REPORT_EVERY: u64 = DEPTH / 4;
 /// How many turns early the posts of a member that runs ahead are fetched: about one hand-over's worth.
 const READ_AHEAD: u64 = 6;
 
-/// The data that shares a line with the stamp.
-const INLINE: usize = LINE - size_of::<AtomicU64>();
-
 /// The sizes of cells. A team claims each size when its calls have wanted it a few times.
 const CELL_SIZES: [usize; 2] = [2 << 10, 32 << 10];
-
-/// A slot's last word has the length, above that the collective or its purpose, and above both the stamp, which is the low bits of the
-/// turn. Every slot is written in every lap, so a few bits tell the laps apart.
-const LENGTH_BITS: u32 = 48;
-const STAMP_SHIFT: u32 = LENGTH_BITS + usize::BITS - (Collective::COUNT + Purpose::ALL.len()).leading_zeros();
-
-/// The length that a member posts when its own arguments disagree.
-pub const INCONSISTENT: usize = (1 << LENGTH_BITS) - 1;
-
-/// What a member says of its call.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Notice(u64);
-
-impl Notice {
-    #[inline]
-    fn new(collective: usize, length: usize) -> Self {
-        Self((collective << LENGTH_BITS | length.min(INCONSISTENT)) as u64)
-    }
-
-    #[inline]
-    fn collective(self) -> usize {
-        self.0 as usize >> LENGTH_BITS
-    }
-
-    #[inline]
-    fn length(self) -> usize {
-        self.0 as usize & INCONSISTENT
-    }
-
-    /// The error of a member whose own notice is `mine`, when `rank` has posted this different one.
-    #[cold]
-    fn mismatch(self, rank: usize, mine: Notice) -> Error {
-        if self.collective() != mine.collective() {
-            let name = match self.collective().checked_sub(Collective::COUNT) {
-                None => Collective::ALL[self.collective()].name(),
-                Some(purpose) => Purpose::ALL[purpose].name(),
-            };
-            error!(NotSame, "rank {rank} has called another collective, {name}")
-        } else if self.length() == INCONSISTENT {
-            error!(NotSame, "rank {rank} sends and receives blocks of different sizes")
-        } else {
-            size_mismatch(format_args!("rank {rank}"), self.length(), mine.length())
-        }
-    }
-}
-
-#[repr(C, align(64))]
-struct Slot {
-    data: UnsafeCell<[u8; INLINE]>,
-    stamp_and_notice: AtomicU64,
-}
-
-const _: () = assert!(size_of::<Slot>() == LINE);
 
 /// What follows the slots in one member's part of the board.
 #[repr(C)]
@@ -191,11 +133,9 @@ impl Board {
         Self::depth(team) as usize * size_of::<Slot>() + size_of::<Page>()
     }
 
-    /// Its members are the team's ranks on this node.
     pub fn new(team: &Team, pages: SharedBlocks) -> Self {
-        let members = team.group().peers().filter(|peer| peer.is_on_node());
-        let rank = members.clone().position(|peer| peer == Peer::me()).expect("a process is a member of its teams");
-        let members: Box<[_]> = members.map(|peer| peer.neighbor().expect("its page is mapped")).collect();
+        let rank = team.rank();
+        let members: Box<[_]> = team.group().peers().map(|peer| peer.neighbor().expect("its page is mapped")).collect();
         let doorbells =
             (0..members.len()).filter(|&other| other != rank).map(|other| members[other].doorbell()).collect();
         let (turn, collective, all_finished, cells, policy, reading) = Default::default();
@@ -243,7 +183,7 @@ impl Board {
     /// Says which collective the next turns belong to.
     #[inline]
     pub fn enter(&self, collective: Collective, purpose: Option<Purpose>) {
-        self.collective.store(purpose.map_or(collective as usize, |it| Collective::COUNT + it as usize), Relaxed);
+        self.collective.store(slot::code(collective, purpose), Relaxed);
     }
 
     /// Wakes the other members, after a write that they may be waiting for.
@@ -333,9 +273,7 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     #[inline]
     fn index(self, mask: u64) -> usize {
-        // A permutation of each lap with no constant stride, or a reader's processor would fetch slots before they are
-        // written, and the writer would have to take them back.
-        (self.number.wrapping_mul(2 * self.number + 13) & mask) as usize
+        slot::index(self.number, mask)
     }
 
     #[inline]

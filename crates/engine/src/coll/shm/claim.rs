@@ -11,6 +11,7 @@ use crate::coll::messages::operation::allgather_by_messages;
 use crate::object::Team;
 use crate::sys::cpu::Padded;
 use crate::sys::sync::Mutex;
+use crate::transport::Peer;
 use crate::transport::arena::{self, Block};
 use crate::transport::hold::Hold;
 
@@ -30,6 +31,13 @@ unsafe fn departures<'a>(base: *mut u8, bytes: usize) -> &'a Departures {
     unsafe { &*base.add(bytes).cast() }
 }
 
+/// When a block's pages get their memory.
+#[derive(Clone, Copy)]
+pub enum Backing {
+    AtOnce,
+    WhenTouched,
+}
+
 /// A block of this process.
 struct Held {
     block: Block,
@@ -38,14 +46,19 @@ struct Held {
 }
 
 impl Held {
-    fn allocate(bytes: usize, members: usize) -> Option<Self> {
+    fn allocate(bytes: usize, members: usize, backing: Backing) -> Option<Self> {
         assert!(bytes.is_multiple_of(align_of::<Departures>()));
         reap(None);
         let limit = skein_settings::get().coll.coll_shared_memory.min(arena::allowance());
         HELD.fetch_update(Relaxed, Relaxed, |held| Some(held + bytes).filter(|&held| held <= limit)).ok()?;
-        let block =
-            arena::allocate(bytes + size_of::<Departures>()).inspect_err(|_| _ = HELD.fetch_sub(bytes, Relaxed));
-        Some(Self { block: block.ok()?, bytes, members })
+        let block = match backing {
+            Backing::AtOnce => arena::allocate(bytes + size_of::<Departures>()).ok(),
+            Backing::WhenTouched => arena::reserve(bytes + size_of::<Departures>()),
+        };
+        if block.is_none() {
+            HELD.fetch_sub(bytes, Relaxed);
+        }
+        Some(Self { block: block?, bytes, members })
     }
 
     fn is_in_use(&self) -> bool {
@@ -68,9 +81,9 @@ fn reap(newly_retired: Option<Held>) {
     retired.retain(Held::is_in_use);
 }
 
-/// A zeroed block of every member on this node.
+/// A zeroed block of this member, and of each that it shares memory with.
 pub struct SharedBlocks {
-    /// In the order of their ranks.
+    /// In the order in which they were asked for.
     pub bases: Box<[*mut u8]>,
     /// Present until the claim is dropped.
     own: Option<Held>,
@@ -86,25 +99,24 @@ unsafe impl Sync for SharedBlocks {}
 impl SharedBlocks {
     /// Collective over `team`. It gives `None` on all members if one has no memory, cannot map another's, or wants
     /// another size than its neighbor, as members from a session and from the world model may.
-    fn new(team: &Arc<Team>, bytes: usize) -> Option<Self> {
+    ///
+    /// `ranks` are the caller and its partners, which are on its node and have the caller among theirs.
+    pub fn new(team: &Arc<Team>, ranks: &[usize], bytes: usize, backing: Backing) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
-        let own = Held::allocate(bytes, team.group().peers().filter(|peer| peer.is_on_node()).count());
+        let own = Held::allocate(bytes, ranks.len(), backing);
         let offset = own.as_ref().map_or(NO_BLOCK, |own| own.block.offset());
         let blocks = allgather_by_messages(team, [offset, bytes as u64]).ok()?;
         if blocks.iter().any(|&[offset, _]| offset == NO_BLOCK) {
             return None;
         }
-        let map = |(peer, [offset, theirs]): (crate::transport::Peer, [u64; 2])| {
+        let peers = ranks.iter().map(|&rank| team.group().peer(rank));
+        let map = |(peer, &rank): (Peer, &usize)| {
+            let [offset, theirs] = blocks[rank];
             peer.neighbor().ok().filter(|_| theirs == bytes as u64)?.address(offset).ok()
         };
-        let bases: Option<Box<[_]>> =
-            team.group().peers().zip(blocks).filter(|(peer, _)| peer.is_on_node()).map(map).collect();
+        let bases: Option<Box<[_]>> = peers.clone().zip(ranks).map(map).collect();
         let mapped = allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
-        bases.filter(|_| !mapped.contains(&0)).map(|bases| Self {
-            bases,
-            own,
-            _members: Hold::new(team.group().peers()),
-        })
+        bases.filter(|_| !mapped.contains(&0)).map(|bases| Self { bases, own, _members: Hold::new(peers) })
     }
 }
 
@@ -141,6 +153,12 @@ impl<T> Lazy<T> {
     /// must call this at the same points.
     #[cold]
     pub fn want(&self, team: &Arc<Team>, bytes: usize, make: impl FnOnce(SharedBlocks) -> T) -> Option<&T> {
+        self.want_from(|| SharedBlocks::new(team, &Vec::from_iter(0..team.size()), bytes, Backing::AtOnce).map(make))
+    }
+
+    /// Like [`Lazy::want`], for a `claim` that succeeds on all members or on none.
+    #[cold]
+    pub fn want_from(&self, claim: impl FnOnce() -> Option<T>) -> Option<&T> {
         /// After a failure the next try comes this many calls later, and then at twice the distance each time.
         const FIRST_RETRY: usize = 64;
         let wants = self.wants.fetch_add(1, Relaxed);
@@ -148,7 +166,7 @@ impl<T> Lazy<T> {
         if overdue != 0 && !(overdue >= FIRST_RETRY && overdue.is_power_of_two()) {
             return None;
         }
-        let claim = SharedBlocks::new(team, bytes)?;
-        Some(self.value.get_or_init(|| make(claim)))
+        let value = claim()?;
+        Some(self.value.get_or_init(|| value))
     }
 }

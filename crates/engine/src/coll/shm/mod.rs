@@ -1,6 +1,8 @@
 //! Blocking collectives, and the nonblocking barrier, in the shared memory of one node.
 //!
-//! This file decides whether a call runs here. Every input to that decision is equal on all members, except the length
+//! A team of few ranks has a flat [`Board`], on which each member reads all others. Any other has a [`wide`] one.
+//!
+//! This file decides whether a call runs on the flat board. Every input to that decision is equal on all members, except the length
 //! when the program is wrong. So once a team has its board, a call starts with a turn on it even if it goes on by
 //! messages: members whose lengths differ then get an error, and never wait for each other in different algorithms.
 
@@ -12,15 +14,18 @@ mod direct;
 mod movement;
 mod own_operation;
 mod reduction;
+mod slot;
 mod stream;
+mod wide;
 
 use std::sync::Arc;
 
-pub use barrier::meet_around;
 pub use board::Board;
-use board::{Cells, INCONSISTENT};
+use board::Cells;
 pub use claim::Lazy;
 use reduction::Reduction;
+use slot::INCONSISTENT;
+pub use wide::Wide;
 
 use super::algorithm::Root;
 use super::call::{Call, size_mismatch};
@@ -154,6 +159,14 @@ fn run_barrier(board: &Board, purpose: Option<Purpose>) -> Option<Result> {
     };
     select::count_use(Collective::Barrier, algorithm);
     Some(outcome)
+}
+
+/// The barrier of a team that runs its other collectives on a wide board.
+fn run_sense_barrier(team: &Arc<Team>) -> Option<Result> {
+    let state = State::of(team);
+    let board = state.board.get().or_else(|| want_board(team, state))?;
+    select::count_use(Collective::Barrier, Algorithm::Sense);
+    Some(barrier::sense_reversing(board))
 }
 
 /// Enters a nonblocking barrier on the team's board, and gives its number there.

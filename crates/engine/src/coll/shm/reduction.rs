@@ -17,7 +17,7 @@ use crate::op::Kernel;
 const GRAIN: usize = 960;
 
 /// Partial results are made this much at a time, so that they stay in the first-level cache.
-const TILE: usize = 2 * GRAIN;
+pub const TILE: usize = 2 * GRAIN;
 
 /// Up to this many bytes, a second turn costs more than it does for every rank to combine the whole vector.
 const UNSPLIT_BYTES: usize = 2 << 10;

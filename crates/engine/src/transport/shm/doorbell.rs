@@ -3,7 +3,7 @@
 //! Ringing has no fence, to keep that off the send path, so a ringer may miss a bell that is being armed just then.
 //! The sleeper makes up for it: it polls a little longer after arming, and never sleeps without a timeout.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::Duration;
 
 use crate::sys::atomic::{AtomicU32, compiler_fence, fence};
@@ -25,6 +25,17 @@ impl Doorbell {
         compiler_fence(SeqCst);
         let state = self.0.load(Relaxed);
         if state & 1 != 0 {
+            self.wake(state);
+        }
+    }
+
+    /// Like [`Doorbell::ring`], if there is a sleeper that `is_concerned`. That sees what it wrote before it armed.
+    #[inline(always)]
+    pub fn ring_if(&self, is_concerned: impl FnOnce() -> bool) {
+        compiler_fence(SeqCst);
+        // Acquire: pairs with the arming.
+        let state = self.0.load(Acquire);
+        if state & 1 != 0 && is_concerned() {
             self.wake(state);
         }
     }
