@@ -8,6 +8,7 @@
 // run: 5 SKEIN_PRETEND_NODES=4
 // run: 7 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=2 SKEIN_COLL_CROWDED=off shared
 // run: 7 SKEIN_COLL_SHARED_AFTER=0 SKEIN_PRETEND_NODES=2 SKEIN_COLL_FAN_IN=2
+// run: 5 SKEIN_PRETEND_NODES=2 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_COLL_FORCE=alltoallv=checked,gatherv=two_level,scatterv=two_level,allgatherv=two_level,bcast=striped,reduce=tree
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -135,6 +136,8 @@ int main(int argc, char **argv)
     check_truncation();
     check_zero_at_one_end(0, LONGEST);
     check_zero_at_one_end(LONGEST, 0);
+    check_zero_at_one_end(0, 1);
+    check_zero_at_one_end(1, 0);
     check_still_works();
     return MPI_Finalize();
 }

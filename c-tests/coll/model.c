@@ -14,6 +14,9 @@
 // run: 13 SKEIN_COLL_SHARED_AFTER=0 SKEIN_COLL_FLAT_RANKS=1 SKEIN_COLL_FAN_IN=3 SKEIN_COLL_FORCE=bcast=shared,gather=shared,scatter=shared,scatterv=shared,allgather=shared,allgatherv=shared,reduce=shared,allreduce=shared,reduce_scatter=shared,scan=shared,exscan=shared
 // run: 11 SKEIN_COLL_SHARED_AFTER=0 SKEIN_PRETEND_NODES=3 SKEIN_COLL_FAN_IN=2 SKEIN_COLL_FORCE=gather=two_level,scatter=two_level 2
 // run: 9 SKEIN_COLL_SHARED_AFTER=0 SKEIN_PRETEND_NODES=2 SKEIN_PRETEND_LAYOUT=cyclic SKEIN_COLL_FAN_IN=2 SKEIN_COLL_FORCE=gather=two_level,scatter=two_level 2
+// run: 7 SKEIN_PRETEND_NODES=3 SKEIN_COLL_FORCE=gatherv=two_level,scatterv=two_level,allgatherv=two_level,reduce_scatter=two_level,scan=two_level,exscan=two_level,alltoallv=checked 2
+// run: 7 SKEIN_PRETEND_NODES=3 SKEIN_COLL_FORCE=bcast=striped,reduce=striped,allreduce=striped,reduce_scatter=striped 2
+// slow: 16 SKEIN_PRETEND_NODES=2
 // slow: 17 SKEIN_COLL_SHARED_AFTER=1 20
 // slow: 14 SKEIN_PRETEND_NODES=5
 #include <stdint.h>

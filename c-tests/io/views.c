@@ -3,6 +3,7 @@
 // run: 1
 // run: 3
 // run: 4 SKEIN_IO_AGGREGATION=on
+// run: 5 SKEIN_IO_AGGREGATION=on SKEIN_COLL_FORCE=alltoallv=checked
 // run: 2 SKEIN_IO_AGGREGATION=off SKEIN_IO_SYNC_ON_CLOSE=off
 // run: 3 SKEIN_PRETEND_NODES=2 SKEIN_IO_AGGREGATION=on SKEIN_IO_LOCKS=on
 #include "check.h"

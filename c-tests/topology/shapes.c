@@ -1,5 +1,6 @@
 /* Grids and graphs answer with what they were made from, also after duplication. */
 // run: 7
+// run: 7 SKEIN_COLL_FORCE=alltoallv=checked
 #include "check.h"
 
 #define CHECK_INTS(actual, ...) CHECK(!memcmp(actual, (int[]){__VA_ARGS__}, sizeof((int[]){__VA_ARGS__})))

@@ -82,6 +82,8 @@ enum Detail {
     /// Each rank's bytes of a reduce-scatter.
     Shares(Sizes),
     Neighbors(Neighbors),
+    /// Each block of an Alltoallv is known to be empty at both ends or at neither.
+    AgreedCounts,
 }
 
 impl<'a> Call<'a> {
@@ -138,6 +140,16 @@ impl<'a> Call<'a> {
         Self { detail: Detail::Neighbors(neighbors), ..self }
     }
 
+    /// For an Alltoallv on an intracommunicator whose receivers have their counts from the senders. Empty blocks then
+    /// need no message.
+    pub fn with_agreed_counts(self) -> Self {
+        Self { detail: Detail::AgreedCounts, ..self }
+    }
+
+    pub(super) fn has_agreed_counts(&self) -> bool {
+        matches!(self.detail, Detail::AgreedCounts)
+    }
+
     /// The buffer that holds this rank's operand of a reduction, or else the one for the result.
     #[inline]
     pub(super) fn vector(&self) -> Option<Buffer<'a>> {
@@ -169,7 +181,7 @@ impl<'a> Call<'a> {
             (shape.send, shape.element_size) = (Sizes::Even(vector.bytes()), vector.datatype().size());
         }
         match std::mem::replace(&mut self.detail, Detail::None) {
-            Detail::None => {}
+            Detail::None | Detail::AgreedCounts => {}
             Detail::Shares(shares) => shape.receive = shares,
             Detail::Neighbors(neighbors) => shape.neighbors = neighbors,
         }

@@ -25,6 +25,7 @@ mod messages;
 mod nodes;
 mod outline;
 pub mod plain;
+mod post;
 mod purpose;
 mod request;
 mod schedule;
@@ -43,6 +44,7 @@ pub use call::{Blocks, Call};
 pub use messages::execution::Form;
 pub use messages::operation::Operation;
 pub use outline::Outline;
+pub use post::Post;
 pub use purpose::Purpose;
 pub use request::{init, start};
 pub use select::Collective;
@@ -62,6 +64,12 @@ pub fn prepare(team: &Arc<Team>) {
     if let Some(across) = &State::of(team).across {
         across.prepare(team);
     }
+}
+
+/// Whether an exchange on an intracommunicator's team should cost by its real partners, and so find them by [`Post`].
+pub fn prefers_sparse(team: &Team) -> bool {
+    use select::Algorithm::{Checked, Sparse};
+    matches!(messages::execution::preferred(team, Collective::Alltoallv, 0), Checked | Sparse)
 }
 
 /// Runs a blocking collective.

@@ -11,6 +11,7 @@ use super::algorithm::Root;
 use super::call::{Blocks, Call};
 use super::messages::execution::Form;
 use super::messages::operation::Operation;
+use super::post::Post;
 use super::purpose::Purpose;
 use super::select::Collective;
 use crate::base::error::Result;
@@ -149,7 +150,7 @@ pub fn allreduce<T: Number>(team: &Arc<Team>, values: &mut [T], op: Builtin) -> 
 }
 
 /// Sends `outgoing[rank]` to each rank, and gives what each sent.
-pub fn alltoall<T: Plain>(team: &Arc<Team>, outgoing: &[T]) -> Result<Vec<T>> {
+fn alltoall<T: Plain>(team: &Arc<Team>, outgoing: &[T]) -> Result<Vec<T>> {
     assert_eq!(outgoing.len(), team.remote_size());
     received(outgoing.len(), |incoming: *mut T| {
         // SAFETY: the call blocks.
@@ -158,17 +159,27 @@ pub fn alltoall<T: Plain>(team: &Arc<Team>, outgoing: &[T]) -> Result<Vec<T>> {
     })
 }
 
-/// Like [`alltoall`], with a list of any length for each rank.
-pub fn alltoallv<T: Plain>(team: &Arc<Team>, outgoing: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
+/// Sends each value to the rank before it, and gives those for the caller: by sender, and then in that one's order. The
+/// team is not an intercommunicator's.
+pub fn deliver<T: Plain>(team: &Arc<Team>, letters: impl IntoIterator<Item = (usize, T)>) -> Result<Vec<T>> {
+    if super::prefers_sparse(team) {
+        let mut post = Post::new((team.rank(), team.size()), letters);
+        // SAFETY: each call blocks.
+        while let Some(call) = unsafe { post.next_call() } {
+            run(team, call)?;
+        }
+        return Ok(post.delivered().map(|(_, value)| value).collect());
+    }
+    let mut outgoing = vec![Vec::new(); team.size()];
+    letters.into_iter().for_each(|(to, value)| outgoing[to].push(value));
     let counts = alltoall(team, &outgoing.iter().map(Vec::len).collect::<Vec<_>>())?;
-    let values = received(counts.iter().sum(), |incoming| {
+    received(counts.iter().sum(), |incoming| {
         // SAFETY: the call blocks.
         let (send, receive) = unsafe {
             (outgoing.iter().map(|list| bytes_of(list.as_ptr(), list.len())).collect(), blocks_of(incoming, &counts))
         };
-        run(team, Call::new(Collective::Alltoallv, Blocks::Uneven(send), receive))
-    })?;
-    Ok(split(values, &counts))
+        run(team, Call::new(Collective::Alltoallv, Blocks::Uneven(send), receive).with_agreed_counts())
+    })
 }
 
 /// A nonblocking [`allgather`], for a task to poll. It must be polled until it has finished.

@@ -192,14 +192,15 @@ pub fn dist_graph_create<'a>(
     let destinations = ranks("destinations", destinations, comm, team.size())?;
     naturals("weights", weights.unwrap_or_default())?;
 
-    let mut news = vec![Vec::new(); team.size()];
     let sources = sources.into_iter().zip(degrees).flat_map(|(source, degree)| std::iter::repeat_n(source, degree));
-    for (index, (source, destination)) in sources.zip(destinations).enumerate() {
+    let news = sources.zip(destinations).enumerate().flat_map(|(index, (source, destination))| {
         let weight = weights.map_or(1, |weights| weights[index]);
-        news[source].push(Edge { is_incoming: 0, other: destination, weight });
-        news[destination].push(Edge { is_incoming: 1, other: source, weight });
-    }
-    let mine = plain::alltoallv(team, &news)?.concat();
+        [
+            (source, Edge { is_incoming: 0, other: destination, weight }),
+            (destination, Edge { is_incoming: 1, other: source, weight }),
+        ]
+    });
+    let mine = plain::deliver(team, news)?;
     let side = |is_incoming| mine.iter().filter(move |edge| edge.is_incoming == is_incoming);
     let [(sources, incoming), (destinations, outgoing)] =
         [1, 0].map(|is_incoming| side(is_incoming).map(|edge| (edge.other, edge.weight)).unzip());

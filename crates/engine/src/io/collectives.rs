@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 
 use crate::base::error::{Class, Error, Result};
 use crate::coll::plain::Plain;
-use crate::coll::{self, Blocks, Call, Collective, Form, Operation, Root};
+use crate::coll::{self, Blocks, Call, Collective, Form, Operation, Post, Root};
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error;
 use crate::object::Team;
@@ -67,8 +67,28 @@ impl Collectives<'_> {
         self.collect(Collective::Alltoall, outgoing).await
     }
 
+    /// Sends each value to the rank before it, and gives those for the caller behind their senders.
+    pub async fn deliver<T: Plain>(self, letters: Vec<(usize, T)>) -> Result<impl Iterator<Item = (usize, T)>> {
+        let mut post = Post::new((self.team.rank(), self.team.size()), letters);
+        // SAFETY: the post is part of the future, which is pinned, and each call is over before the next.
+        while let Some(call) = unsafe { post.next_call() } {
+            self.run(call).await?;
+        }
+        Ok(post.delivered())
+    }
+
+    /// The receivers have their counts from the senders.
     pub async fn alltoallv(self, send: Vec<Buffer<'_>>, receive: Vec<Buffer<'_>>) -> Result {
-        self.run(Call::new(Collective::Alltoallv, Blocks::Uneven(send), Blocks::Uneven(receive))).await
+        let call = Call::new(Collective::Alltoallv, Blocks::Uneven(send), Blocks::Uneven(receive));
+        self.run(call.with_agreed_counts()).await
+    }
+
+    /// The least of all ranks' values, at each index.
+    pub async fn least<const N: usize>(self, mut values: [u64; N]) -> Result<[u64; N]> {
+        // SAFETY: the array outlives the call.
+        let buffer = unsafe { Buffer::new(values.as_mut_ptr().cast(), N, Datatype::predefined(Predefined::Uint64)) };
+        self.run(Call::reduction(Collective::Allreduce, None, Some(buffer), Op::predefined(Builtin::Min))).await?;
+        Ok(values)
     }
 
     pub async fn broadcast<T: Plain>(self, mut value: T, root: usize) -> Result<T> {
@@ -86,11 +106,7 @@ impl Collectives<'_> {
     /// The same, and it also fails if `key` differs between the ranks. `what` names the arguments that it stands for.
     pub async fn agree_on<T>(self, what: &str, outcome: Result<T>, key: impl FnOnce(&T) -> u64) -> Result<T> {
         let key = outcome.as_ref().map_or(0, key);
-        let mut least = [if outcome.is_err() { self.team.rank() as u64 } else { u64::MAX }, key, !key];
-        // SAFETY: the array outlives the call.
-        let buffer = unsafe { Buffer::new(least.as_mut_ptr().cast(), 3, Datatype::predefined(Predefined::Uint64)) };
-        self.run(Call::reduction(Collective::Allreduce, None, Some(buffer), Op::predefined(Builtin::Min))).await?;
-        match least {
+        match self.least([if outcome.is_err() { self.team.rank() as u64 } else { u64::MAX }, key, !key]).await? {
             [u64::MAX, lowest, highest] if lowest == !highest => outcome,
             [u64::MAX, ..] => Err(error!(NotSame, "{what} must be the same on all ranks, but is not")),
             [culprit, ..] => {

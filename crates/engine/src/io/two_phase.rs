@@ -16,7 +16,7 @@ use super::mode::Direction;
 use super::scratch::Scratch;
 use super::strips::{self, Strip};
 use crate::base::error::Result;
-use crate::coll::plain::Plain;
+use crate::coll::{self, plain::Plain};
 use crate::datatype::Buffer;
 
 /// Runs this long are written faster by their owners than they can be sent to another rank.
@@ -150,14 +150,28 @@ impl<'a> Aggregation<'a> {
         (shares, strips, own)
     }
 
+    /// Gives each rank's share for this one, and where the next round starts. In a large team, only the ranks that have
+    /// data for an aggregator tell it so.
+    async fn swap_shares(&self, outgoing: &[Share]) -> Result<(Vec<Share>, usize)> {
+        if !coll::prefers_sparse(self.collectives.team) {
+            let incoming = self.collectives.alltoall(outgoing).await?;
+            let next = incoming.iter().map(|share| share.next).fold(usize::MAX, usize::min);
+            return Ok((incoming, next));
+        }
+        let filled = outgoing.iter().copied().enumerate().filter(|(_, share)| share.bytes > 0).collect();
+        let mut incoming = vec![Share::default(); outgoing.len()];
+        self.collectives.deliver(filled).await?.for_each(|(rank, share)| incoming[rank] = share);
+        let [next] = self.collectives.least([outgoing[0].next as u64]).await?;
+        Ok((incoming, next as usize))
+    }
+
     /// Moves the data at the start of `rest`, unless `earlier` is a failure on any rank. Returns where the next round
     /// starts, and how this rank's access to the file went.
     async fn round(&mut self, rest: Range<usize>, earlier: Result) -> Result<(usize, Result)> {
         let (collectives, data, done) = (self.collectives, self.transfer.data, self.left.start - self.transfer.start);
         let (outgoing, own_strips, stretch) = self.divide(rest);
         let len = self.left.start - self.transfer.start - done;
-        let incoming = collectives.alltoall(&outgoing).await?;
-        let next = incoming.iter().map(|share| share.next).fold(usize::MAX, usize::min);
+        let (incoming, next) = self.swap_shares(&outgoing).await?;
         let mut strips = vec![Strip::default(); incoming.iter().map(|share| share.strips).sum()];
 
         let memory = earlier.and_then(|()| {

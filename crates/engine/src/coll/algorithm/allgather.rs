@@ -30,7 +30,7 @@ pub fn bruck(plan: &mut Builder, mine: Span, all: Side) {
     let packed = all.whole(size).unwrap_or_else(|| plan.scratch(offsets[size]));
     let blocks = |ranks: Range<usize>| packed.part(offsets[ranks.start]..offsets[ranks.end]);
     plan.copy(mine, blocks(rank..rank + 1));
-    disseminate(plan, blocks, None);
+    disseminate(plan, blocks, |_| 1);
     if all.whole(size).is_none() {
         plan.await_receives();
         for rank in 0..size {
@@ -39,23 +39,19 @@ pub fn bruck(plan: &mut Builder, mine: Span, all: Side) {
     }
 }
 
-/// Spreads the blocks, of which each rank holds its own. `complete` is a rank that holds them all and receives nothing.
-pub fn disseminate(plan: &mut Builder, blocks: impl Fn(Range<usize>) -> Span, complete: Option<usize>) {
+/// Spreads the blocks. Each rank starts with `held(rank)` of them, from its own upwards, and receives only the others.
+pub fn disseminate(plan: &mut Builder, blocks: impl Fn(Range<usize>) -> Span, held: impl Fn(usize) -> usize) {
     let (rank, size) = plan.rank_and_size();
     for distance in levels(size) {
-        let count = distance.min(size - distance);
         // Blocks stay in their final places, so a run that passes the last rank is two messages.
-        let run = |first: usize| {
-            let parts = [first..size.min(first + count), 0..(first + count).saturating_sub(size)];
+        let run_for = |receiver: usize| {
+            let (first, end) = (receiver + distance.max(held(receiver)), receiver + size.min(2 * distance));
+            let parts = [first..size.min(end), first.saturating_sub(size)..end.saturating_sub(size)];
             parts.into_iter().filter(|ranks| !ranks.is_empty()).map(&blocks)
         };
         let (to, from) = ((rank + size - distance) % size, (rank + distance) % size);
         plan.await_all();
-        if complete != Some(rank) {
-            run(from).for_each(|span| plan.receive(from, span));
-        }
-        if complete != Some(to) {
-            run(rank).for_each(|span| plan.send(to, span));
-        }
+        run_for(rank).for_each(|span| plan.receive(from, span));
+        run_for(to).for_each(|span| plan.send(to, span));
     }
 }

@@ -1,8 +1,8 @@
 //! All-to-all exchanges (MPI 4.1 §6.8) and those between neighbors (§8.6).
 
 use super::tree::levels;
-use super::{Neighbors, Side};
-use crate::coll::schedule::{Builder, Span};
+use super::{Neighbors, Shape, Side};
+use crate::coll::schedule::{Builder, Place, Span};
 
 /// Sends `outgoing(rank)` to each partner and receives `incoming(rank)` from it, where there is one, with at most
 /// `window` of each under way. Each rank starts with a different partner.
@@ -42,10 +42,28 @@ pub fn sparse(plan: &mut Builder, send: Side, receive: Side) {
     exchange(plan, super::WINDOW, |to| filled(send.block(to)), |from| filled(receive.block(from)));
 }
 
-/// In place: pairs of ranks swap their blocks, through scratch for one block.
-pub fn swap(plan: &mut Builder, blocks: Side) {
+/// A digest of the blocks that the caller sends or receives. Each is in that of both its ends, so the exclusive or of all
+/// ranks' is 0 if [`sparse`] is safe, and otherwise only by a chance of one in 2^64.
+pub fn digest(Place { rank, size, .. }: Place, shape: &Shape) -> usize {
+    // The last steps of SplitMix64, which give each pair a number of its own, and none 0.
+    let of_pair = |from: usize, to: usize| {
+        let pair = (from as u64) << 32 | to as u64;
+        let mixed = (pair ^ (pair >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ (mixed >> 31)) as usize
+    };
+    let (send, receive) = (if shape.in_place { &shape.receive } else { &shape.send }, &shape.receive);
+    let others = || (0..size).filter(|&other| other != rank);
+    let sent = others().filter(|&to| send.of(to) > 0).map(|to| of_pair(rank, to));
+    let received = others().filter(|&from| receive.of(from) > 0).map(|from| of_pair(from, rank));
+    sent.chain(received).fold(0, |digest, pair| digest ^ pair)
+}
+
+/// In place: pairs of ranks swap their blocks of at least `least` bytes, through scratch for one block.
+pub fn swap(plan: &mut Builder, blocks: Side, least: usize) {
     let (rank, size) = plan.rank_and_size();
-    for partner in (0..size).map(|turn| (turn + size - rank) % size).filter(|&partner| partner != rank) {
+    let partners = (0..size).map(|turn| (turn + size - rank) % size);
+    for partner in partners.filter(|&partner| partner != rank && blocks.sizes.of(partner) >= least) {
         let block = blocks.block(partner);
         let saved = plan.spare(block.len);
         plan.await_all();

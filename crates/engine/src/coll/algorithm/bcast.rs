@@ -28,8 +28,13 @@ pub fn direct(plan: &mut Builder, data: Span, root: usize) {
     }
 }
 
-/// Scatters equal pieces down the tree and gathers them everywhere, so that no rank sends more than twice the data.
-/// Pieces are cut at any byte, so the buffer must be contiguous.
+/// For long data. On fewer than four ranks, the tree's root sends no more than it would in pieces.
+pub fn long(plan: &mut Builder, data: Span, root: usize) {
+    if plan.place.size < 4 { tree(plan, data, root) } else { scatter_allgather(plan, data, root) }
+}
+
+/// Scatters equal pieces down the tree and gathers them everywhere, so that no rank sends more than twice the data, and
+/// each receives it once. Pieces are cut at any byte, so the buffer must be contiguous.
 pub fn scatter_allgather(plan: &mut Builder, data: Span, root: usize) {
     let node = Node::new(plan.rank_and_size(), root);
     let piece = data.len.div_ceil(plan.place.size);
@@ -42,5 +47,6 @@ pub fn scatter_allgather(plan: &mut Builder, data: Span, root: usize) {
     for child in node.children.into_iter().rev() {
         plan.send(child.rank, pieces(child.block));
     }
-    allgather::disseminate(plan, pieces, Some(root));
+    let size = plan.place.size;
+    allgather::disseminate(plan, pieces, |rank| Node::new((rank, size), root).block.len());
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::WINDOW;
+use super::partials::Partials;
 use super::reduce::join;
 use super::tree::levels;
 use crate::coll::schedule::{Builder, Span};
@@ -16,6 +17,16 @@ fn cube_of(rank: usize, size: usize) -> Range<usize> {
     let len = 1 << (rank ^ size).ilog2();
     let start = rank & !(len - 1);
     start..start + len
+}
+
+/// The bytes that are in both ranges, if any are.
+pub fn common(a: Range<usize>, b: Range<usize>) -> Option<Range<usize>> {
+    Some(a.start.max(b.start)..a.end.min(b.end)).filter(|both| !both.is_empty())
+}
+
+/// Some `bytes` of the vector, in a span that holds those of `held`.
+pub fn within(span: Span, held: &Range<usize>, bytes: Range<usize>) -> Span {
+    span.part(bytes.start - held.start..bytes.end - held.start)
 }
 
 /// One rank's view of a vector that is being halved.
@@ -42,7 +53,7 @@ impl Halving {
     }
 
     /// The bytes that fall to `index` in a cube of `len` ranks. Each bit of the index, lowest first, picks a half.
-    fn piece(&self, index: usize, len: usize) -> Range<usize> {
+    pub fn piece(&self, index: usize, len: usize) -> Range<usize> {
         let mut piece = 0..self.elements;
         for bit in levels(len) {
             let middle = piece.start + piece.len() / 2;
@@ -69,7 +80,7 @@ impl Halving {
     }
 
     /// Leaves each rank of the largest cube with its piece of the result, in its place in `work`, which may be `input`.
-    fn reduce_pieces(&self, plan: &mut Builder, input: Span, work: Span) {
+    pub fn reduce_pieces(&self, plan: &mut Builder, input: Span, work: Span) {
         let mut value = input;
         for width in levels(self.cube.len()) {
             let (keep, give) = (self.piece(self.index, 2 * width), self.piece(self.index ^ width, 2 * width));
@@ -90,9 +101,53 @@ impl Halving {
         plan.await_all();
     }
 
-    /// Retraces the halving, so that every rank gets every piece.
+    /// The same among leaders, who start with the partials of their nodes.
+    pub fn reduce_partials(&self, plan: &mut Builder, mut partials: Partials) {
+        let nodes = |index: usize, width: usize| {
+            let start = self.cube.start + (index & !(width - 1));
+            start..start + width
+        };
+        for width in levels(self.cube.len()) {
+            let (held, other) = (self.piece(self.index, width), self.index ^ width);
+            let given = partials.part(&held, self.piece(other, 2 * width));
+            partials = partials.part(&held, self.piece(self.index, 2 * width));
+            given.send(plan, self.cube.start + other);
+            partials.receive(plan, self.cube.start + other, nodes(other, width), false);
+            partials.combine(plan, nodes(self.index, 2 * width));
+        }
+        if let Some(partner) = self.smaller_partner() {
+            partials.receive(plan, partner, self.cube.end..self.size, false);
+            partials.combine(plan, self.cube.start..self.size);
+        }
+        for (partner, piece) in self.larger_partners() {
+            plan.await_all_but(WINDOW, 0);
+            partials.part(&self.own_piece(), piece).send(plan, partner);
+        }
+        if self.cube.start == 0 {
+            partials.finish(plan);
+        }
+        plan.await_all();
+    }
+
     pub fn allreduce(&self, plan: &mut Builder, input: Span, output: Span) {
         self.reduce_pieces(plan, input, output);
+        self.spread_pieces(plan, output);
+    }
+
+    /// Retraces the halving so far that `target`, a rank of the largest cube, gets every piece.
+    pub fn gather_pieces(&self, plan: &mut Builder, work: Span, target: usize) {
+        for width in levels(self.cube.len()).rev().filter(|_| self.cube.start == 0) {
+            let partner = self.index ^ width;
+            if (self.index ^ target) & width != 0 {
+                plan.await_receives();
+                return plan.send(partner, work.part(self.piece(self.index, 2 * width)));
+            }
+            plan.receive(partner, work.part(self.piece(partner, 2 * width)));
+        }
+    }
+
+    /// Retraces the halving, so that every rank gets every piece.
+    pub fn spread_pieces(&self, plan: &mut Builder, output: Span) {
         for (partner, piece) in self.larger_partners() {
             plan.await_all_but(0, WINDOW);
             plan.receive(partner, output.part(piece));
@@ -119,12 +174,10 @@ impl Halving {
     ) {
         self.reduce_pieces(plan, input, work);
         let rank = plan.place.rank;
-        let common =
-            |a: Range<usize>, b: Range<usize>| Some(a.start.max(b.start)..a.end.min(b.end)).filter(|c| !c.is_empty());
         let (holders, mine) = (cube_of(0, self.size), share(rank));
         for holder in holders.clone() {
             let Some(bytes) = common(self.piece(holder, holders.len()), mine.clone()) else { continue };
-            let place = output.part(bytes.start - mine.start..bytes.end - mine.start);
+            let place = within(output, &mine, bytes.clone());
             if holder == rank { plan.copy(work.part(bytes), place) } else { plan.receive(holder, place) }
         }
         if holders.contains(&rank) {

@@ -38,7 +38,7 @@ pub fn plan(plan: &mut Builder, shape: &Shape, root: usize) {
             Collective::Bcast => bcast::tree(plan, held, root),
             Collective::Gather => gather::gather_tree(plan, ours(), held, root, |node| offsets[node]),
             Collective::Scatter => gather::scatter_tree(plan, held, ours(), root, |node| offsets[node]),
-            Collective::Allgather => allgather::disseminate(plan, blocks, None),
+            Collective::Allgather => allgather::disseminate(plan, blocks, |_| 1),
             // These bundles are few and may be long, so they go straight, and not at all if they are empty.
             Collective::Gatherv | Collective::Scatterv => {
                 let is_root = levels.node == root;

@@ -13,12 +13,18 @@ pub mod layout;
 pub mod leaders;
 mod partials;
 mod reduce;
+mod scan;
+mod striped;
 pub mod tree;
 mod two_level;
+mod uneven;
 
 use std::sync::Arc;
 
+pub use alltoall::digest;
 pub use two_level::UNCUT_BYTES;
+#[cfg(test)]
+pub use uneven::BUNDLED_BYTES;
 
 use self::layout::Layout;
 use crate::coll::schedule::{Builder, Place, Region, Schedule, Span};
@@ -83,7 +89,7 @@ pub struct Shape {
     pub root: Root,
     /// Whether the buffer that `MPI_IN_PLACE` may replace is absent.
     pub in_place: bool,
-    /// The vector of a reduction is one block.
+    /// The vector of a reduction is one block. A Gatherv or Scatterv of two levels has the [lengths](uneven::Rooted) here.
     pub send: Sizes,
     /// A broadcast has only this. For a reduce-scatter these are the shares of all ranks.
     pub receive: Sizes,
@@ -193,7 +199,8 @@ pub fn plan(place: Place, shape: &Shape, algorithm: Algorithm) -> Schedule {
 
 /// Whether a broadcast of `len` bytes may be cut at any byte, so that its buffer must be contiguous.
 pub fn cuts_broadcast(algorithm: Algorithm, len: usize) -> bool {
-    algorithm == Algorithm::ScatterAllgather || (algorithm.has_levels() && len > UNCUT_BYTES)
+    matches!(algorithm, Algorithm::ScatterAllgather | Algorithm::Striped)
+        || (algorithm.has_levels() && len > UNCUT_BYTES)
 }
 
 fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algorithm) {
@@ -202,7 +209,10 @@ fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algori
     let levels = two_level::Levels::new(shape.layout.as_ref().expect("the team spans nodes"), rank, root);
     let (send, receive) = (shape.send_side(), shape.receive_side());
     let at_root = |side: Side| (rank == root).then(|| side.all(size));
+    let rooted = uneven::Rooted { levels: &levels, lengths: &shape.send, root };
     match shape.collective {
+        _ if algorithm == Algorithm::Striped => plan_stripes(plan, shape, &levels, root),
+        _ if algorithm == Algorithm::Lengths => uneven::lengths(&levels, plan, root, shape.collective == Gatherv),
         Barrier if algorithm == Algorithm::Triggered => levels.barrier(plan, Builder::meet),
         Barrier => levels.barrier(plan, barrier::twin_trees),
         Bcast => levels.bcast(plan, receive.block(0)),
@@ -215,7 +225,42 @@ fn plan_levels(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algori
             let partials = partials::Partials::of_node(plan, &levels, input, output);
             if shape.collective == Reduce { partials.reduce(plan) } else { partials.allreduce(plan) }
         }
+        Gatherv if rank == root => {
+            let own = receive.block(rank);
+            plan.copy(if shape.in_place { own } else { Span::new(Region::Send, shape.send.of(rank)) }, own);
+            rooted.collect(plan, receive);
+        }
+        Gatherv => rooted.contribute(plan),
+        Scatterv if rank == root => {
+            rooted.distribute(plan, send);
+            plan.copy(send.block(rank), shape.share(rank));
+        }
+        Scatterv => rooted.take(plan, receive.block(0)),
+        Allgatherv => uneven::allgather(&levels, plan, shape.contribution(rank), receive),
+        ReduceScatter => with_share(plan, shape, |plan, input, result, offsets| {
+            let whole = if levels.leads { plan.scratch(input.len) } else { Span::EMPTY };
+            partials::Partials::of_node(plan, &levels, input, whole).double(plan);
+            levels.share_out(plan, whole, result, offsets);
+        }),
+        Scan | Exscan => scan::Scan::new(shape.vectors(), shape.collective == Scan).two_level(plan, levels.layout),
         collective => unreachable!("{collective:?} has no schedule of two levels"),
+    }
+}
+
+fn plan_stripes(plan: &mut Builder, shape: &Shape, levels: &two_level::Levels, root: usize) {
+    if shape.collective == Collective::Bcast {
+        let data = shape.receive_side().block(0);
+        return striped::Stripes::new(plan, levels, data.len, 1).bcast(plan, data, root);
+    }
+    let (input, output) = shape.vectors();
+    let stripes = striped::Stripes::new(plan, levels, input.len, shape.element_size);
+    match shape.collective {
+        Collective::Reduce => stripes.reduce(plan, input, (plan.place.rank == root).then_some(output), root),
+        Collective::Allreduce => stripes.allreduce(plan, input, output),
+        Collective::ReduceScatter => {
+            with_share(plan, shape, |plan, input, result, offsets| stripes.reduce_scatter(plan, input, result, offsets))
+        }
+        collective => unreachable!("{collective:?} has no striped schedule"),
     }
 }
 
@@ -254,10 +299,11 @@ fn plan_movement(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Algo
         (Alltoall, Bruck) => {
             alltoall::bruck(plan, if shape.in_place { receive } else { send }.all(size), receive.all(size));
         }
-        (Alltoall | Alltoallv, Pairwise | Direct | Sparse) if shape.in_place => alltoall::swap(plan, receive),
+        (Alltoall | Alltoallv, Pairwise | Direct) if shape.in_place => alltoall::swap(plan, receive, 0),
         (Alltoall | Alltoallv, Pairwise) => alltoall::direct(plan, 1, send, receive),
         (Alltoall | Alltoallv, Direct) => alltoall::direct(plan, WINDOW, send, receive),
-        (Alltoallv, Sparse) => alltoall::sparse(plan, send, receive),
+        (Alltoallv, Sparse | Checked) if shape.in_place => alltoall::swap(plan, receive, 1),
+        (Alltoallv, Sparse | Checked) => alltoall::sparse(plan, send, receive),
 
         (NeighborAllgather, Direct) => alltoall::neighbors(plan, &shape.neighbors, |_| send.block(0), receive),
         (NeighborAlltoall, Direct) => alltoall::neighbors(plan, &shape.neighbors, |to| send.block(to), receive),
@@ -285,23 +331,35 @@ fn plan_reduction(plan: &mut Builder, shape: &Shape, root: usize, algorithm: Alg
         }
         (Allreduce, Doubling) => reduce::doubling(plan, input, output),
         (Allreduce, Halving) => halving.allreduce(plan, input, output),
-        (Scan | Exscan, Doubling) => reduce::scan(plan, input, output, shape.collective == Scan),
-        (ReduceScatter, _) => plan_reduce_scatter(plan, shape, input, algorithm),
+        (Scan | Exscan, Doubling) => scan::Scan::new((input, output), shape.collective == Scan).doubling(plan),
+        (ReduceScatter, _) => plan_reduce_scatter(plan, shape, algorithm),
         (collective, _) => unreachable!("{collective:?} has no schedule for {algorithm:?}"),
     }
 }
 
-fn plan_reduce_scatter(plan: &mut Builder, shape: &Shape, input: Span, algorithm: Algorithm) {
+/// Gives the phases of a reduce-scatter the input, a place for the caller's share, and the bytes before each share.
+fn with_share(plan: &mut Builder, shape: &Shape, phases: impl FnOnce(&mut Builder, Span, Span, &[usize])) {
     let (rank, size) = plan.rank_and_size();
-    let offsets = shape.receive.offsets(size);
     let output = Span::new(Region::Receive, shape.receive.of(rank));
     // In place, the result replaces input that may still be on its way out.
     let result = if shape.in_place { plan.scratch(output.len) } else { output };
-    match algorithm {
+    phases(plan, shape.vectors().0, result, &shape.receive.offsets(size));
+    plan.await_all();
+    plan.copy(result, output);
+}
+
+fn plan_reduce_scatter(plan: &mut Builder, shape: &Shape, algorithm: Algorithm) {
+    let rank = plan.place.rank;
+    with_share(plan, shape, |plan, input, result, offsets| match algorithm {
         Algorithm::Tree => {
             let whole = (rank == 0).then(|| plan.scratch(input.len));
             reduce::tree(plan, input, whole, 0);
             gather::scatter_tree(plan, whole.unwrap_or(Span::EMPTY), result, 0, |rank| offsets[rank]);
+        }
+        Algorithm::Doubling => {
+            let whole = plan.scratch(input.len);
+            reduce::doubling(plan, input, whole);
+            plan.copy(whole.part(offsets[rank]..offsets[rank + 1]), result);
         }
         Algorithm::Halving => {
             let work = plan.scratch(input.len);
@@ -312,9 +370,7 @@ fn plan_reduce_scatter(plan: &mut Builder, shape: &Shape, input: Span, algorithm
                 share,
             );
         }
-        Algorithm::Direct => reduce::scatter_direct(plan, input, result, &offsets),
+        Algorithm::Direct => reduce::scatter_direct(plan, input, result, offsets),
         _ => unreachable!("a reduce-scatter has no schedule for {algorithm:?}"),
-    }
-    plan.await_all();
-    plan.copy(result, output);
+    });
 }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::halving::within;
 use super::reduce::{self, Move};
 use super::tree::{Node, halves};
 use super::two_level::Levels;
@@ -17,12 +18,13 @@ type Partial = (Range<usize>, Span);
 /// One rank's part in one reduction.
 pub struct Partials<'a> {
     levels: &'a Levels<'a>,
-    input: Span,
     /// It may be the input. In a rooted reduction only the root has it.
     output: Span,
     size: usize,
     /// By rank.
     held: Vec<Partial>,
+    /// Whether several values are copied into one message.
+    packs: bool,
 }
 
 impl<'a> Partials<'a> {
@@ -45,7 +47,24 @@ impl<'a> Partials<'a> {
             held.push((block, value));
         }
         plan.await_receives();
-        Self { levels, input, output, size, held }
+        Self { levels, output, size, held, packs: true }
+    }
+
+    /// The values that a leader holds for its node in a team of `size`, which are too long to be worth copying.
+    pub fn of_long(levels: &'a Levels, held: Vec<Partial>, output: Span, size: usize) -> Self {
+        Self { levels, output, size, held, packs: false }
+    }
+
+    /// The same for some `bytes` of the vector, where these are for those of `whole`.
+    pub fn part(&self, whole: &Range<usize>, bytes: Range<usize>) -> Self {
+        let part = |span| within(span, whole, bytes.clone());
+        let held = self.held.iter().map(|(block, value)| (block.clone(), part(*value))).collect();
+        Self { output: part(self.output), held, ..*self }
+    }
+
+    /// Puts the value of all ranks in its place.
+    pub fn finish(&self, plan: &mut Builder) {
+        plan.copy(self.held[0].1, self.output);
     }
 
     /// A leader's values, which lie one after another in `values`. The result takes the place of the first.
@@ -54,7 +73,7 @@ impl<'a> Partials<'a> {
         let value =
             |index: usize| values.part(index * values.len / blocks.len()..(index + 1) * values.len / blocks.len());
         let (output, held) = (value(0), blocks.iter().cloned().zip((0..blocks.len()).map(value)).collect());
-        Self { levels, input: output, output, size, held }
+        Self { levels, output, size, held, packs: true }
     }
 
     /// What is held, by rank.
@@ -75,7 +94,7 @@ impl<'a> Partials<'a> {
             }
             match node.parent {
                 Some(parent) => self.send(plan, parent),
-                None => plan.copy(self.held[0].1, self.output),
+                None => self.finish(plan),
             }
         });
     }
@@ -105,7 +124,7 @@ impl<'a> Partials<'a> {
                     }
                 }
             }
-            plan.copy(self.held[0].1, self.output);
+            self.finish(plan);
         });
         if !levels.leads {
             plan.await_all();
@@ -113,10 +132,10 @@ impl<'a> Partials<'a> {
     }
 
     pub fn send(&self, plan: &mut Builder, to: usize) {
-        if let [(_, value)] = self.held[..] {
-            return plan.send(to, value);
+        if !self.packs || self.held.len() == 1 {
+            return self.held.iter().for_each(|&(_, value)| plan.send(to, value));
         }
-        let message = plan.packed(self.held.len() * self.input.len);
+        let message = plan.packed(self.held.len() * self.output.len);
         for (index, &(_, value)) in self.held.iter().enumerate() {
             plan.copy(value, self.nth(message, index));
         }
@@ -126,22 +145,25 @@ impl<'a> Partials<'a> {
     /// Adds the partials of `nodes`, which their leader `from` sends. With `reply`, that gets those held so far.
     pub fn receive(&mut self, plan: &mut Builder, from: usize, nodes: Range<usize>, reply: bool) {
         let blocks = self.levels.layout.blocks(nodes);
-        let theirs: Vec<_> = blocks.into_iter().map(|block| (block, plan.scratch(self.input.len))).collect();
-        let message = if let [(_, value)] = theirs[..] { value } else { plan.packed(theirs.len() * self.input.len) };
-        plan.receive(from, message);
+        let theirs: Vec<_> = blocks.into_iter().map(|block| (block, plan.scratch(self.output.len))).collect();
+        let message = (self.packs && theirs.len() > 1).then(|| plan.packed(theirs.len() * self.output.len));
+        match message {
+            Some(message) => plan.receive(from, message),
+            None => theirs.iter().for_each(|&(_, value)| plan.receive(from, value)),
+        }
         if reply {
             self.send(plan, from);
         }
         plan.await_all();
-        for (index, &(_, value)) in theirs.iter().enumerate() {
-            plan.copy(self.nth(message, index), value);
+        if let Some(message) = message {
+            theirs.iter().enumerate().for_each(|(index, &(_, value))| plan.copy(self.nth(message, index), value));
         }
         self.held.extend(theirs);
         self.held.sort_by_key(|(block, _)| block.start);
     }
 
     fn nth(&self, message: Span, index: usize) -> Span {
-        message.part(index * self.input.len..(index + 1) * self.input.len)
+        message.part(index * self.output.len..(index + 1) * self.output.len)
     }
 
     /// Combines what is held, which covers `nodes`, as far as the tree allows.

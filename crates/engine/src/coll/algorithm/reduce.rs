@@ -1,4 +1,4 @@
-//! Reductions of whole vectors, and scans (MPI 4.1 §6.9 to §6.11). In each, `input` may be `output`.
+//! Reductions of whole vectors (MPI 4.1 §6.9, §6.10). In each, `input` may be `output`.
 //!
 //! All combine by the tree of [`super::tree`], lower ranks on the left. They differ in who computes what, never in
 //! the order, so they serve non-commutative operations and give the same bits.
@@ -21,7 +21,8 @@ pub fn join(plan: &mut Builder, partner: usize, reply: Option<Span>, mine: Span,
     combine_with(plan, partner, theirs, mine, out);
 }
 
-fn combine_with(plan: &mut Builder, partner: usize, theirs: Span, mine: Span, out: Span) {
+/// Sets `out` to the values of two blocks, with the lower ranks on the left.
+pub fn combine_with(plan: &mut Builder, partner: usize, theirs: Span, mine: Span, out: Span) {
     if partner < plan.place.rank { plan.combine(theirs, mine, out) } else { plan.combine(mine, theirs, out) }
 }
 
@@ -123,40 +124,4 @@ fn fold(plan: &mut Builder, copies: &[Span], ranks: Range<usize>, (own, output):
     let out = if right == own || left == output { left } else { right };
     plan.combine(left, right, out);
     out
-}
-
-/// A scan by recursive doubling. The prefix over k ranks has the bits of a reduction over k ranks.
-pub fn scan(plan: &mut Builder, input: Span, output: Span, inclusive: bool) {
-    let (rank, size) = plan.rank_and_size();
-    let (mut block_value, mut prefix) = (input, inclusive.then_some(input));
-    for width in levels(size).filter(|width| rank ^ width < size) {
-        let partner = rank ^ width;
-        // Only the ranks above a block need its value.
-        let needed = (rank | (2 * width - 1)) + 1 < size;
-        if partner > rank && !needed {
-            plan.send(partner, block_value);
-            continue;
-        }
-        let theirs = plan.spare(input.len);
-        plan.receive(partner, theirs);
-        if needed {
-            plan.send(partner, block_value);
-        }
-        plan.await_all();
-        if needed {
-            let out = if block_value == input { plan.scratch(input.len) } else { block_value };
-            combine_with(plan, partner, theirs, block_value, out);
-            block_value = out;
-        }
-        if partner < rank {
-            match prefix {
-                Some(prefix) => plan.combine(theirs, prefix, output),
-                None => plan.copy(theirs, output),
-            }
-            prefix = Some(output);
-        }
-    }
-    if let Some(prefix) = prefix {
-        plan.copy(prefix, output);
-    }
 }

@@ -3,7 +3,7 @@
 //! Each has phases within the nodes and one among the leaders, which are the flat algorithms on those ranks.
 
 use super::layout::Layout;
-use super::{WINDOW, allgather, alltoall, bcast, gather};
+use super::{Sizes, WINDOW, allgather, alltoall, bcast, gather};
 use crate::coll::schedule::{Builder, Span};
 
 /// A broadcast that is longer than this is cut into pieces among more than three leaders.
@@ -18,8 +18,8 @@ pub struct Levels<'a> {
     pub node: usize,
     pub root_node: usize,
     /// The ranks of the caller's node, and the index of its leader among them.
-    members: Vec<usize>,
-    head: usize,
+    pub members: Vec<usize>,
+    pub head: usize,
     pub leads: bool,
 }
 
@@ -44,10 +44,8 @@ impl<'a> Levels<'a> {
     }
 
     pub fn bcast(&self, plan: &mut Builder, data: Span) {
-        plan.among(&self.leaders, |plan| match plan.place.size {
-            4.. if data.len > UNCUT_BYTES => bcast::scatter_allgather(plan, data, self.root_node),
-            _ => bcast::tree(plan, data, self.root_node),
-        });
+        let between = if data.len > UNCUT_BYTES { bcast::long } else { bcast::tree };
+        plan.among(&self.leaders, |plan| between(plan, data, self.root_node));
         plan.await_receives();
         self.spread(plan, data);
     }
@@ -66,7 +64,7 @@ impl<'a> Levels<'a> {
     }
 
     /// Room on the leader for `bytes` of each rank of its node.
-    fn room(&self, plan: &mut Builder, bytes: usize) -> Span {
+    pub fn room(&self, plan: &mut Builder, bytes: usize) -> Span {
         if self.leads { plan.scratch(self.members.len() * bytes) } else { Span::EMPTY }
     }
 
@@ -86,8 +84,13 @@ impl<'a> Levels<'a> {
 
     /// Only the root has `all`.
     pub fn gather(&self, plan: &mut Builder, mine: Span, all: Option<Span>) {
-        let block = all.map_or(mine.len, |all| all.len / plan.place.size);
-        let ours = self.room(plan, block);
+        let ours = self.room(plan, all.map_or(mine.len, |all| all.len / plan.place.size));
+        self.gather_through(plan, mine, ours, all);
+    }
+
+    /// The same, with the leader's room for the blocks of its node.
+    pub fn gather_through(&self, plan: &mut Builder, mine: Span, ours: Span, all: Option<Span>) {
+        let block = ours.len / self.members.len();
         self.collect(plan, mine, ours);
         let by_node = all.map_or(Span::EMPTY, |all| self.in_node_order(plan, all));
         let offset = |node| self.layout.ranks_before(node) * block;
@@ -100,17 +103,42 @@ impl<'a> Levels<'a> {
 
     /// Only the root has `all`. `mine` may be its own block of that.
     pub fn scatter(&self, plan: &mut Builder, all: Option<Span>, mine: Span) {
-        let block = all.map_or(mine.len, |all| all.len / plan.place.size);
+        let ours = self.room(plan, all.map_or(mine.len, |all| all.len / plan.place.size));
+        self.scatter_through(plan, all, ours, mine);
+    }
+
+    /// The same, with the leader's room for the blocks of its node.
+    pub fn scatter_through(&self, plan: &mut Builder, all: Option<Span>, ours: Span, mine: Span) {
+        let block = ours.len / self.members.len();
         let by_node = all.map_or(Span::EMPTY, |all| self.in_node_order(plan, all));
         if let Some(all) = all {
             self.stretches(by_node, all, block).for_each(|(to, from)| plan.copy(from, to));
         }
-        let ours = self.room(plan, block);
         let offset = |node| self.layout.ranks_before(node) * block;
         plan.among(&self.leaders, |plan| gather::scatter_tree(plan, by_node, ours, self.root_node, offset));
         let is_in_place = all.is_some_and(|all| all.region == mine.region);
         let mine = if is_in_place { ours.part(self.head * block..(self.head + 1) * block) } else { mine };
         self.hand_out(plan, ours, mine);
+    }
+
+    /// Hands each rank of the node its share of `whole`, which the leader has. `offsets` has the bytes before each share.
+    pub fn share_out(&self, plan: &mut Builder, whole: Span, mine: Span, offsets: &[usize]) {
+        let shares = Sizes::Uneven(self.members.iter().map(|&rank| offsets[rank + 1] - offsets[rank]).collect());
+        let starts = shares.offsets(self.members.len());
+        let of_run = |ranks: &std::ops::Range<usize>| whole.part(offsets[ranks.start]..offsets[ranks.end]);
+        let ours = match self.layout.runs(self.node..self.node + 1) {
+            _ if !self.leads => Span::EMPTY,
+            [only] => of_run(only),
+            runs => {
+                let (ours, mut end) = (plan.scratch(starts[self.members.len()]), 0);
+                for run in runs.iter().map(of_run) {
+                    end += run.len;
+                    plan.copy(run, ours.part(end - run.len..end));
+                }
+                ours
+            }
+        };
+        plan.among(&self.members, |plan| gather::scatter_tree(plan, ours, mine, self.head, |index| starts[index]));
     }
 
     pub fn allgather(&self, plan: &mut Builder, mine: Span, all: Span) {
@@ -120,7 +148,7 @@ impl<'a> Levels<'a> {
             let offset = |node| self.layout.ranks_before(node) * block;
             let blocks = |nodes: std::ops::Range<usize>| by_node.part(offset(nodes.start)..offset(nodes.end));
             self.collect(plan, mine, blocks(self.node..self.node + 1));
-            plan.among(&self.leaders, |plan| allgather::disseminate(plan, blocks, None));
+            plan.among(&self.leaders, |plan| allgather::disseminate(plan, blocks, |_| 1));
             plan.await_receives();
             self.stretches(by_node, all, block).for_each(|(from, to)| plan.copy(from, to));
         } else {

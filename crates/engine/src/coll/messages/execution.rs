@@ -10,6 +10,7 @@ use crate::base::error::{Class, Error, Result};
 use crate::base::handle::Ref;
 use crate::coll::State;
 use crate::coll::algorithm::Shape;
+use crate::coll::algorithm::layout::Layout;
 use crate::coll::call::{Blocks, check_size};
 use crate::coll::nodes::across::Across;
 use crate::coll::nodes::triggered::Triggered;
@@ -34,12 +35,23 @@ pub enum Form {
 /// The length of that range.
 const TAGS_PER_FORM: i32 = 1 << 29;
 
-/// No collective has more than eight algorithms, and far fewer calls than this can be pending.
+/// No collective has more than six algorithms of one level, and far fewer calls than this can be pending.
 const TAGS_PER_ALGORITHM: i32 = TAGS_PER_FORM / 8;
 
 /// A fourth such range is divided among the purposes.
 const FIRST_OWN_TAG: i32 = 3 * TAGS_PER_FORM;
 const TAGS_PER_PURPOSE: i32 = TAGS_PER_FORM / Purpose::ALL.len() as i32;
+
+/// The algorithm that selection gives for a call by messages on an intracommunicator's team.
+#[inline]
+pub fn preferred(team: &Team, collective: Collective, bytes: usize) -> Algorithm {
+    let (state, selection) = (State::of(team), select::current());
+    match &state.across {
+        Some(across) => across.layout.choose(selection, collective, bytes),
+        None if state.is_crowd => selection.when_crowded(collective, team.size(), bytes),
+        None => selection.by_messages(collective, team.size(), bytes),
+    }
+}
 
 /// The messages of one collective: their team and their tags.
 #[derive(Clone)]
@@ -95,17 +107,15 @@ impl Channel {
 
     /// Like [`Channel::choose`], but it counts no call.
     pub fn prefer(&self, collective: Collective, bytes: usize) -> Algorithm {
-        let ranks = self.team.size();
-        let Some(Across { layout, .. }) = self.across() else {
-            return match State::of(&self.team).is_crowd {
-                true => select::current().when_crowded(collective, ranks, bytes),
-                false => select::current().by_messages(collective, ranks, bytes),
-            };
-        };
-        match select::current().across_nodes(collective, ranks, (bytes, layout.leader_bytes(collective, bytes))) {
+        match preferred(&self.team, collective, bytes) {
             Algorithm::Triggered if self.triggered().is_none() => Algorithm::TwoLevel,
             algorithm => algorithm,
         }
+    }
+
+    /// Present if the team spans nodes.
+    pub fn layout(&self) -> Option<&Arc<Layout>> {
+        self.across().map(|across| &across.layout)
     }
 
     fn across(&self) -> Option<&Across> {
@@ -126,7 +136,8 @@ impl Channel {
     /// ones would otherwise take each other's messages, whose lengths may happen to fit.
     fn for_algorithm(mut self, collective: Collective, algorithm: Algorithm) -> Self {
         if self.form().is_some() {
-            let place = collective.algorithms().iter().position(|&known| known == algorithm).unwrap_or(0);
+            let place = collective.algorithms().iter().position(|&known| known == algorithm);
+            let place = place.unwrap_or(if algorithm == Algorithm::Striped { 7 } else { 6 });
             self.local_tag ^= place as i32 * TAGS_PER_ALGORITHM;
         }
         self
@@ -217,7 +228,7 @@ pub struct Execution {
 impl Execution {
     pub fn new(channel: Channel, mut shape: Shape, algorithm: Algorithm, operands: Operands) -> Result<Self> {
         if algorithm.has_levels() && shape.layout.is_none() {
-            shape.layout = channel.across().map(|across| across.layout.clone());
+            shape.layout = channel.layout().cloned();
         }
         let channel = channel.for_algorithm(shape.collective, algorithm);
         let workspace = Workspace::obtain(channel.place(), shape, algorithm, operands.scratch_element())?;
@@ -330,10 +341,11 @@ impl Execution {
             && !self.channel.team.is_inter()
     }
 
-    /// Whether the receive that fires now is for such blocks, which are passed on whole. The first is never.
+    /// Whether the receive that fires now is for such blocks, which are passed on whole. On one level the first is never.
     fn is_relayed(&self, workspace: &Workspace) -> bool {
-        self.relays_blocks(workspace)
-            && workspace.schedule.steps[..self.next].iter().any(|step| matches!(step, Step::Receive { .. }))
+        let is_first =
+            || !workspace.schedule.steps[..self.next].iter().any(|step| matches!(step, Step::Receive { .. }));
+        self.relays_blocks(workspace) && (workspace.algorithm().has_levels() || !is_first())
     }
 
     fn count_completions(&mut self, workspace: &mut Workspace) {

@@ -6,10 +6,11 @@ use bytemuck::Pod;
 
 use super::broadcast::Broadcast;
 use super::execution::{Channel, Execution, Form, Operands};
+use super::survey::Surveyed;
 use crate::base::error::Result;
 use crate::coll::call::Call;
 use crate::coll::purpose::Purpose;
-use crate::coll::select::Collective;
+use crate::coll::select::{self, Algorithm, Collective};
 use crate::datatype::Buffer;
 use crate::object::Team;
 use crate::progress::{self, Awaited, Request};
@@ -17,6 +18,7 @@ use crate::progress::{self, Awaited, Request};
 pub enum Operation {
     Scheduled(Execution),
     Broadcast(Broadcast),
+    Surveyed(Box<Surveyed>),
 }
 
 impl Operation {
@@ -24,9 +26,13 @@ impl Operation {
     pub fn new(team: &Arc<Team>, mut call: Call, form: Form) -> Result<Self> {
         let reducer = call.op.zip(call.vector()).map(|(op, vector)| op.reducer(vector.datatype())).transpose()?;
         let channel = Channel::new(team, form, call.purpose);
-        if call.collective == Collective::Bcast {
-            let buffer = call.receive.first().unwrap_or(Buffer::empty());
-            return Ok(Self::Broadcast(Broadcast::new(channel, buffer, call.root)));
+        match call.collective {
+            Collective::Bcast => {
+                let buffer = call.receive.first().unwrap_or(Buffer::empty());
+                return Ok(Self::Broadcast(Broadcast::new(channel, buffer, call.root)));
+            }
+            Collective::Gatherv | Collective::Scatterv | Collective::Alltoallv => return Self::uneven(channel, call),
+            _ => {}
         }
         let shape = call.take_shape();
         let algorithm = channel.choose(call.collective, shape.bytes_for_selection(channel.place()));
@@ -34,11 +40,28 @@ impl Operation {
             .map(Self::Scheduled)
     }
 
+    /// For the calls in which no rank knows all counts.
+    #[inline(never)]
+    fn uneven(channel: Channel, mut call: Call) -> Result<Self> {
+        let algorithm = if call.has_agreed_counts() {
+            select::count_use(call.collective, Algorithm::Sparse);
+            Algorithm::Sparse
+        } else {
+            channel.choose(call.collective, 0)
+        };
+        let (shape, operands) = (call.take_shape(), Operands::new(&call.send, &call.receive, None));
+        if Surveyed::is_needed(call.collective, algorithm) {
+            return Ok(Self::Surveyed(Box::new(Surveyed::new(channel, shape, operands)?)));
+        }
+        Execution::new(channel, shape, algorithm, operands).map(Self::Scheduled)
+    }
+
     /// Comes before each run of a user's call. See [`Channel::pace`].
     pub fn pace(&mut self) {
         match self {
             Self::Scheduled(execution) => execution.channel.pace(execution.collective()),
             Self::Broadcast(broadcast) => broadcast.channel.pace(Collective::Bcast),
+            Self::Surveyed(surveyed) => surveyed.execution.channel.pace(surveyed.execution.collective()),
         }
     }
 
@@ -47,6 +70,7 @@ impl Operation {
         match self {
             Self::Scheduled(execution) => execution.advance(),
             Self::Broadcast(broadcast) => broadcast.advance(),
+            Self::Surveyed(surveyed) => surveyed.advance(),
         }
     }
 
@@ -56,12 +80,13 @@ impl Operation {
         match self {
             Self::Scheduled(execution) => execution.blockers(),
             Self::Broadcast(broadcast) => broadcast.execution().expect("it has not finished").blockers(),
+            Self::Surveyed(surveyed) => surveyed.execution.blockers(),
         }
     }
 
     /// Whether one of the [`Operation::blockers`] is complete.
     ///
-    /// In a loop, the compiler would test the fields of both variants ahead of it, which valgrind reports.
+    /// In a loop, the compiler would test the fields of all variants ahead of it, which valgrind reports.
     #[inline(never)]
     pub fn can_advance(&self) -> bool {
         self.blockers().any(Request::is_complete)
@@ -71,6 +96,7 @@ impl Operation {
         match self {
             Self::Scheduled(execution) => &execution.channel.team,
             Self::Broadcast(broadcast) => &broadcast.channel.team,
+            Self::Surveyed(surveyed) => &surveyed.execution.channel.team,
         }
     }
 

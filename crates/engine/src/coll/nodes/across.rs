@@ -47,7 +47,7 @@ impl Across {
     pub fn prepare(&self, team: &Arc<Team>) {
         if self.triggered.get().is_none() {
             let is_wanted = skein_settings::get().coll.coll_triggers
-                && select::current().across_nodes(Collective::Barrier, team.size(), (0, 0)) == Algorithm::Triggered;
+                && self.layout.choose(select::current(), Collective::Barrier, 0) == Algorithm::Triggered;
             _ = self.triggered.set(is_wanted.then(|| Triggers::new(team, &self.layout)).flatten());
         }
     }
@@ -70,9 +70,9 @@ impl Across {
         self.leaders_alone.get_or_init(|| Arc::new(self.layout.of_leaders())).clone()
     }
 
-    /// Whether the rules leave a call of `bytes` on the team's `ranks` to one leader of each node. The forms with counts
+    /// Whether the rules leave a call of `bytes` to one leader of each node. The forms with counts
     /// go by the rules of those without, and all that combine by the allreduce's.
-    pub fn is_for_leaders(&self, collective: Collective, ranks: usize, bytes: usize) -> bool {
+    pub fn is_for_leaders(&self, collective: Collective, bytes: usize) -> bool {
         use Collective::*;
         let collective = match collective {
             Gatherv => Gather,
@@ -81,7 +81,6 @@ impl Across {
             ReduceScatter | Scan | Exscan => Allreduce,
             other => other,
         };
-        let bytes = (bytes, self.layout.leader_bytes(collective, bytes));
-        select::current().across_nodes(collective, ranks, bytes) == Algorithm::TwoLevel
+        self.layout.choose(select::current(), collective, bytes) == Algorithm::TwoLevel
     }
 }

@@ -40,8 +40,8 @@ impl Rule {
 pub struct Selection {
     /// Each collective's last rule takes every call and needs no shared memory.
     rules: Table,
-    /// The same for teams that span nodes.
-    across_nodes: Table,
+    /// The same for teams that span nodes, by whether their layout is compact.
+    across_nodes: [Table; 2],
     /// The same for many ranks on a crowded node.
     crowded: Table,
     /// The tuned table's file, if one is in use.
@@ -54,26 +54,36 @@ impl Selection {
         let file = settings.coll_table.clone().or_else(|| Table::default_path().filter(|path| path.exists()));
         let file = file.filter(|_| settings.coll_selection);
         let tuned = file.as_deref().map(Table::load).transpose()?.unwrap_or_default();
+        Self::with_table(settings, &tuned, file)
+    }
 
+    /// The selection of a user who has set and tuned nothing.
+    #[cfg(test)]
+    pub fn built_in() -> Self {
+        let settings = skein_settings::Reading::of(std::iter::empty::<(&str, &str)>()).settings.coll;
+        Self::with_table(&settings, &Table::default(), None).unwrap()
+    }
+
+    fn with_table(settings: &Coll, tuned: &Table, file: Option<PathBuf>) -> std::result::Result<Self, String> {
         let mut all_forced = Table::default();
         for item in settings.coll_force.rsplit(',').filter(|item| !item.trim().is_empty()) {
             let (collective, algorithm) = forced(item).map_err(|what| format!("SKEIN_COLL_FORCE: {what}"))?;
             all_forced.push(collective, Rule::always(algorithm));
         }
-        let (mut rules, mut across_nodes, mut crowded) = <(Table, Table, Table)>::default();
+        let (mut rules, mut across_nodes, mut crowded) = <(Table, [Table; 2], Table)>::default();
         for collective in Collective::ALL {
             let plain = || vec![Rule::always(collective.algorithms()[0])];
             let rest = if settings.coll_selection { builtin::rules(collective) } else { plain() };
             let (forced, tuned) = (all_forced.rules(collective), tuned.rules(collective));
             // Tuning measures one node. Only rules that name an algorithm of two levels were written for several.
             let is_settled = !settings.coll_selection || tuned.iter().any(|rule| rule.algorithm.has_levels());
-            let levels = if is_settled { Vec::new() } else { builtin::rules_across_nodes(collective) };
             for rule in [forced, tuned, &rest].concat().into_iter().filter(|rule| !rule.algorithm.has_levels()) {
                 rules.push(collective, rule);
             }
-            for rule in [forced, &levels, tuned, &rest].concat().into_iter().filter(|rule| !rule.algorithm.is_shared())
-            {
-                across_nodes.push(collective, rule);
+            for (table, is_compact) in across_nodes.iter_mut().zip([false, true]) {
+                let levels = if is_settled { Vec::new() } else { builtin::rules_across_nodes(collective, is_compact) };
+                let all = [forced, &levels, tuned, &rest].concat().into_iter();
+                all.filter(|rule| !rule.algorithm.is_shared()).for_each(|rule| table.push(collective, rule));
             }
             let frugal = if settings.coll_selection { builtin::rules_when_crowded(collective) } else { Vec::new() };
             for rule in [forced, tuned, &frugal, &rest].concat().into_iter().filter(|it| !it.algorithm.has_levels()) {
@@ -113,12 +123,19 @@ impl Selection {
         self.crowded.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
     }
 
-    /// The algorithm for a team that spans nodes. A rule for two levels goes by the bytes of a leader.
-    pub fn across_nodes(&self, collective: Collective, ranks: usize, (bytes, of_leader): (usize, usize)) -> Algorithm {
+    /// The algorithm for a team that spans nodes. A rule for `two_level` goes by the bytes of a leader.
+    pub fn across_nodes(
+        &self,
+        collective: Collective,
+        (ranks, is_compact): (usize, bool),
+        (bytes, of_leader): (usize, usize),
+    ) -> Algorithm {
         let fits = |rule: &&Rule| {
-            ranks <= rule.max_ranks && rule.max_bytes >= if rule.algorithm.has_levels() { of_leader } else { bytes }
+            ranks <= rule.max_ranks
+                && rule.max_bytes >= if rule.algorithm == Algorithm::TwoLevel { of_leader } else { bytes }
         };
-        self.across_nodes.rules(collective).iter().find(fits).expect("the last rule takes every call").algorithm
+        let rules = self.across_nodes[usize::from(is_compact)].rules(collective);
+        rules.iter().find(fits).expect("the last rule takes every call").algorithm
     }
 
     /// The rules that decide some call on `ranks` ranks.
@@ -161,7 +178,8 @@ static SELECTION: LazyLock<std::result::Result<Selection, String>> =
 /// if it fails or if two ranks' digests differ.
 pub fn fingerprint() -> Result<u64> {
     let selection = SELECTION.as_ref().map_err(|what| error!(Other, "{what}"))?;
-    let tables = [&selection.rules, &selection.across_nodes, &selection.crowded].map(Table::to_string);
+    let [scattered, compact] = &selection.across_nodes;
+    let tables = [&selection.rules, scattered, compact, &selection.crowded].map(Table::to_string);
     Ok(digest(&tables.each_ref().map(String::as_bytes)))
 }
 
@@ -245,13 +263,13 @@ mod tests {
         let forced = ("SKEIN_COLL_FORCE", "reduce=halving,alltoall=two_level,allgather=shared");
         let tuned = selection(&[("SKEIN_COLL_TABLE", path.to_str().unwrap()), forced]).unwrap();
         std::fs::remove_file(&path).unwrap();
-        let across = |collective, bytes| tuned.across_nodes(collective, 4, bytes);
+        let across = |collective, bytes| tuned.across_nodes(collective, (4, false), bytes);
         assert_eq!([across(Bcast, (8, 8)), tuned.best(Bcast, 4, 8)], [TwoLevel, Direct]);
         assert_eq!([across(Allreduce, (8, 8)), across(Allreduce, (8, 16))], [TwoLevel, Tree]);
         assert_eq!([across(Reduce, (8, 8)), across(Allgather, (8, 16))], [Halving, TwoLevel]);
         assert_eq!([across(Alltoall, (8, usize::MAX)), tuned.best(Alltoall, 4, 8)], [TwoLevel, Shared]);
         let off = selection(&[("SKEIN_COLL_SELECTION", "off")]).unwrap();
-        assert_eq!(off.across_nodes(Barrier, 4, (0, 0)), Dissemination);
+        assert_eq!(off.across_nodes(Barrier, (4, false), (0, 0)), Dissemination);
     }
 
     #[test]

@@ -39,6 +39,8 @@ algorithms! {
     Pairwise "pairwise",
     /// Direct, with no message for an empty block.
     Sparse "sparse",
+    /// Sparse if a digest shows that every block is empty at both ends or at neither, and otherwise direct.
+    Checked "checked",
     /// Round the ring of ranks.
     Ring "ring",
     /// Bruck's logarithmic exchange.
@@ -51,6 +53,10 @@ algorithms! {
     TwoLevel "two_level",
     /// In two levels, with the leaders' part handed to the provider where it has triggered operations.
     Triggered "triggered",
+    /// In two levels, with a leader on each node for each of a few parts of the vector.
+    Striped "striped",
+    /// The part of a two-level Gatherv or Scatterv that moves the lengths. Selection never gives it.
+    Lengths "lengths",
 }
 
 impl Algorithm {
@@ -61,7 +67,7 @@ impl Algorithm {
 
     /// Whether it is only for teams that span nodes.
     pub fn has_levels(self) -> bool {
-        matches!(self, Self::TwoLevel | Self::Triggered)
+        matches!(self, Self::TwoLevel | Self::Triggered | Self::Striped | Self::Lengths)
     }
 }
 
@@ -103,10 +109,10 @@ collectives! {
     Allgather "allgather" [Ring, Bruck, Direct, Shared],
     Allgatherv "allgatherv" [Ring, Bruck, Direct, Shared],
     Alltoall "alltoall" [Pairwise, Bruck, Direct, Shared],
-    Alltoallv "alltoallv" [Pairwise, Direct, Sparse, Shared],
+    Alltoallv "alltoallv" [Pairwise, Direct, Sparse, Checked, Shared],
     Reduce "reduce" [Tree, Halving, Shared],
     Allreduce "allreduce" [Tree, Doubling, Halving, Shared],
-    ReduceScatter "reduce_scatter" [Tree, Halving, Direct, Shared],
+    ReduceScatter "reduce_scatter" [Tree, Doubling, Halving, Direct, Shared],
     Scan "scan" [Doubling, Shared],
     Exscan "exscan" [Doubling, Shared],
     NeighborAllgather "neighbor_allgather" [Direct],
@@ -136,8 +142,9 @@ impl Collective {
         use Collective::*;
         let across_nodes: &[Algorithm] = match self {
             Barrier => &[Algorithm::TwoLevel, Algorithm::Triggered],
-            Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce => &[Algorithm::TwoLevel],
-            _ => &[],
+            Bcast | Reduce | Allreduce | ReduceScatter => &[Algorithm::TwoLevel, Algorithm::Striped],
+            Alltoallv | NeighborAllgather | NeighborAlltoall => &[],
+            _ => &[Algorithm::TwoLevel],
         };
         [self.algorithms(), across_nodes].concat()
     }

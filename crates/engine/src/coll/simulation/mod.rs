@@ -1,8 +1,16 @@
 //! Tests every schedule without a transport: against a naive model on few ranks, and for its cost on thousands.
+//!
+//! `machine` runs schedules on data, which `model` checks. `traffic` leaves the data out, so that `growth` can count
+//! large jobs and `loggp` can time them, for `rules`.
 
+mod growth;
+mod loggp;
 mod machine;
 mod model;
 mod nodes;
+mod rules;
+mod sparse;
+mod traffic;
 
 use machine::{ELEMENT, Random};
 use model::{Case, check_neighbors};

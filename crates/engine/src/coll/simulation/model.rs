@@ -154,7 +154,7 @@ impl Model {
             }
             false => (vec![bytes], Sizes::Even(sizes.first().copied().unwrap_or(0))),
         };
-        let (mut send, send_sizes) = split(input.clone(), outgoing, matches!(collective, Scatterv | Alltoallv));
+        let (mut send, mut send_sizes) = split(input.clone(), outgoing, matches!(collective, Scatterv | Alltoallv));
         let (mut receive, mut receive_sizes) =
             split(output, incoming, matches!(collective, Gatherv | Allgatherv | Alltoallv));
         match collective {
@@ -164,6 +164,15 @@ impl Model {
         }
         if collective == ReduceScatter {
             receive_sizes = Sizes::Uneven(self.shares(group.len()));
+        }
+
+        if let (Gatherv | Scatterv, Some(layout)) = (collective, &self.layout) {
+            let lengths = |ranks: Vec<usize>| Sizes::Uneven(ranks.iter().map(|&it| self.block(it, it)).collect());
+            send_sizes = match layout.table_len(rank, self.root) {
+                0 => Sizes::Even(self.block(rank, rank)),
+                _ if rank == self.root => lengths(group.clone().collect()),
+                _ => lengths(layout.members(layout.node_of(rank))),
+            };
         }
 
         let root = self.root_argument(index);

@@ -78,7 +78,7 @@ impl Caller<'_> {
     }
 
     fn is_for_leaders(&self, bytes: usize) -> bool {
-        self.across.is_none_or(|across| across.is_for_leaders(self.call.collective, self.team.size(), bytes))
+        self.across.is_none_or(|across| across.is_for_leaders(self.call.collective, bytes))
     }
 
     fn count(&self) {

@@ -85,7 +85,7 @@ impl Wide {
         let shares = Collective::ALL.map(|collective| match (collective, across) {
             (Barrier, Some(_)) => false,
             (Scan | Exscan, Some(across)) if across.layout.stretches().len() > 1 => false,
-            (_, Some(across)) if !across.is_for_leaders(collective, size, 0) => false,
+            (_, Some(across)) if !across.is_for_leaders(collective, 0) => false,
             _ => Self::takes(collective) && selection.ever_shares(collective, ranks),
         });
         Box::new(Self { shares, ranks, claim: Lazy::default() })
