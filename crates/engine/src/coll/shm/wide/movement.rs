@@ -96,8 +96,8 @@ impl<'a> Work<'a, '_> {
         // SAFETY: the top has room for its node's blocks there.
         let collected = unsafe { flow::collect(round, &mut scratch.bounds, mine, |_| length, start.add(before)) };
         match leading {
-            // SAFETY: the scratch is that long.
             Some(leaders) => {
+                // SAFETY: the scratch is that long.
                 between(collected, |spoilt| unsafe { leaders.gather(root, length, (start, held), spoilt) })
             }
             None => collected,
