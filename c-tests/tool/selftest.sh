@@ -9,7 +9,8 @@ trap '(($? == 0)) || cat page' EXIT
 passes() { (cd work && "$@") >page && grep -q '^PASSED' page && [[ -z $(ls -A work) ]]; }
 row() { grep -qE "^  $1 +$2" page; }
 
-passes "$skein" selftest
+passes env SKEIN_HWLOC=absent.so "$skein" selftest
+row Topology 'CPUs .*hwloc cannot be used'
 for path in self 'node: '{inline,eager,pipelined,scattered,'collectives by messages','RMA, direct','RMA by messages'} file; do
     row "$path" 'ok on'
 done
@@ -33,7 +34,11 @@ row 'one-way ping-pong of 1 MiB' '[0-9.]+ us, [0-9.]+ GB/s +[0-9.]+ us'
 # As the ranks of a launcher, in a folder that only some of them see.
 mkdir other
 passes env SKEIN_PRETEND_NODES=2 SKEIN_CMA=off SKEIN_NETWORK_RDMA=off SKEIN_COLL_SHARED_MEMORY=0 \
+    HWLOC_SYNTHETIC='pack:2 numa:2 l3:1 core:2 pu:2' \
     "$MPIEXEC" -n 2 "$skein" selftest : -n 2 -wdir "$PWD/other" "$skein" selftest
+row Topology '2 Package, 4 NUMANode, 4 L3Cache, 8 Core, 16 PU \(pretend\)'
+row 'CPUs of each rank' 'on .*/1: 8-11; 12-15'
+row 'Ranks by NUMA node' 'on .*/1: 1 in node 2, 1 in node 3'
 row 'node: CMA' 'unavailable; .*SKEIN_CMA is off'
 row 'node: RMA by CMA' 'unavailable; .*SKEIN_CMA is off'
 row 'node: shared collectives' 'unavailable; .*they used messages'

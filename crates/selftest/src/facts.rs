@@ -4,10 +4,11 @@ use std::ffi::CStr;
 use std::{env, fs};
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
-use skein_engine::runtime::{self, Job};
+use skein_engine::runtime::{self, Job, topology};
 use skein_engine::transport::fabric;
 use skein_settings::Reading;
 use skein_settings::kind::Shown;
+use skein_topology::{Cpus, Level, Topology, allowed_cpus, show_cpus};
 
 use crate::page::{Page, counted, some_of};
 use crate::site::{self, Site};
@@ -16,6 +17,8 @@ use crate::watch;
 /// How many different values of one fact are shown.
 const MOST_VALUES: usize = 3;
 
+const LEVELS: [Level; 5] = [Level::Package, Level::Numa, Level::L3, Level::Core, Level::Thread];
+
 /// The variables of other libraries that change what happens.
 const FOREIGN_PREFIXES: [&str; 2] = ["FI_", "HWLOC_"];
 
@@ -23,7 +26,8 @@ pub fn describe(page: &Page, site: &Site, given: &Reading) {
     watch::begin("describing the hosts");
     page.line(format_args!("Skein MPI {} self-test", env!("CARGO_PKG_VERSION")));
     let network = fabric::network().map(|network| network.describe());
-    let cpus = field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default();
+    let machine = topology::get();
+    let cpus = machine.map_or_else(allowed_cpus, topology::binding);
     let (cpus, cards): (Vec<_>, Vec<_>) = site.node.gather(&(cpus, network.clone().map(|it| it.0))).into_iter().unzip();
     if !site.is_leader() {
         return;
@@ -33,8 +37,9 @@ pub fn describe(page: &Page, site: &Site, given: &Reading) {
     let facts = [
         ("Ranks on a node", Some(format!("{}{crowding}", site.node.size))),
         ("Processor", field("/proc/cpuinfo", "model name")),
-        ("Topology", topology()),
-        ("CPUs of each rank", Some(runs(&cpus))),
+        ("Topology", Some(machine.map_or_else(outline_without_hwloc, outline))),
+        ("CPUs of each rank", Some(runs(&Vec::from_iter(cpus.iter().map(show_cpus))))),
+        ("Ranks by NUMA node", machine.and_then(|machine| spread(machine, &cpus))),
         ("Network cards", listed(network_cards())),
         (
             "Network in use",
@@ -108,13 +113,26 @@ fn launcher() -> &'static str {
     }
 }
 
-fn topology() -> Option<String> {
-    let online = |kind| read(&format!("/sys/devices/system/{kind}/online"));
-    listed(
-        [("CPUs", "cpu"), ("NUMA nodes", "node")]
-            .iter()
-            .filter_map(|(name, kind)| Some(format!("{name} {}", online(kind)?))),
-    )
+/// How many objects of each kind the host has.
+fn outline(machine: &Topology) -> String {
+    let all = Cpus::from_iter(machine.cpus());
+    let levels = LEVELS.into_iter().filter(|&level| machine.has(level));
+    let counts = levels.map(|level| format!("{} {}", machine.objects(level, &all).len(), level.name()));
+    format!("{}{}", listed(counts).unwrap_or_default(), if machine.is_pretend { " (pretend)" } else { "" })
+}
+
+fn outline_without_hwloc() -> String {
+    let online = |kind| read(&format!("/sys/devices/system/{kind}/online")).unwrap_or("unknown".into());
+    format!("CPUs {}, NUMA nodes {}; hwloc cannot be used", online("cpu"), online("node"))
+}
+
+/// How many ranks are bound within each NUMA node.
+fn spread(machine: &Topology, bindings: &[Cpus]) -> Option<String> {
+    let describe = |(id, ranks): (Option<u32>, Vec<()>)| match id {
+        Some(id) => format!("{} in node {id}", ranks.len()),
+        None => format!("{} in several", ranks.len()),
+    };
+    listed(grouped(bindings.iter().map(|cpus| (machine.id(Level::Numa, cpus), ()))).into_iter().map(describe))
 }
 
 /// RDMA devices, and the interfaces that have a device behind them.
