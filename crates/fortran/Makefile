@@ -27,7 +27,7 @@ openmpi: $(OUT)/openmpi/libmpi_mpifh.so.40
 # The generator leaves unchanged files as they are, so this is a step of its own, ahead of the others.
 sources-mpich:
 	@mkdir -p $(OUT)/mpich
-	@$(CC) -dM -E include/mpi.h -o $(OUT)/mpich/macros
+	@$(CC) -dM -E include/mpi-ext.h -o $(OUT)/mpich/macros
 	@"$$GENERATOR" src/table mpich $(OUT)/mpich $(OUT)/mpich/macros
 sources-openmpi:
 	@mkdir -p $(OUT)/openmpi

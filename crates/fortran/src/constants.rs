@@ -13,6 +13,8 @@ pub struct Constant {
 
 pub struct Constants {
     pub list: Vec<Constant>,
+    /// Those of `mpi-ext.h`, which say what extensions there are.
+    pub features: Vec<Constant>,
     /// The integers of a status. Those that programs may use have a name.
     pub status: Vec<Option<&'static str>>,
 }
@@ -35,14 +37,19 @@ impl Constants {
         }
 
         let starts_with_any = |name: &str, starts: [&str; 2]| starts.iter().any(|start| name.starts_with(start));
+        let mut features = Vec::new();
         for &name in macros.keys() {
+            if name.starts_with("OMPI_HAVE_MPI_EXT") || name.ends_with("_AWARE_SUPPORT") {
+                features.push(integer(name, number(name)?));
+                continue;
+            }
             let shared = starts_with_any(name, ["MPI_", "MPIX_"]) && !starts_with_any(name, ["MPI_T_", "MPI_F_"]);
             if let Some((of, value)) = evaluate(name, &macros).filter(|_| shared) {
                 // Fortran's strings have no terminator.
                 list.push(Constant { name: name.into(), of, value: value - i64::from(name.starts_with("MPI_MAX_")) });
             }
         }
-        Ok(Self { list, status })
+        Ok(Self { list, features, status })
     }
 }
 

@@ -1,7 +1,7 @@
 //! `skein-fortran TABLE FLAVOR FOLDER [MACROS]` writes the generated sources of the Fortran bindings into FOLDER.
 //!
 //! It always writes `shells.c`, the routines of `mpif.h` and `use mpi`. Given MACROS, what `cc -dM -E` prints for
-//! `mpi.h`, it also writes `mpif.h`, the modules and `shells_f08.c`. `docs/mpi/fortran.md` describes the whole.
+//! `mpi-ext.h`, it also writes `mpif.h`, the modules and `shells_f08.c`. `docs/mpi/fortran.md` describes the whole.
 
 #![forbid(unsafe_code)]
 
@@ -45,9 +45,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let constants = Constants::read(&fs::read_to_string(macros)?)?;
         write("shells_f08.c", shell::file(&routines, Binding::F08))?;
         write("mpif.h", modules::header(&constants, &routines))?;
+        write("mpif-ext.h", modules::extension_header(&constants))?;
         write("skein_mpi_types.f90", modules::types(&constants))?;
-        write("mpi.f90", modules::module(&constants, &routines, Binding::Classic))?;
-        write("mpi_f08.f90", modules::module(&constants, &routines, Binding::F08))?;
+        write("mpi.f90", modules::modules(&constants, &routines, Binding::Classic))?;
+        write("mpi_f08.f90", modules::modules(&constants, &routines, Binding::F08))?;
     }
     Ok(())
 }

@@ -86,13 +86,31 @@ pub fn types(all: &Constants) -> String {
     format!("{text}{}contains\n{procedures}end module\n", include_str!("../library/intrinsic.inc"))
 }
 
-/// The module `mpi` or `mpi_f08`.
-pub fn module(all: &Constants, routines: &[Routine], binding: Binding) -> String {
-    format!(
-        "{NOTICE}module {}\nuse, intrinsic :: iso_c_binding, only: c_ptr\nuse skein_mpi_types\nimplicit none\n\
-         private c_ptr\n{}{}end module\n",
-        if binding == Binding::F08 { "mpi_f08" } else { "mpi" },
-        values(all, binding),
-        interface::all(routines, binding)
-    )
+/// `mpif-ext.h`. The extensions themselves are in `mpif.h`.
+pub fn extension_header(all: &Constants) -> String {
+    let features = all.features.iter().map(|Constant { name, value, .. }| parameter("integer", name, value));
+    NOTICE.to_string() + &features.collect::<String>()
+}
+
+/// The module `mpi` or `mpi_f08`, and those with parts of it that programs written for other libraries name.
+pub fn modules(all: &Constants, routines: &[Routine], binding: Binding) -> String {
+    let whole = if binding == Binding::F08 { "mpi_f08" } else { "mpi" };
+    let module = |name: &str, used: &str, body: &str| {
+        format!(
+            "module {whole}{name}\nuse, intrinsic :: iso_c_binding, only: c_ptr\n{used}implicit none\n\
+             private c_ptr\n{body}end module\n"
+        )
+    };
+    let functions = routines.iter().filter(|routine| routine.is_in(binding)).map(Routine::stem);
+    let names = all.list.iter().map(|constant| &*constant.name).chain(functions);
+    let extensions: String =
+        names.filter(|name| name.starts_with("MPIX_")).map(|name| format!("use {whole}, only: {name}\n")).collect();
+    let (values, interfaces) = (values(all, binding), interface::all(routines, binding));
+    let main = match binding {
+        Binding::Classic => module("", "use skein_mpi_types\n", &(values + &interfaces)),
+        Binding::F08 => {
+            module("_types", "use skein_mpi_types\n", &values) + &module("", "use mpi_f08_types\n", &interfaces)
+        }
+    };
+    format!("{NOTICE}{main}{}", module("_ext", &extensions, &extension_header(all)))
 }
