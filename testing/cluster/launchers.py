@@ -138,6 +138,20 @@ def _connect(bed: Bed) -> None:
         server.result().succeeded()
 
 
+def _job_over_ipv6(bed: Bed) -> None:
+    """Hydra stays on the login host, which keeps its IPv4, and each rank moves to its own host."""
+    bed.run(TESTBED, "ipv6").succeeded()
+    hydra: Command = [TESTBED, "on", "head", "mpiexec.mpich", "-launcher", "fork", "-hosts", "node1,node2"]
+    move = 'SKEIN_NETWORK_REPORT=on exec "$0" on "node$((PMI_RANK + 1))" "$1"'
+    halo = bed.launch(hydra, 2, "sh", "-c", move, TESTBED, bed.compile("examples/halo.c")).succeeded()
+    halo.require("(fd77::2)" in halo.output and ": correct" in halo.output, "it did not run over IPv6")
+
+
+def _connect_over_ipv6(bed: Bed) -> None:
+    bed.run(TESTBED, "ipv6").succeeded()
+    _connect(bed)
+
+
 def tests(skein: Installation, limit: int) -> list[Test]:
     actions: dict[str, Callable[[Bed], None]] = {
         **{f"programs/{name}": partial(_programs, prepare) for name, prepare in _LAUNCHERS.items()},
@@ -152,5 +166,7 @@ def tests(skein: Installation, limit: int) -> list[Test]:
         "dynamic/spawn": _spawn,
         "dynamic/spawn-in-turn": _spawn_in_turn,
         "dynamic/connect": _connect,
+        "ipv6/job": _job_over_ipv6,
+        "ipv6/connect": _connect_over_ipv6,
     }
     return [test(name, action, skein, limit) for name, action in actions.items()]

@@ -5,7 +5,7 @@
 //! and context, which is all that ranks of one job need. Groups of several jobs then open the network if they span
 //! nodes, and swap addresses. A last round keeps anybody from sending before all know all.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
@@ -71,11 +71,8 @@ pub fn bridge<S: Swap>(local: &Arc<Team>, leader: usize, meet: impl FnOnce() -> 
     let bridge = Bridge { local, leader, way: (local.rank() == leader).then(meet) };
 
     let route = job.route().or_else(|| bridge.way.as_ref()?.as_ref().ok()?.address());
-    let route = route.map_or(Ipv6Addr::UNSPECIFIED, |route| match route {
-        IpAddr::V4(route) => route.to_ipv6_mapped(),
-        IpAddr::V6(route) => route,
-    });
-    let greeting = Greeting { version: VERSION.into(), fingerprint: me.fingerprint, route: route.octets() };
+    let route = route.map(route::to_octets).unwrap_or_default();
+    let greeting = Greeting { version: VERSION.into(), fingerprint: me.fingerprint, route };
     let answer = bridge.swap(|| [bytemuck::bytes_of(&greeting), bytemuck::cast_slice(&ours)].concat())?;
     let (answer, theirs) = answer.split_at_checked(size_of::<Greeting>()).ok_or_else(other_version)?;
     let (answer, theirs): (Greeting, Vec<Entry>) = (bytemuck::pod_read_unaligned(answer), records(theirs)?);
@@ -92,8 +89,8 @@ pub fn bridge<S: Swap>(local: &Arc<Team>, leader: usize, meet: impl FnOnce() -> 
     let peers = if everybody().all(|entry| entry.job == me.job) {
         theirs.iter().map(|entry| Peer(entry.rank)).collect()
     } else {
-        let target = Some(Ipv6Addr::from(answer.route)).filter(|target| !target.is_unspecified());
-        target.and_then(|target| route::towards(target.to_canonical())).inspect(|&route| job.note_route(route));
+        let target = Some(route::from_octets(answer.route)).filter(|target| !target.is_unspecified());
+        target.and_then(route::towards).inspect(|&route| job.note_route(route));
         bridge.introduce(everybody().any(|entry| entry.host != me.host))?
     };
     if let Some(rank) = peers.iter().find_map(|&peer| local.group().rank_of(peer)) {

@@ -5,18 +5,18 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::PollFlags;
-use nix::sys::socket::{MsgFlags, recv};
+use nix::sys::socket::{self as inet, MsgFlags, recv};
 use skein_settings::Ports;
 
 use super::link::Line;
-use super::port_name::{MOST_ADDRESSES, PortName};
+use super::port_name::{self, PortName};
 use super::wire::{framed, receive_message, retry, send_message};
 use crate::base::error::Class;
 use crate::runtime::{self, Job, route};
@@ -43,14 +43,17 @@ impl Listener {
         let secret = u128::from(random()?) << 64 | u128::from(random()?);
         let mut name = PortName { id: random()?, host: runtime::host_id(), tcp_port: 0, addresses: Vec::new(), secret };
         if reach == Ports::Network {
-            name.addresses = route::own_addresses();
-            let route = Job::get().and_then(Job::route);
-            name.addresses.sort_by_key(|&address| route != Some(IpAddr::V4(address)));
-            name.addresses.truncate(MOST_ADDRESSES);
+            let (mut own, route) = (route::own_addresses(), Job::get().and_then(Job::route));
+            if !route.is_some_and(|route| route.is_ipv6()) && route::has_ipv4_gateway() {
+                own.retain(IpAddr::is_ipv4);
+            }
+            own.sort_by_key(|&address| route != Some(address));
+            name.addresses = port_name::fitting(own);
         }
         let network = match reach {
             Ports::Loopback => Some(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?),
             _ if name.addresses.is_empty() => None,
+            _ if name.addresses.iter().any(IpAddr::is_ipv6) => Some(listen_on_both_versions()?),
             _ => Some(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))?),
         };
         if let Some(network) = &network {
@@ -111,7 +114,7 @@ impl Listener {
     pub fn call(port: &PortName, deadline: Option<Instant>) -> io::Result<Line> {
         let wants_tcp = skein_settings::get().dynamic.ports == Ports::Loopback && port.tcp_port != 0;
         let socket = match port.is_on_this_host() {
-            true if wants_tcp => dial(Ipv4Addr::LOCALHOST, port.tcp_port)?,
+            true if wants_tcp => dial(Ipv4Addr::LOCALHOST.into(), port.tcp_port)?,
             true => socket::connect(&port.label())?.into(),
             // A container may have its own host name and still share our sockets.
             false => socket::connect(&port.label()).map(OwnedFd::from).or_else(|_| dial_any(port))?,
@@ -123,7 +126,16 @@ impl Listener {
     }
 }
 
-fn dial(address: Ipv4Addr, port: u16) -> io::Result<OwnedFd> {
+/// Whether a plain socket of IPv6 also hears IPv4 is the host's choice.
+fn listen_on_both_versions() -> io::Result<TcpListener> {
+    let socket = inet::socket(inet::AddressFamily::Inet6, inet::SockType::Stream, inet::SockFlag::SOCK_CLOEXEC, None)?;
+    inet::setsockopt(&socket, inet::sockopt::Ipv6V6Only, &false)?;
+    inet::bind(socket.as_raw_fd(), &inet::SockaddrIn6::from(SocketAddrV6::new(Ipv6Addr::UNSPECIFIED, 0, 0, 0)))?;
+    inet::listen(&socket, inet::Backlog::MAXCONN)?;
+    Ok(socket.into())
+}
+
+fn dial(address: IpAddr, port: u16) -> io::Result<OwnedFd> {
     let stream = TcpStream::connect_timeout(&(address, port).into(), DIALLING)?;
     stream.set_nodelay(true).map(|()| stream.into())
 }
@@ -133,7 +145,7 @@ fn dial_any(port: &PortName) -> io::Result<OwnedFd> {
     for address in route::promising(&port.addresses) {
         match dial(address, port.tcp_port) {
             Ok(socket) => return Ok(socket),
-            Err(why) => failures.push(format!("{address}:{}: {why}", port.tcp_port)),
+            Err(why) => failures.push(format!("{}: {why}", SocketAddr::new(address, port.tcp_port))),
         }
     }
     Err(io::Error::other(match failures.is_empty() {

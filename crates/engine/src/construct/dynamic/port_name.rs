@@ -1,14 +1,16 @@
 //! The name of a port: `skein-port-ID/HOST/TCP-PORT/ADDRESS/...:SECRET`. Shells leave all its characters alone.
+//!
+//! An address of IPv6 is written as 32 hexadecimal digits, since it would have colons.
 
 use std::fmt::{self, Display};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use crate::runtime;
 
 const PREFIX: &str = "skein-port-";
 
-/// With this many, a name still fits in the smallest `MPI_MAX_PORT_NAME`, which is 256.
-pub const MOST_ADDRESSES: usize = 10;
+/// With this many of IPv4, a name still fits in the smallest `MPI_MAX_PORT_NAME`, which is 256. One of IPv6 counts twice.
+const MOST_ADDRESSES: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PortName {
@@ -17,8 +19,22 @@ pub struct PortName {
     pub host: u64,
     /// Zero if the port is not on the network.
     pub tcp_port: u16,
-    pub addresses: Vec<Ipv4Addr>,
+    pub addresses: Vec<IpAddr>,
     pub secret: u128,
+}
+
+fn parse_address(field: &str) -> Option<IpAddr> {
+    field.parse().ok().or_else(|| Some(Ipv6Addr::from_bits(u128::from_str_radix(field, 16).ok()?).into()))
+}
+
+/// The first of `addresses`, as many as a name holds.
+pub fn fitting(addresses: impl IntoIterator<Item = IpAddr>) -> Vec<IpAddr> {
+    let mut count = 0;
+    let fits = |address: &IpAddr| {
+        count += 1 + usize::from(address.is_ipv6());
+        count <= MOST_ADDRESSES
+    };
+    addresses.into_iter().take_while(fits).collect()
 }
 
 impl PortName {
@@ -29,7 +45,7 @@ impl PortName {
             id: u64::from_str_radix(fields.next()?, 16).ok()?,
             host: u64::from_str_radix(fields.next()?, 16).ok()?,
             tcp_port: fields.next()?.parse().ok()?,
-            addresses: fields.take(MOST_ADDRESSES).map(|field| field.parse().ok()).collect::<Option<_>>()?,
+            addresses: fields.take(MOST_ADDRESSES).map(parse_address).collect::<Option<_>>()?,
             secret: u128::from_str_radix(secret, 16).ok()?,
         };
         // A name that was cut short must not pass.
@@ -49,7 +65,10 @@ impl PortName {
 impl Display for PortName {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}/{:016x}/{}", self.label(), self.host, self.tcp_port)?;
-        self.addresses.iter().try_for_each(|address| write!(out, "/{address}"))?;
+        self.addresses.iter().try_for_each(|address| match address {
+            IpAddr::V4(address) => write!(out, "/{address}"),
+            IpAddr::V6(address) => write!(out, "/{:032x}", address.to_bits()),
+        })?;
         write!(out, ":{:032x}", self.secret)
     }
 }
@@ -61,7 +80,7 @@ mod tests {
     use super::*;
 
     fn names() -> impl Strategy<Value = PortName> {
-        let addresses = prop::collection::vec(any::<u32>().prop_map(Ipv4Addr::from), 0..=MOST_ADDRESSES);
+        let addresses = prop::collection::vec(any::<IpAddr>(), 0..=MOST_ADDRESSES).prop_map(fitting);
         (any::<(u64, u64, u16, u128)>(), addresses).prop_map(|((id, host, tcp_port, secret), addresses)| PortName {
             id,
             host,
@@ -73,8 +92,10 @@ mod tests {
 
     #[test]
     fn the_longest_name_fits() {
-        let addresses = vec![Ipv4Addr::BROADCAST; MOST_ADDRESSES];
-        assert!(PortName { id: 0, host: 0, tcp_port: u16::MAX, addresses, secret: 0 }.to_string().len() < 256);
+        for address in [IpAddr::from([255; 4]), Ipv6Addr::LOCALHOST.into()] {
+            let addresses = fitting(std::iter::repeat(address));
+            assert!(PortName { id: 0, host: 0, tcp_port: u16::MAX, addresses, secret: 0 }.to_string().len() < 256);
+        }
     }
 
     proptest! {

@@ -11,6 +11,7 @@ use super::library::{Library, text};
 use super::nic::Nic;
 use crate::base::error::Result;
 use crate::error;
+use crate::runtime::route::ip_of;
 use crate::runtime::topology;
 
 /// Fastest first. Those that bypass the kernel are offered only where their hardware is; psm3 also runs without.
@@ -69,11 +70,8 @@ impl Choice {
                 .contains(&info.addr_format)
                 .then(|| SockaddrStorage::from_raw(info.src_addr, Some(info.src_addrlen as u32)))
                 .flatten();
-            let ip = |any: SockaddrStorage| {
-                any.as_sockaddr_in().map(|v4| v4.ip().into()).or(any.as_sockaddr_in6().map(|v6| v6.ip().into()))
-            };
             let (provider, domain) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
-            Self { provider, domain, address: address.and_then(ip), nic: Nic::of(info) }
+            Self { provider, domain, address: address.and_then(ip_of), nic: Nic::of(info) }
         }
     }
 }
