@@ -2,6 +2,7 @@
 // run: 3
 // run: 3 SKEIN_COLL_SELECTION=off
 // run: 3 SKEIN_COLL_FLAT_RANKS=1
+// run: 3 SKEIN_PRETEND_NODES=2 FI_PROVIDER=tcp
 #include <malloc.h>
 #include <unistd.h>
 
@@ -32,6 +33,8 @@ int main(int argc, char **argv)
     long mine[COUNT] = {0}, all[RANKS * COUNT];
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    /* libfabric's rxm allocates 17 MiB of buffers when it first sends. */
+    MPI_Allreduce(MPI_IN_PLACE, mine, COUNT, MPI_LONG, MPI_MIN, MPI_COMM_WORLD);
     size_t start = heap();
     for (int gathers = 0; gathers < 2; gathers++)
         for (long call = 0; call < CALLS; call++) {

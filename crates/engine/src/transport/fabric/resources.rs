@@ -83,7 +83,7 @@ impl Resources {
             check("fi_endpoint", (ops.endpoint)(domain, info, &mut ep, null_mut()))?;
             bind(ep.cast(), av.cast(), 0)?;
             bind(ep.cast(), cq.cast(), api::SEND | api::RECV)?;
-            control(ep.cast(), api::ENABLE, null_mut())?;
+            control(ep.cast(), api::ENABLE, null_mut()).map_err(|why| sizing::advise(choice, why))?;
             if has_descriptor && control(cq.cast(), api::GETWAIT, (&raw mut descriptor).cast()).is_err() {
                 descriptor = -1;
             }
