@@ -116,7 +116,11 @@ static void check_file(void)
     for (int k = 0; k < INTS; k++)
         data[k] = group + k * PARTNERS + rank % PARTNERS;
     int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    int before = mapped_processes();
     CHECK_CLASS(MPI_File_open(WORLD, "interleaved", mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    /* Rank 0 keeps the shared pointer for all. */
+    if (rank > 0 && mapped_processes() - before > 3 * doublings)
+        FAIL("MPI_File_open on %d ranks made %d connections", size, mapped_processes() - before);
     MPI_File_set_view(file, (group + rank % PARTNERS) * sizeof(int), MPI_INT, every_sixth, "native", MPI_INFO_NULL);
     unsigned long long exchanges = uses("alltoallv", "sparse");
     check_cost(write_file, "MPI_File_write_all", 12, 4);

@@ -204,7 +204,7 @@ fn of_color<C: Plain + Eq>(group: &Group, wishes: Vec<Wish<C>>, color: Option<C>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::memory::{SIZES, heap_cost};
+    use crate::testing::memory::{SIZES, Step, heap_cost};
     use crate::transport::Peer;
 
     #[test]
@@ -227,7 +227,8 @@ mod tests {
             let (members, halves) = split(|rank| (rank % 2, 0, 24));
             assert!(members == size / 2 && halves.kept < 1024 && halves.peak <= 17 * size, "{halves:?}");
             let (members, shuffled) = split(|rank| (0, rank * 7919 % 65521, rank % 3 * 8));
-            assert!(members == size && shuffled.kept < 12 * size + 1024 && shuffled.peak <= 21 * size, "{shuffled:?}");
+            assert_eq!(members, size);
+            assert!(shuffled.kept < Step::Split.budget(size) && shuffled.peak <= 21 * size, "{shuffled:?}");
         }
     }
 }

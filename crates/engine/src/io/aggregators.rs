@@ -56,14 +56,14 @@ impl Nodes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::memory::{SIZES, heap_cost};
+    use crate::testing::memory::{SIZES, Step, heap_cost};
 
     #[test]
     fn ranks_in_blocks_cost_by_their_nodes() {
         for size in SIZES {
             let nodes = Vec::from_iter((0..size as u32).map(|rank| rank / 128));
             let (nodes, cost) = heap_cost(|| Nodes::new(&nodes));
-            assert!(nodes.default_aggregators() == size / 128 && cost.peak <= 32 * size / 128, "{cost:?}");
+            assert!(nodes.default_aggregators() == size / 128 && cost.peak <= Step::FileNodes.budget(size), "{cost:?}");
         }
     }
 

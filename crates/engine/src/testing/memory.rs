@@ -8,6 +8,41 @@ use std::os::unix::fs::FileExt;
 /// The sizes of job at which growth is checked.
 pub const SIZES: [usize; 3] = [1 << 14, 1 << 15, 1 << 16];
 
+/// A step whose memory grows with the job.
+#[derive(Clone, Copy)]
+pub enum Step {
+    /// `MPI_Init` and 26 neighbours, which `c-tests/launcher/scale.sh` holds to this.
+    Start,
+    /// The dearest kind, which shuffles the ranks.
+    Split,
+    Window,
+    /// The window of its shared pointer, and its nodes.
+    FilePointer,
+    FileNodes,
+}
+
+impl Step {
+    /// The most bytes that it may keep in a job of `size` ranks.
+    pub fn budget(self, size: usize) -> usize {
+        let tables = 48 << 10;
+        match self {
+            Self::Start => 512 << 10,
+            Self::Split => 12 * size + 1024,
+            Self::Window => 8 * size + tables,
+            Self::FilePointer => tables,
+            Self::FileNodes => 32 * size / 128,
+        }
+    }
+}
+
+#[test]
+fn all_steps_together_keep_less_than_2_mib() {
+    let steps = [Step::Start, Step::Split, Step::Window, Step::FilePointer, Step::FileNodes];
+    for size in SIZES {
+        assert!(steps.map(|step| step.budget(size)).iter().sum::<usize>() < 2 << 20);
+    }
+}
+
 thread_local! {
     /// The bytes that the thread has allocated and not freed, and the most that they have been.
     static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };

@@ -139,7 +139,7 @@ impl Window {
         Plan::new(parent, Flavor::Allocate, info).allocate(size, disp_unit)
     }
 
-    /// The same for the library's own use, with no lock but under `MPI_MODE_NOCHECK`.
+    /// The same for the library's own use, with no epoch but a lock under `MPI_MODE_NOCHECK`.
     pub fn allocate_without_locks(parent: &Arc<Team>, size: usize) -> Result<Ref<Self>> {
         Plan { has_locks: false, ..Plan::new(parent, Flavor::Allocate, &Info::new()) }.allocate(size, 1)
     }
@@ -351,7 +351,13 @@ impl<'a> Plan<'a> {
         let records = records.iter().map(Record::from_words);
         let in_arenas = records.clone().filter(|record| record.memory.offset.is_some());
         let has_room = memory::can_map(in_arenas.map(|record| record.memory.size).sum());
-        for (&rank, record) in self.near.iter().zip(records) {
+        let members = self.near.iter().zip(records);
+        let is_target = members.clone().any(|(&rank, record)| rank == self.parent.rank() && record.memory.size > 0);
+        for (&rank, record) in members {
+            // Two members without memory have only locks to do with each other, so neither maps the other.
+            if !self.has_locks && !is_target && record.memory.size == 0 && rank != self.parent.rank() {
+                continue;
+            }
             let neighbor = self.parent.group().peer(rank).neighbor()?;
             let Placement { address, size, disp_unit, offset } = record.memory;
             let mapped = match offset {
@@ -403,7 +409,7 @@ fn extents(records: &mut Census<8>, views: &mut Census<3>) -> Option<Box<Extents
 mod tests {
     use super::*;
     use crate::rma::window::Extent;
-    use crate::testing::memory::{Cost, SIZES, backed_bytes, heap_cost};
+    use crate::testing::memory::{Cost, SIZES, Step, backed_bytes, heap_cost};
 
     /// The memory that a rank of a node of 128 takes for members whose parts are these, and who agree on nothing else.
     fn cost(size: usize, part: fn(usize) -> Extent) -> Cost {
@@ -438,16 +444,18 @@ mod tests {
 
     #[test]
     fn a_member_on_another_node_costs_its_address_and_one_without_memory_nothing() {
-        let fixed = 4 * sys::mapping::page_size() + (32 << 10);
+        // The budgets are for pages of 4 KiB.
+        let slack = 4 * (sys::mapping::page_size() - (4 << 10));
         for size in SIZES {
+            let [window, pointer] = [Step::Window, Step::FilePointer].map(|step| step.budget(size) + slack);
             let even = cost(size, |rank| Extent { address: rank << 12, size: 800, disp_unit: 8 });
-            assert!(even.kept < 8 * size + fixed && even.peak < 16 * size + fixed, "{even:?}");
+            assert!(even.kept < window && even.peak < window + 8 * size, "{even:?}");
             let of_file = cost(size, |rank| Extent {
                 address: usize::from(rank == 0),
                 size: usize::from(rank == 0),
                 disp_unit: 1,
             });
-            assert!(of_file.kept < fixed && of_file.peak < 8 * size + fixed, "{of_file:?}");
+            assert!(of_file.kept < pointer && of_file.peak < pointer + 8 * size, "{of_file:?}");
         }
     }
 }

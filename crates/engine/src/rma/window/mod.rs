@@ -76,7 +76,7 @@ pub(super) struct Target {
     /// Where its memory is in its own process.
     pub address: usize,
     pub size: usize,
-    /// A member on another node has none.
+    /// A member on another node has none, nor has one that is never asked for anything.
     pub neighbor: Option<&'static Neighbor>,
     /// The window's number in its process.
     pub serial: u64,
