@@ -1,6 +1,6 @@
 /* Contiguous puts and gets between nodes go by the NIC, and every kind of epoch still orders them. Each rank is a node.
  * With the argument `unused` they must all go by messages. It reads variables that MPICH lacks. */
-// run: 3 SKEIN_PRETEND_NODES=3 FI_PROVIDER=tcp SKEIN_RMA_NIC=on
+// run: 3 SKEIN_PRETEND_NODES=3 SKEIN_RMA_NIC=on
 // run: 3 SKEIN_PRETEND_NODES=3 SKEIN_NETWORK_PROVIDER=sockets SKEIN_RMA_NIC=on
 // run: 3 SKEIN_PRETEND_NODES=3 FI_PROVIDER=tcp unused
 #include "../network/variables.h"

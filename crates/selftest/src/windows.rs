@@ -56,7 +56,7 @@ fn check_path(ring: &Ring, path: Path, why_not: &str, make: impl FnOnce() -> Res
     }
     let window = make().or_end();
     let (next, was_taken) = (&ring.next, window.path_to(ring.next.rank) == path);
-    let (before, parts) = (bytes_sent(), PARTS.len());
+    let (before, before_nic, parts) = (bytes_sent(), progress::counters().nic_bytes, PARTS.len());
     watch::note(Wait::Partner, format_args!("working under a lock on the window of {}", next.name));
     window.lock(LockType::Exclusive, Some(next.rank), Assertions::default()).or_end();
     let fetched = update_word(&window, ring).and(move_parts(&window, ring, 0..parts, true));
@@ -75,13 +75,15 @@ fn check_path(ring: &Ring, path: Path, why_not: &str, make: impl FnOnce() -> Res
     window.free().or_end();
 
     let moved: usize = PARTS.iter().map(|(len, _)| 2 * len).sum();
+    let by_nic = Some(progress::counters().nic_bytes - before_nic).filter(|&bytes| bytes > 0);
+    let by_nic = by_nic.map(|bytes| format!(", nic_bytes +{bytes}")).unwrap_or_default();
     // A network card may take the long parts off the messages.
     let is_borne_out = !next.peer.is_on_node() || (sent >= moved as u64 / 4) == (path == Path::Messages);
     match (arrived, fetched) {
         (Err(how), _) => Finding::Wrong(format!("wrong data in its window from {}: {how}", ring.previous.name)),
         (_, Err(how)) => Finding::Wrong(format!("wrong data from the window of {}: {how}", next.name)),
         _ if !(was_taken && is_borne_out) => Finding::Unavailable(why_not.into()),
-        _ => Finding::Taken(format!("{moved} bytes moved, with {sent} in messages")),
+        _ => Finding::Taken(format!("{moved} bytes moved, with {sent} in messages{by_nic}")),
     }
 }
 
