@@ -78,3 +78,50 @@ impl<T: Plain> Post<T> {
         self.held.into_iter().map(|letter| (letter.from as usize, letter.value))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Runs every rank's next call, and counts their messages. Says whether there was one.
+    fn run_calls(posts: &mut [Post<u16>], messages: &mut [usize]) -> bool {
+        // SAFETY: the calls end with this function.
+        let mut calls: Vec<_> = posts.iter_mut().filter_map(|post| unsafe { post.next_call() }).collect();
+        let neighbors: Vec<_> = calls.iter_mut().map(|call| call.take_shape().neighbors).collect();
+        for (rank, call) in calls.iter().enumerate() {
+            let source = neighbors.iter().position(|other| other.destinations == [Some(rank)]);
+            assert_eq!(neighbors[rank].sources, [source]);
+            if let Some(source) = source {
+                let (from, to) = (calls[source].send.first().unwrap(), call.receive.first().unwrap());
+                assert_eq!(from.bytes(), to.bytes());
+                // SAFETY: it is a receive buffer.
+                unsafe { to.copy_from(from) };
+                messages[source] += 1;
+            }
+        }
+        !calls.is_empty()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4, ..ProptestConfig::default() })]
+
+        #[test]
+        fn it_delivers_in_order_with_two_messages_for_each_doubling(
+            drafts in prop::collection::vec(prop::collection::vec(any::<(usize, u16)>(), 0..13), 256),
+        ) {
+            for size in (1..=17).chain([64, 128, 256]) {
+                let letters = |from: usize| drafts[from].iter().map(move |&(to, value)| (to % size, value));
+                let mut posts: Vec<_> = (0..size).map(|rank| Post::new((rank, size), letters(rank))).collect();
+                let mut messages = vec![0; size];
+                while run_calls(&mut posts, &mut messages) {}
+                assert!(messages.iter().all(|&count| count <= 2 * size.next_power_of_two().ilog2() as usize));
+                for (rank, post) in posts.into_iter().enumerate() {
+                    let from = |from: usize| letters(from).filter(|it| it.0 == rank).map(move |it| (from, it.1));
+                    assert!(post.delivered().eq((0..size).flat_map(from)), "on rank {rank} of {size}");
+                }
+            }
+        }
+    }
+}
