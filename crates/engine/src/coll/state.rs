@@ -8,7 +8,6 @@ use super::select::{self, Collective};
 use super::{ibarrier, shm};
 use crate::object::Team;
 use crate::runtime;
-use crate::transport::Peer;
 
 /// How many calls in a row may end without the other ranks, before one waits for its receivers.
 const MOST_CALLS_AHEAD: u32 = 256;
@@ -31,9 +30,7 @@ pub struct State {
 
 /// Whether the team's members on this node share their CPUs, as far as they are sure to agree on it.
 pub fn is_crowded(team: &Team) -> bool {
-    skein_settings::get().coll.coll_crowded.unwrap_or_else(|| {
-        runtime::is_agreed_crowded() && team.group().session.is_none() && team.group().peers().all(Peer::is_of_our_job)
-    })
+    skein_settings::get().coll.coll_crowded.unwrap_or_else(|| runtime::is_agreed_crowded() && team.group().is_of_world)
 }
 
 impl State {

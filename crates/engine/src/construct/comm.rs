@@ -145,7 +145,8 @@ pub fn create_group(comm: &Comm, group: &Ref<Group>, tag: i32) -> Result<Option<
     if group.rank().is_none() {
         return Ok(None);
     }
-    Ok(Some(child(comm, team::duplicate(&Team::founding(Some(parent), group.clone(), tag))?)))
+    let group = group.derive_as(parent.group().is_of_world, group.peers());
+    Ok(Some(child(comm, team::duplicate(&Team::founding(Some(parent), group, tag))?)))
 }
 
 /// `MPI_Comm_create_from_group`

@@ -103,8 +103,10 @@ pub fn merge(inter: &Comm, high: bool) -> Result<Ref<Comm>> {
     let _pursuit = Purpose::Merge.pursue();
     let team = comm::require_inter(inter)?;
     let context = team::reserve(team);
-    let answers = team::gather(team, [high.into(), Ticket::of(&context).0])?;
-    let answers = answers.map(|all| Vec::from_iter(all.into_iter().map(|[high, id]| (high != 0, Ticket(id)))));
+    let is_of_world = team.group().is_of_world && team.remote_group().peers().all(Peer::is_of_our_job);
+    let answers = team::gather(team, [high.into(), Ticket::of(&context).0, is_of_world.into()])?;
+    let is_of_world = answers.iter().flatten().all(|&[_, _, is_of_world]| is_of_world != 0);
+    let answers = answers.map(|all| Vec::from_iter(all.into_iter().map(|[high, id, _]| (high != 0, Ticket(id)))));
     let context = context?;
     let halves = team::groups(team).zip(answers);
     let mut halves: Vec<_> = halves.iter().collect();
@@ -113,6 +115,6 @@ pub fn merge(inter: &Comm, high: bool) -> Result<Ref<Comm>> {
     }
     halves.sort_by_key(|(group, answers)| (answers[0].0, group.peer(0).global_name()));
     let contexts = Ticket::ids(halves.iter().flat_map(|(_, answers)| answers).map(|answer| answer.1))?;
-    let group = team.group().derive(halves.iter().flat_map(|(group, _)| group.peers()));
+    let group = team.group().derive_as(is_of_world, halves.iter().flat_map(|(group, _)| group.peers()));
     Ok(child(inter, Team::new(context, Members::new(group, contexts))))
 }

@@ -47,7 +47,8 @@ pub(super) fn meet(group: &Ref<Group>, occasion: Occasion, name: &[u8]) -> Resul
     let meeting = Meeting { founders: Team::founding(None, group.clone(), TAG), occasion, name };
     let context = team::reserve(&meeting.founders);
     let tickets = meeting.allgather(Ticket::of(&context).0)?;
-    Ok(Team::new(context?, Members::new(group.clone(), Ticket::ids(tickets.into_iter().map(Ticket))?)))
+    let group = group.derive_as(false, group.peers());
+    Ok(Team::new(context?, Members::new(group, Ticket::ids(tickets.into_iter().map(Ticket))?)))
 }
 
 impl Meeting<'_> {

@@ -57,6 +57,9 @@ pub struct Group {
     ranks: OnceLock<Box<[u32]>>,
     /// The session that the group descends from, unless it belongs to the world model.
     pub session: Option<Ref<Session>>,
+    /// Whether it descends from the group of `MPI_COMM_WORLD`. A team's does so on all members or on none, so they
+    /// can rely on what `MPI_Init` has found.
+    pub is_of_world: bool,
     _hold: Hold,
 }
 
@@ -68,21 +71,30 @@ impl Group {
 
     /// Like [`Group::new`], for a group that descends from this one.
     pub fn derive(&self, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
-        Self::in_session(self.session.clone(), peers)
+        self.derive_as(self.is_of_world, peers)
+    }
+
+    /// Like [`Group::derive`], for a team whose members may have their groups from different places.
+    pub fn derive_as(&self, is_of_world: bool, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
+        Self::descended(self.session.clone(), is_of_world, peers)
     }
 
     pub fn in_session(session: Option<Ref<Session>>, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
+        Self::descended(session, false, peers)
+    }
+
+    fn descended(session: Option<Ref<Session>>, is_of_world: bool, peers: impl IntoIterator<Item = Peer>) -> Ref<Self> {
         let peers: Vec<u32> = peers.into_iter().map(|peer| peer.0).collect();
         if peers.is_empty() {
             return Self::empty().clone();
         }
         let _hold = Hold::new(peers.iter().copied().map(Peer));
-        Ref::new(Self { session, _hold, ..Self::of(peers.len(), Series::new(peers)) })
+        Ref::new(Self { session, is_of_world, _hold, ..Self::of(peers.len(), Series::new(peers)) })
     }
 
     /// The ranks of this process's job, of which there are `size`.
     pub fn job(size: usize) -> Ref<Self> {
-        Ref::new(Self::of(size, Series::Even { first: 0, step: 1 }))
+        Ref::new(Self { is_of_world: true, ..Self::of(size, Series::Even { first: 0, step: 1 }) })
     }
 
     /// `MPI_GROUP_EMPTY`
@@ -92,7 +104,7 @@ impl Group {
     }
 
     fn of(size: usize, peers: Series) -> Self {
-        Self { size, peers, ranks: OnceLock::new(), session: None, _hold: Hold::default() }
+        Self { size, peers, ranks: OnceLock::new(), session: None, is_of_world: false, _hold: Hold::default() }
     }
 
     #[inline]

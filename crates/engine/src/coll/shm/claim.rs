@@ -97,23 +97,20 @@ unsafe impl Send for SharedBlocks {}
 unsafe impl Sync for SharedBlocks {}
 
 impl SharedBlocks {
-    /// Collective over `team`. It gives `None` on all members if one has no memory, cannot map another's, or wants
-    /// another size than its neighbor, as members from a session and from the world model may.
+    /// Collective over `team`. It gives `None` on all members if one has no memory or cannot map another's.
     ///
-    /// `ranks` are the caller and its partners, which are on its node and have the caller among theirs.
+    /// `ranks` are the caller and its partners, which are on its node, have the caller among theirs, and give the same
+    /// `bytes`.
     pub fn new(team: &Arc<Team>, ranks: &[usize], bytes: usize, backing: Backing) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
         let own = Held::allocate(bytes, ranks.len(), backing);
         let offset = own.as_ref().map_or(NO_BLOCK, |own| own.block.offset());
-        let blocks = allgather_by_messages(team, [offset, bytes as u64]).ok()?;
-        if blocks.iter().any(|&[offset, _]| offset == NO_BLOCK) {
+        let offsets = allgather_by_messages(team, offset).ok()?;
+        if offsets.contains(&NO_BLOCK) {
             return None;
         }
         let peers = ranks.iter().map(|&rank| team.group().peer(rank));
-        let map = |(peer, &rank): (Peer, &usize)| {
-            let [offset, theirs] = blocks[rank];
-            peer.neighbor().ok().filter(|_| theirs == bytes as u64)?.address(offset).ok()
-        };
+        let map = |(peer, &rank): (Peer, &usize)| peer.neighbor().ok()?.address(offsets[rank]).ok();
         let bases: Option<Box<[_]>> = peers.clone().zip(ranks).map(map).collect();
         let mapped = allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
         bases.filter(|_| !mapped.contains(&0)).map(|bases| Self { bases, own, _members: Hold::new(peers) })
