@@ -383,7 +383,8 @@ impl Turn<'_> {
     /// an error.
     #[inline]
     pub fn await_all(self, length: usize) -> Result {
-        self.compare(length, Self::await_post)
+        let mine = self.notice(length);
+        self.compare_all(Self::await_post, |_| mine)
     }
 
     /// Like [`Turn::await_all`], but the loss of one member does not cut the wait for the others short.
@@ -396,46 +397,54 @@ impl Turn<'_> {
     /// calls this gets an error.
     #[inline]
     pub fn await_each(self, mut see: impl FnMut(usize)) -> Result {
-        let mut outcome = Ok(());
-        for rank in self.board.others() {
-            let theirs = self.await_post(rank)?;
-            let mine = self.notice(theirs.length());
-            if theirs == mine { see(theirs.length()) } else { outcome = Err(theirs.mismatch(rank, mine)) }
-        }
-        self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
-        outcome
+        self.compare_all(Self::await_post, |theirs| {
+            see(theirs.length());
+            self.notice(theirs.length())
+        })
     }
 
     /// Waits until the lower ranks have posted, which must be with the caller's collective and length.
     #[inline]
     pub fn await_lower(self, length: usize) -> Result {
         let mine = self.notice(length);
-        for rank in 0..self.board.rank {
-            let theirs = self.await_leader(rank)?;
-            if theirs != mine {
-                return Err(theirs.mismatch(rank, mine));
-            }
-        }
-        Ok(())
+        let odd = self.find_odd(0..self.board.rank, Self::await_leader, |_| mine)?;
+        odd.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, mine)))
     }
 
     /// Like [`Turn::await_all`], when the others may be running ahead.
     #[inline]
     pub fn await_leaders(self, length: usize) -> Result {
-        self.compare(length, Self::await_leader)
+        let mine = self.notice(length);
+        self.compare_all(Self::await_leader, |_| mine)
     }
 
     #[inline(always)]
-    fn compare(self, length: usize, wait: impl Fn(Self, usize) -> Result<Notice>) -> Result {
-        let (mine, mut differing) = (self.notice(length), None);
-        for rank in self.board.others() {
+    fn compare_all(
+        self,
+        wait: impl Fn(Self, usize) -> Result<Notice>,
+        mut expected: impl FnMut(Notice) -> Notice,
+    ) -> Result {
+        let odd = self.find_odd(self.board.others(), wait, &mut expected)?;
+        self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
+        odd.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, expected(Notice(theirs)))))
+    }
+
+    /// Waits for the posts of `ranks`, and gives the greatest notice that is not as `expected`, with its rank.
+    #[inline(always)]
+    fn find_odd(
+        self,
+        ranks: impl Iterator<Item = usize>,
+        wait: impl Fn(Self, usize) -> Result<Notice>,
+        mut expected: impl FnMut(Notice) -> Notice,
+    ) -> Result<Option<(u64, usize)>> {
+        let mut odd = None;
+        for rank in ranks {
             let theirs = wait(self, rank)?;
-            if theirs != mine {
-                differing = differing.max(Some((theirs.0, rank)));
+            if theirs != expected(theirs) {
+                odd = odd.max(Some((theirs.0, rank)));
             }
         }
-        self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
-        differing.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, mine)))
+        Ok(odd)
     }
 
     /// Posts, and waits until all members have.
