@@ -8,6 +8,7 @@ use super::broadcast::Broadcast;
 use super::execution::{Channel, Execution, Form, Operands};
 use super::survey::Surveyed;
 use crate::base::error::Result;
+use crate::coll::algorithm::Neighbors;
 use crate::coll::call::Call;
 use crate::coll::purpose::Purpose;
 use crate::coll::select::{self, Algorithm, Collective};
@@ -126,4 +127,15 @@ pub fn allgather_by_messages<T: Pod>(team: &Arc<Team>, mine: T) -> Result<Vec<T>
     // SAFETY: there is room for each rank's value, and the call blocks.
     let call = unsafe { Call::allgather_of(&mine, all.as_mut_ptr()) };
     run(team, call.with_purpose(Purpose::Preparation)).and(Ok(all))
+}
+
+/// Like [`allgather_by_messages`], but it gives only the values of `partners`, which have the caller among theirs.
+pub fn swap_by_messages<T: Pod>(team: &Arc<Team>, mine: T, partners: &[usize]) -> Result<Vec<T>> {
+    let mut theirs = bytemuck::zeroed_vec(partners.len());
+    let ranks = Vec::from_iter(partners.iter().copied().map(Some));
+    let neighbors = Neighbors { sources: ranks.clone(), destinations: ranks, cartesian: false };
+    // SAFETY: there is room for each partner's value, and the call blocks.
+    let mut call = unsafe { Call::allgather_of(&mine, theirs.as_mut_ptr()) };
+    call.collective = Collective::NeighborAllgather;
+    run(team, call.with_neighbors(neighbors).with_purpose(Purpose::Preparation)).and(Ok(theirs))
 }

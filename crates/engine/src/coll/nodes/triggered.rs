@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::base::error::Result;
 use crate::coll::algorithm::layout::Layout;
 use crate::coll::algorithm::tree::Node;
-use crate::coll::messages::operation::allgather_by_messages;
+use crate::coll::messages::operation::{allgather_by_messages, swap_by_messages};
 use crate::coll::plain::Maybe;
 use crate::coll::waitlist::Waitlist;
 use crate::object::Team;
@@ -40,15 +40,14 @@ impl Triggered {
         if !trigger::is_offered() {
             return None;
         }
-        let leaders = layout.leaders(0);
-        let node = leaders.binary_search(&team.rank()).ok();
-        let counter = node.and_then(|_| Counter::open().ok());
-        let addresses = allgather_by_messages(team, Maybe::new(counter.as_ref().map(Counter::address))).ok()?;
-        let addresses: Vec<_> = leaders.iter().map(|&rank| addresses[rank].get()).collect::<Option<_>>()?;
-        let leader = counter.zip(node).map(|(counter, node)| Leader::new(counter, node, &addresses)).transpose();
-        let are_ready = allgather_by_messages(team, u8::from(leader.is_ok())).ok()?;
-        let leader = leader.ok().filter(|_| !are_ready.contains(&0))?;
-        Some(Self { entered: AtomicU64::new(0), leader: leader.map(Arc::new), waitlist: Waitlist::default() })
+        let (has_parent, partners) = partners(layout, team.rank());
+        let counter = (!partners.is_empty()).then(|| Counter::open().ok()).flatten();
+        let addresses = swap_by_messages(team, Maybe::new(counter.as_ref().map(Counter::address)), &partners).ok()?;
+        let addresses: Option<Vec<_>> = addresses.into_iter().map(Maybe::get).collect();
+        let leader = counter.zip(addresses).and_then(|(counter, all)| Leader::new(counter, has_parent, &all).ok());
+        let are_ready = allgather_by_messages(team, u8::from(partners.is_empty() || leader.is_some())).ok()?;
+        let leader = leader.map(Arc::new);
+        (!are_ready.contains(&0)).then(|| Self { entered: AtomicU64::new(0), leader, waitlist: Waitlist::default() })
     }
 
     /// The number of the barrier that this rank is entering.
@@ -70,12 +69,22 @@ impl Triggered {
     }
 }
 
+/// Whether `rank` has a parent among the leaders, and the ranks of its children, the furthest first, and then of that.
+/// Only a leader has any.
+fn partners(layout: &Layout, rank: usize) -> (bool, Vec<usize>) {
+    let (node, leader) = (layout.node_of(rank), |node| layout.member(node, 0));
+    if rank != leader(node) {
+        return (false, Vec::new());
+    }
+    let Node { parent, children, .. } = Node::new((node, layout.nodes()), 0);
+    (parent.is_some(), children.iter().rev().map(|child| child.rank).chain(parent).map(leader).collect())
+}
+
 impl Leader {
-    fn new(counter: Counter, node: usize, addresses: &[CounterAddress]) -> Result<Self> {
-        let node = Node::new((node, addresses.len()), 0);
-        let reach = |node: usize| counter.reach(&addresses[node]);
-        let parent = node.parent.map(reach).transpose()?;
-        let children = node.children.iter().rev().map(|child| reach(child.rank)).collect::<Result<_>>()?;
+    /// `addresses` are those of the [`partners`].
+    fn new(counter: Counter, has_parent: bool, addresses: &[CounterAddress]) -> Result<Self> {
+        let mut children = addresses.iter().map(|address| counter.reach(address)).collect::<Result<Vec<_>>>()?;
+        let parent = children.pop_if(|_| has_parent);
         Ok(Self { counter, parent, children, armed: Mutex::new(0) })
     }
 
@@ -95,6 +104,26 @@ impl Leader {
                 self.counter.signal_at(all_arrived - 1, parent);
             }
             self.children.iter().for_each(|&child| self.counter.signal_at(all_arrived, child));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::memory::{SIZES, heap_cost};
+
+    #[test]
+    fn a_leader_learns_the_addresses_of_a_logarithm_of_the_nodes() {
+        for size in SIZES {
+            let layout = Layout::new(&Vec::from_iter((0..size as u32).map(|rank| rank / 128)));
+            assert_eq!(partners(&layout, 129), (false, Vec::new()));
+            for rank in (0..size).step_by(128) {
+                let ((has_parent, ours), cost) = heap_cost(|| partners(&layout, rank));
+                assert!(has_parent == (rank > 0) && cost.peak < 2048, "{cost:?}");
+                assert!((1..=layout.nodes().ilog2() as usize).contains(&ours.len()));
+                assert!(ours.iter().all(|&partner| partners(&layout, partner).1.contains(&rank)));
+            }
         }
     }
 }
