@@ -43,9 +43,10 @@ NETWORK_SLICE = '^pt2pt/(sendall|anyall|probe-unexp|mprobe|sendflood 8|rcancel|b
 	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_int|flush|linked_list_fop) ' '^io/(rdwrord|i_setviewcur|async) '
 NETWORK = --set SKEIN_PRETEND_NODES=2 --set FI_PROVIDER=tcp
 STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so" --set STRICT_FABRIC_SHUFFLE=1
-# Collectives as on a wide node, and on nodes of unequal size: trees on few ranks, which yield when they wait.
+# Collectives as on a wide node, and on nodes of unequal size: trees over a pretend machine's caches and sockets, on few
+# ranks that yield when they wait. c-tests/coll/wide.c checks that these settings take those paths.
 TREES = --set SKEIN_COLL_FLAT_RANKS=1 --set SKEIN_COLL_FAN_IN=2 --set SKEIN_COLL_SHARED_AFTER=0 \
-	--set SKEIN_COLL_CROWDED=off --set SKEIN_CROWDED=on
+	--set SKEIN_COLL_CROWDED=off --set SKEIN_CROWDED=on --set "HWLOC_SYNTHETIC=pack:2 l3:2 core:4 pu:1"
 UNEQUAL_NODES = $(TREES) --set SKEIN_PRETEND_NODES=3 --set FI_PROVIDER=tcp
 TREES_SLICE = '^coll/(allred[2-6]|allgatherv?2|bcastzerotype|coll[2-7]|exscan|gather2|red_scat_block|scantst|scatter[23v]) '
 # The C tests that `make test` also runs on the other two flavors.

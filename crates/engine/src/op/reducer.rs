@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::{Action, Kernel, Op};
 use crate::base::handle::Ref;
-use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::datatype::{Buffer, Datatype, Form, Predefined};
 
 /// Bytes of scattered elements that are packed at a time: a multiple of every predefined size, the pairs' 6, 12 and 20
 /// included, and small enough that two stages stay in the first-level cache.
@@ -37,6 +37,14 @@ impl Reducer {
     #[inline]
     pub fn is_commutative(&self) -> bool {
         self.op.is_commutative()
+    }
+
+    /// Whether the result has the same bits in whatever order the operands are combined.
+    pub fn ignores_order(&self) -> bool {
+        let form = self.datatype.element().map(Predefined::form);
+        self.kernel.is_some()
+            && self.is_commutative()
+            && matches!(form, Some(Form::Integer(_) | Form::Logical(_) | Form::Byte))
     }
 
     #[inline]

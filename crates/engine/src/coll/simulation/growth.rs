@@ -1,9 +1,11 @@
 //! Counts what the built-in rules send, as nodes get wider and jobs larger.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::traffic::{Call, Job, Traffic};
 use crate::coll::algorithm::BUNDLED_BYTES;
+use crate::coll::algorithm::tree::halves;
 use crate::coll::select::Collective::*;
 
 const LONG: usize = 8 << 20;
@@ -58,6 +60,29 @@ fn a_long_allreduce_enters_each_node_twice() {
             let inflow = most_inflow(&job, Call::new(Allreduce, LONG));
             assert!(inflow <= vectors, "{inflow} vectors on {}", job.name);
         }
+    }
+}
+
+/// The fewest values that must change nodes for the combining tree to be followed over `ranks`, and the nodes on which
+/// the result can then be (Fitch's algorithm).
+fn fewest_moves(job: &Job, ranks: Range<usize>) -> (usize, HashSet<u32>) {
+    if ranks.len() == 1 {
+        return (0, [job.nodes[ranks.start]].into());
+    }
+    let (lower, upper) = halves(ranks);
+    let ((below, left), (above, right)) = (fewest_moves(job, lower), fewest_moves(job, upper));
+    if left.is_disjoint(&right) { (below + above + 1, &left | &right) } else { (below + above, &left & &right) }
+}
+
+/// No schedule with the same bits brings less into the average node than those moves and one copy of the result.
+#[test]
+fn a_long_allreduce_is_near_the_least_that_its_bits_allow() {
+    for (nodes, ranks) in [8, 16, 32].into_iter().flat_map(|nodes| [48, 96, 112].map(|ranks| (nodes, ranks))) {
+        let job = Job::in_blocks(nodes, ranks);
+        let least = (fewest_moves(&job, 0..job.nodes.len()).0 as f64 + f64::from(nodes - 1)) / f64::from(nodes);
+        let inflow = most_inflow(&job, Call::new(Allreduce, LONG));
+        println!("{}: {inflow:.2} vectors, and no fewer than {least:.2} are possible", job.name);
+        assert!(least > 2.2 && (least..1.4 * least).contains(&inflow), "{inflow} and {least} on {}", job.name);
     }
 }
 

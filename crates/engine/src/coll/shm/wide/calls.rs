@@ -51,9 +51,10 @@ impl Caller<'_> {
     /// A reduction has a `reducer`, with a kernel.
     pub fn run(&self, reducer: Option<&Reducer>) -> Result<Option<()>> {
         use Collective::*;
-        let reduction = reducer
-            .zip(self.call.vector())
-            .and_then(|(reducer, input)| reducer.kernel().map(|kernel| Reduction { reducer, kernel, input }));
+        let reduction = reducer.zip(self.call.vector()).and_then(|(reducer, input)| {
+            let is_pooled = self.claim.dispersion > 1 && self.across.is_none() && reducer.ignores_order();
+            reducer.kernel().map(|kernel| Reduction { reducer, kernel, input, is_pooled })
+        });
         match (self.call.collective, reduction) {
             (Scan | Exscan, Some(reduction)) => self.scan(reduction),
             (_, Some(reduction)) => self.reduce(reduction),
@@ -167,7 +168,9 @@ impl Caller<'_> {
             Some(send) if !self.is_root() => (send, Ok(())),
             _ => (Buffer::empty(), self.place_own_block().1),
         };
-        let is_carried = self.is_root() || (self.is_shared(mine.bytes()) && mine.bytes() <= LONGEST_LABELLED);
+        // Across nodes, a block that is carried saves the network a message.
+        let is_worthwhile = self.across.is_some() || self.is_shared(mine.bytes());
+        let is_carried = self.is_root() || (is_worthwhile && mine.bytes() <= LONGEST_LABELLED);
         let mut requests: Vec<Result<Request>> = Vec::new();
         let outcome = self.carry(0, |work| {
             let tag = numbered_tag(Purpose::LongBlocks, work.round.number);
@@ -243,7 +246,7 @@ impl Caller<'_> {
     fn reduce(&self, reduction: Reduction) -> Result<Option<()>> {
         let (length, output) = (reduction.input.bytes(), self.call.receive.first());
         // Where subtrees are no blocks of ranks, heads have several times the vector to handle.
-        let weight = length.saturating_mul(self.claim.dispersion);
+        let weight = if reduction.is_pooled { length } else { length.saturating_mul(self.claim.dispersion) };
         let partials = self.across.map_or(length, |across| across.layout.leader_bytes(Collective::Allreduce, length));
         if !(self.is_shared(weight) && partials <= MOST_HELD && self.is_for_leaders(length)) {
             return self.decline(length);

@@ -3,7 +3,7 @@
 //! The board's tree follows the machine and the combining tree follows the ranks, so a subtree need not be a block of
 //! ranks. Its head therefore passes on a *partial* for each of the largest blocks that lie wholly within it. With a
 //! power of two of consecutive ranks in every group there is only ever one. With ranks dealt round the sockets nothing
-//! can be combined below the top, and the tree only packs the operands together.
+//! can be combined below the top, and the tree only packs the operands together, unless their order does not matter.
 
 use std::ops::Range;
 
@@ -43,6 +43,13 @@ impl Recipe {
             recipe.results += 1;
         }
         recipe
+    }
+
+    /// Joins so many values into one, by their numbers.
+    pub fn pool(values: usize) -> Self {
+        let joins = (1..values as u32).flat_map(|number| [Step::Load(number), Step::Join]);
+        let steps = [Step::Load(0)].into_iter().chain(joins).chain([Step::Emit]).collect();
+        Self { steps, depth: values.min(2), results: 1 }
     }
 
     fn make(&mut self, block: Range<usize>, values: &[Value], depth: usize) {

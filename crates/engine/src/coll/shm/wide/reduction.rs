@@ -23,6 +23,8 @@ pub struct Reduction<'a> {
     pub kernel: Kernel,
     /// It may be the output.
     pub input: Buffer<'a>,
+    /// Whether each head joins all its operands into one, blocks or not. That is only for a team on one node.
+    pub is_pooled: bool,
 }
 
 /// Runs recipes on values of `len` bytes.
@@ -79,14 +81,14 @@ impl Reduction<'_> {
     /// one after another.
     fn climb(self, round: &mut Round, scratch: &mut Scratch) -> Outcome {
         let (seat, length) = (round.seat, self.input.bytes());
-        let (recipe, is_top) = (&seat.reduction, seat.parent().is_none());
+        let (recipe, is_top) = (if self.is_pooled { &seat.pool } else { &seat.reduction }, seat.parent().is_none());
         if !is_top && seat.children.is_empty() {
             round.start(Up, length);
             return round.write_buffer(Up, self.input);
         }
         let kept = if is_top { (recipe.results * length).next_multiple_of(LINE) } else { 0 };
         let held = scratch.room(kept + recipe.depth * Machine::stride(length.min(TILE)));
-        round.open_children(|link| seat.children[link].partials * length)?;
+        round.open_children(|link| if self.is_pooled { length } else { seat.children[link].partials * length })?;
         round.start(Up, recipe.results * length);
         for (offset, len) in pieces(length, TILE) {
             // SAFETY: the tile is within the input, and the scratch has room for the partials and the stack.

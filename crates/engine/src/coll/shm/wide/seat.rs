@@ -39,6 +39,8 @@ pub struct Seat {
     pub neighbors: Box<[usize]>,
     pub children: Box<[Child]>,
     pub reduction: Recipe,
+    /// Takes its place where the order does not matter: each child then sends up one value.
+    pub pool: Recipe,
     /// Present if each node has consecutive ranks.
     pub scans: Option<Scans>,
     /// The most operands that any member has in a reduction.
@@ -66,6 +68,7 @@ impl Seat {
             neighbors: children.iter().copied().chain(parent).collect(),
             children: children.iter().map(child).collect(),
             reduction: ranked.reduction(member),
+            pool: Recipe::pool(children.len() + 1),
             scans: lower.map(|lower| ranked.scans(member, lower)),
             most_operands: loads.iter().map(|&(operands, _)| operands).max().unwrap_or(1),
             dispersion: loads.iter().map(|&(operands, sources)| operands.div_ceil(sources)).max().unwrap_or(1),

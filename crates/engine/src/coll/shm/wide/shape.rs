@@ -53,6 +53,12 @@ impl Builder<'_> {
             Level::Node => (self.divide(members, |place| place.package), Level::Socket),
             Level::Socket if caches().len() > self.widest() => (self.divide(members, |place| place.numa), Level::Numa),
             Level::Socket | Level::Numa => (caches(), Level::Cache),
+            // The top has every operand to read if caches have scattered ranks, so a deputy packs those of its own.
+            // They still take no more hand-overs than those of any other cache.
+            Level::Cache if members[0] == 0 && members.len() > 2 && members[members.len() - 1] >= members.len() => {
+                self.link(members[1..].to_vec());
+                return self.children[0].push(members[1]);
+            }
             Level::Cache => return self.link(members.to_vec()),
         };
         groups.iter().for_each(|group| self.join(group, below));

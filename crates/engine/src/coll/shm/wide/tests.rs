@@ -141,7 +141,7 @@ impl Member {
         // SAFETY: it is the first block.
         let even = |all: Buffer<'static>| Blocks::Even(unsafe { all.slice(0, count) });
         let reducer = Op::predefined(Builtin::Sum).reducer(input.datatype())?;
-        let reduction = Reduction { reducer: &reducer, kernel: reducer.kernel().unwrap(), input };
+        let reduction = Reduction { reducer: &reducer, kernel: reducer.kernel().unwrap(), input, is_pooled: false };
         let is_root = rank == root;
         let expected = match collective {
             Barrier => self.round(collective, 0, |work| flow::meet(work.round, || Ok(()))).map(|()| None)?,
@@ -197,6 +197,20 @@ impl Member {
         assert!(expected.is_none_or(|expected| expected == got), "{collective:?} of {count} on rank {rank} of {size}");
         Ok(())
     }
+
+    /// Sums `count` integers on all members in place, in any order, and checks the result.
+    fn pool(&self, count: usize) -> Result {
+        let mut values = Vec::from_iter((0..count).map(|index| self.rank * self.rank + index));
+        // SAFETY: the vector outlives the call.
+        let input = unsafe { Buffer::new(values.as_mut_ptr().cast(), count, Datatype::predefined(Predefined::Uint64)) };
+        let reducer = Op::predefined(Builtin::Sum).reducer(input.datatype())?;
+        let (kernel, is_pooled) = (reducer.kernel().unwrap(), reducer.ignores_order());
+        let reduction = Reduction { reducer: &reducer, kernel, input, is_pooled };
+        self.round(Allreduce, input.bytes(), |work| reduction.allreduce(work, input))?;
+        let squares: usize = (0..self.size).map(|rank| rank * rank).sum();
+        assert!(values.into_iter().eq((0..count).map(|index| squares + self.size * index)));
+        Ok(())
+    }
 }
 
 const COLLECTIVES: [Collective; 11] =
@@ -237,6 +251,7 @@ proptest! {
     ) {
         machine.run(|member| {
             calls.iter().for_each(|&(collective, count, root)| member.call(collective, count, root % member.size).unwrap());
+            [0, 1, 1030].into_iter().for_each(|count| member.pool(count).unwrap());
         });
     }
 
@@ -261,10 +276,10 @@ proptest! {
 }
 
 /// The most lines of other members that one reads in a call of 8 bytes, and the most that cross the sockets in one.
-fn count_lines(machine: &Machine, collective: Collective, root: usize) -> (usize, usize) {
+fn count_lines(machine: &Machine, call: impl Fn(&Member) -> Result + Sync) -> (usize, usize) {
     // Enough for a root to run out of slots.
     const CALLS: usize = SLOTS + 4;
-    let call = |member: &Member| member.call(collective, 1, root).map(|()| LINES.take()).unwrap();
+    let call = |member: &Member| call(member).map(|()| LINES.take()).unwrap();
     let (lines, first) = machine.run(|member| Vec::from_iter((0..CALLS).map(|_| call(&member))));
     let owner = |line: usize| (line * LINE - first) / size_of::<Part>();
     let (mut most, mut crossing) = (0, vec![HashSet::new(); CALLS]);
@@ -282,7 +297,7 @@ fn count_lines(machine: &Machine, collective: Collective, root: usize) -> (usize
 fn short_calls_read_few_lines_and_few_of_those_cross_the_sockets() {
     for cores in [128, 256, 512] {
         for (collective, root) in [(Barrier, 0), (Allreduce, 0), (Bcast, 0), (Bcast, cores - 3)] {
-            let (most, crossing) = count_lines(&Machine::of(cores, |rank| rank), collective, root);
+            let (most, crossing) = count_lines(&Machine::of(cores, |rank| rank), |it| it.call(collective, 1, root));
             println!("{collective:?} on {cores} cores from {root}: {most} lines, and {crossing} cross");
             assert!((1..=24).contains(&most) && (1..=4).contains(&crossing));
         }
@@ -292,19 +307,28 @@ fn short_calls_read_few_lines_and_few_of_those_cross_the_sockets() {
 #[test]
 fn the_fan_in_is_bounded_where_the_machine_is_unknown() {
     for cores in [100, 200, 400] {
-        let (most, _) = count_lines(&Machine::unknown(cores, FAN_IN), Allreduce, 0);
+        let (most, _) = count_lines(&Machine::unknown(cores, FAN_IN), |it| it.call(Allreduce, 1, 0));
         assert!(most <= 24, "a member reads {most} lines on {cores} cores");
     }
 }
 
-/// Each operand has to cross by itself then, but they share their lines.
+/// The first additions of the combining tree then each have an operand on either socket. So half of all doubles must
+/// cross, and their lines are all that does besides one announcement and the result.
 #[test]
-fn ranks_dealt_round_the_sockets_cross_packed() {
-    let machine = Machine::of(128, |rank| rank % 2 * 64 + rank / 2);
-    let (most, crossing) = count_lines(&machine, Allreduce, 0);
-    println!("{most} lines, and {crossing} cross");
-    assert!(most <= 40 && crossing <= 64 * size_of::<f64>() / LINE + 2);
-    assert_eq!(count_lines(&machine, Barrier, 0).1, 2);
+fn ranks_dealt_round_the_sockets_send_only_floating_point_operands_across() {
+    assert!(!Op::predefined(Builtin::Sum).reducer(doubles(&mut []).datatype()).unwrap().ignores_order());
+    for cores in [32, 64, 128] {
+        let machine = Machine::of(cores, |rank| rank % 2 * cores / 2 + rank / 2);
+        let (most, crossing) = count_lines(&machine, |it| it.call(Allreduce, 1, 0));
+        let others = [
+            count_lines(&machine, |it| it.pool(1)),
+            count_lines(&machine, |it| it.call(Barrier, 1, 0)),
+            count_lines(&machine, |it| it.call(Bcast, 1, cores - 3)),
+        ];
+        println!("Dealt round {cores} cores: doubles {most} and {crossing}; integers, Barrier and Bcast {others:?}");
+        assert!(most <= 24 && crossing == cores / 2 * size_of::<f64>() / LINE + 2);
+        assert!(others.iter().all(|&(most, crossing)| most <= 24 && crossing <= 4));
+    }
 }
 
 #[test]
