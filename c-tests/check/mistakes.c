@@ -129,6 +129,39 @@ static void as_receiver(void)
     }
 }
 
+/* Each rank receives from itself. The two columns of a matrix interleave, but do not overlap. */
+static void overlap(void)
+{
+    MPI_Datatype column;
+    MPI_Request pending[2];
+    MPI_Type_vector(4, 1, 2, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Recv_init(more + 1, 1, column, rank, 1, world, &pending[1]);
+    for (int round = 0; round < 3; round++) {
+        MPI_Irecv(more, 1, column, rank, 0, world, &pending[0]);
+        MPI_Start(&pending[1]);
+        if (is("overlap") || is("several"))
+            MPI_Sendrecv(ints, 1, MPI_INT, rank, 2, more + 7, 1, MPI_INT, rank, 2, world, MPI_STATUS_IGNORE);
+        MPI_Irecv(more, 8, MPI_INT, MPI_PROC_NULL, 0, world, &request), finish();
+        for (int tag = 0; tag < 2; tag++)
+            MPI_Send(ints, 4, MPI_INT, rank, tag, world);
+        MPI_Waitall(2, pending, MPI_STATUSES_IGNORE);
+    }
+    MPI_Request_free(&pending[1]);
+    MPI_Type_free(&column);
+}
+
+/* Besides the overlap, the same mistake at two places, and another at one. */
+static void several(void)
+{
+    for (int count = 1; count < 4; count++) {
+        MPI_Allreduce(ints, more, count, MPI_INT, rank == 2 ? MPI_MAX : MPI_SUM, world);
+        MPI_Allreduce(more, ints, count, MPI_INT, rank == 2 ? MPI_MAX : MPI_SUM, world);
+        MPI_Sendrecv(ints, count, MPI_INT, (rank + 1) % 3, 7, more, count, MPI_FLOAT, (rank + 2) % 3, 7, world,
+                     MPI_STATUS_IGNORE);
+    }
+}
+
 static void leak(void)
 {
     MPI_Comm comm;
@@ -159,6 +192,10 @@ int main(int argc, char **argv)
         MPI_Send(ints, 1, MPI_INT, (rank + 1) % 3, 7, world);
         MPI_Recv(more, 1, MPI_INT, (rank + 2) % 3, 7, world, MPI_STATUS_IGNORE);
     }
+    if (is("overlap") || is("columns") || is("several"))
+        overlap();
+    if (is("several"))
+        several();
     if (is("leaks"))
         leak();
     return MPI_Finalize();

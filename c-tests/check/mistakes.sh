@@ -3,7 +3,7 @@
 set -euo pipefail
 
 # shellcheck disable=SC2086  # TEST_CFLAGS holds several words.
-"$MPICC" $TEST_CFLAGS "$(dirname "$0")/mistakes.c" -o mistakes
+"$MPICC" $TEST_CFLAGS -g -O0 "$(dirname "$0")/mistakes.c" -o mistakes
 export SKEIN_CHECK=on
 
 # expect MISTAKE STATUS PATTERN...
@@ -54,14 +54,25 @@ expect restarted 1 'MPI_Wait: rank 0 changed the send buffer of a pending MPI_Se
 expect freed 1 'MPI_Wait: rank 0 freed the send buffer of a pending MPI_Isend'
 expect operand 1 'changed the send buffer of a pending MPI_Iallreduce'
 
-expect leaks 0 'not freed on ranks 0-2: communicator "rows" from MPI_Comm_dup$' \
-    'not freed on ranks 0, 2: datatype from MPI_Type_create_struct, 2 times$' \
-    'not freed on rank 1: group from MPI_Comm_group$' 'not freed on rank 1: request from MPI_Irecv$'
+expect overlap 1 'MPI_Sendrecv: the buffer of MPI_Sendrecv from rank . with tag 2 on MPI_COMM_WORLD overlaps that of the pending MPI_Recv_init from rank . with tag 1 on MPI_COMM_WORLD, at 0x'
+"$MPIEXEC" -n 3 ./mistakes columns 2>&1 | diff /dev/null -
+
+# Going on, the job reports each place once, however many ranks and rounds meet it. Different calls still end it.
+SKEIN_CHECK_CONTINUE=on expect several 0 'operations differ' 'types differ' overlaps
+[[ $(grep -c 'check: ' errors) == 4 && $(grep -c 'operations differ' errors) == 2 ]] || { cat errors; exit 1; }
+SKEIN_CHECK_CONTINUE=on differ call calls MPI_Allreduce MPI_Barrier
+
+expect leaks 0 'not freed on ranks 0-2: communicator "rows" from MPI_Comm_dup at mistakes.c:[0-9]+ \(leak\)$' \
+    'not freed on ranks 0, 2: datatype from MPI_Type_create_struct at mistakes.c:[0-9]+ \(pair_of\), 2 times$' \
+    'not freed on rank 1: group from MPI_Comm_group at ' 'not freed on rank 1: request from MPI_Irecv at mistakes.c:[0-9]+ \(leak\)$'
 [[ $(wc -l <errors) == 4 ]]
 
 # Each part that a setting turns off is silent, and the rest goes on.
 SKEIN_CHECK_LEAKS=off "$MPIEXEC" -n 3 ./mistakes leaks 2>&1 | diff /dev/null -
 SKEIN_CHECK_TYPES=off "$MPIEXEC" -n 3 ./mistakes recv 2>&1 | diff /dev/null -
 SKEIN_CHECK_TYPES=off "$MPIEXEC" -n 3 ./mistakes type 2>&1 | diff /dev/null -
+SKEIN_CHECK_COLLECTIVES=off "$MPIEXEC" -n 3 ./mistakes op 2>&1 | diff /dev/null -
+SKEIN_CHECK_SENDS=off "$MPIEXEC" -n 3 ./mistakes changed 2>&1 | diff /dev/null -
+SKEIN_CHECK_RECEIVES=off "$MPIEXEC" -n 3 ./mistakes overlap 2>&1 | diff /dev/null -
 SKEIN_CHECK_BUFFERING=off "$MPIEXEC" -n 3 ./mistakes buffering 2>&1 | diff /dev/null -
 SKEIN_CHECK_BUFFERING=off differ root roots 'root 0' 'root 2'

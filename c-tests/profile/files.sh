@@ -3,7 +3,7 @@
 set -euo pipefail
 
 # shellcheck disable=SC2086  # TEST_CFLAGS holds several words.
-"$MPICC" $TEST_CFLAGS "$(dirname "$0")/known.c" -o known
+"$MPICC" $TEST_CFLAGS -g "$(dirname "$0")/known.c" -o known
 "$MPIEXEC" -n 2 ./known
 [[ $(ls) == known ]]
 
@@ -39,7 +39,7 @@ for rank, pid in enumerate(ranks):
     calls = [event for event in events if event["pid"] == pid and event["ph"] == "X"]
     assert all(one["ts"] + one["dur"] < after["ts"] + 0.001 for one, after in zip(calls, calls[1:]))
     sends = [call["args"] for call in calls if call["name"] == "MPI_Sendrecv"]
-    assert sends == 3 * [{"peer": (rank + 1) % 3, "tag": 5, "bytes": 1000, "comm": NAME}], sends
+    assert sends == 3 * [{"peer": (rank + 1) % 3, "tag": 5, "bytes": 1000, "comm": NAME, "at": "known.c:22 (main)"}], sends
     tests = [call["args"].get("calls", 1) for call in calls if call["name"] == "MPI_Test"]
     assert sum(tests) == 1000 and len(tests) < 1000, tests
 assert sum(event["ph"] == "X" for event in json.load(open("short.json"))["traceEvents"]) == 10

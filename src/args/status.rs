@@ -90,8 +90,13 @@ pub fn filled_by<R>(callback: impl FnOnce(*mut MPI_Status) -> R) -> (Status, R) 
     let mut status = MPI_Status::default();
     OutStatus(&mut status).set_empty();
     let result = callback(&mut status);
+    (decode(&status), result)
+}
+
+/// A source that is no rank becomes a huge one.
+pub fn decode(status: &MPI_Status) -> Status {
     let (source, tag) = (Source::Rank(status.MPI_SOURCE as usize), Some(status.MPI_TAG));
-    (Status { source, tag, bytes: status.bytes(), cancelled: status.cancelled() }, result)
+    Status { source, tag, bytes: status.bytes(), cancelled: status.cancelled() }
 }
 
 /// A status to change in place. It must be a real one.

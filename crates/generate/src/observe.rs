@@ -8,8 +8,13 @@ impl Table {
     pub(crate) fn wrapper(&self, function: &Function, number: usize) -> Result<String, String> {
         let line = &function.line;
         let mut before: String = line.observation.iter().map(|observation| format!("{observation};\n")).collect();
-        let mut after = String::new();
+        let (mut replacements, mut after) = (String::new(), String::new());
         for parameter in &line.parameters {
+            if let Some(observation) = self.observations.get(&format!("={}", parameter.kind)) {
+                let (name, length) = (&parameter.name, parameter.needs.first().map_or("1", String::as_str));
+                let value = observation.replace("$N", length).replace('$', name);
+                replacements += &format!("let {name} = unsafe {{ {value} }};\n");
+            }
             if let Some(observation) = self.observations.get(&format!(":{}", parameter.kind)) {
                 let statements = if self.kind(parameter)?.role == Role::Out { &mut after } else { &mut before };
                 *statements += &format!("{};\n", observation.replace('$', &parameter.name));
@@ -31,7 +36,7 @@ impl Table {
         }
         let (name, arguments) = (&line.name, line.parameters.iter().map(|parameter| &*parameter.name));
         Ok(format!(
-            "let mut observer = observed::Observer::begin({number}, \"{name}\");\n{before}\
+            "let mut observer = observed::Observer::begin({number}, \"{name}\");\n{before}{replacements}\
              let code = unsafe {{ body_{name}({}) }};\n{after}observer.end(code == MPI_SUCCESS);\ncode",
             arguments.collect::<Vec<_>>().join(", ")
         ))
@@ -44,7 +49,7 @@ impl Table {
             functions.extend(self.functions(subject)?.into_iter().map(|function| function.line.name));
         }
         let exists = |target: &&String| match target.split_at(1) {
-            (":", kind) => self.kinds.contains_key(kind),
+            (":" | "=", kind) => self.kinds.contains_key(kind),
             ("+", form) => self.forms.contains_key(form),
             _ => functions.contains(target),
         };

@@ -11,7 +11,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use source::Frame;
+pub use source::{Caller, Frame, Lines};
 pub use survey::{of_ranks, running_jobs};
 pub use text::Diagnosis;
 

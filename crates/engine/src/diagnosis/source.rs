@@ -46,6 +46,25 @@ impl Frame {
     }
 }
 
+/// Whose code a return address leads to.
+pub enum Caller {
+    Library,
+    /// A language binding, a profiler, or code that belongs to no file.
+    Scaffolding,
+    Program(Frame),
+}
+
+impl Caller {
+    pub fn returning_to(address: usize) -> Self {
+        let library = identify(identify as *const c_void).map(|(frame, _)| frame.file);
+        match identify(ptr::without_provenance(address.wrapping_sub(1))) {
+            Some((frame, _)) if Some(&frame.file) == library.as_ref() => Self::Library,
+            Some((frame, symbol)) if !is_scaffolding(&frame.file, &symbol) => Self::Program(frame),
+            _ => Self::Scaffolding,
+        }
+    }
+}
+
 /// The C library, and the MPI functions of language bindings and profilers.
 fn is_scaffolding(file: &str, symbol: &str) -> bool {
     let symbol = symbol.to_ascii_lowercase();
@@ -76,7 +95,7 @@ fn file_name(path: &str) -> &str {
 }
 
 /// The source lines of some frames.
-pub(super) struct Lines<'a>(HashMap<&'a Frame, String>);
+pub struct Lines<'a>(HashMap<&'a Frame, String>);
 
 impl<'a> Lines<'a> {
     /// Runs `addr2line` once for each file. Without that program no line is known.

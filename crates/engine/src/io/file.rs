@@ -53,7 +53,7 @@ pub struct File {
     pub errhandler: ErrhandlerCell,
     /// As the program gave it.
     name: Box<[u8]>,
-    pub(super) team: Arc<Team>,
+    pub team: Arc<Team>,
     pub(super) nodes: Nodes,
     pub(super) mode: Mode,
     pub(super) storage: Storage,

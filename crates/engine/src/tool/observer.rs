@@ -6,14 +6,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::check::overlap::Lease;
 use super::check::{collective, leaks};
-use super::recorder::{self, Began};
-use super::requests::Record;
+use super::record::meeting::{Meeting, Series};
+use super::record::site::Anchor;
+use super::record::{self, Began};
+use super::requests::{Given, Record, Treatment};
 use crate::base::handle::{Id, Kind, Ref};
-use crate::coll::{Call, Form, Outline, Root};
+use crate::coll::{Call, Collective, Form, Outline, Root};
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::object::{Comm, Team};
-use crate::progress::{Phase, Request, Source, check};
+use crate::progress::{Phase, Request, Source, Status, check};
 use crate::runtime;
 use crate::transport::Peer;
 
@@ -39,36 +42,44 @@ pub(super) struct Work {
     pub traffic: SmallVec<[(Peer, Peer, usize); 1]>,
     /// What must not change while the request is active.
     pub inputs: Vec<HeldBuffer>,
+    /// What no other receive may write meanwhile.
+    pub output: Option<HeldBuffer>,
+    pub receipt: Option<Receipt>,
+    /// That of a send or a collective, and whether another rank may have to wait for this one.
+    pub series: Option<Series>,
+    pub is_awaited: bool,
+    /// These two are of the latest start.
+    pub meeting: Option<Meeting>,
+    pub started_at: u64,
 }
 
-/// What a call does to the requests that it is given.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Treatment {
-    Start,
-    /// A wait or a test.
-    Complete,
-    /// `MPI_Request_get_status` and its kin.
-    Peek,
-    Free,
+/// The message that a receive or a probe asks for.
+#[derive(Clone, Copy)]
+pub(super) struct Receipt {
+    pub source: Source,
+    pub tag: Option<i32>,
+    pub takes_message: bool,
+    /// Only the status can tell which it got, if any.
+    pub is_uncertain: bool,
 }
 
-/// The requests that a call is given.
-struct Given {
-    treatment: Treatment,
-    /// Reads the program's array, where an ended request becomes null.
-    read: Box<dyn Fn(usize) -> Option<Request>>,
-    records: Vec<(usize, Record)>,
-}
+/// Gives a status that the call has stored, by its place in the array.
+type Statuses = Box<dyn Fn(usize) -> Option<Status>>;
 
 pub struct Observer {
+    number: u32,
     call: &'static str,
     /// Absent unless a profile or trace is being recorded.
     began: Option<Began>,
     work: Work,
     given: Option<Given>,
     made: Option<Request>,
+    statuses: Option<Statuses>,
     /// Whether the program must free the handle that it gets.
     is_giving: bool,
+    /// False for a matched probe, until it has found something.
+    has_found: bool,
+    lease: Option<Lease>,
 }
 
 fn is_checking() -> bool {
@@ -81,8 +92,10 @@ impl Observer {
     pub fn begin(number: u32, call: &'static str) -> Box<Self> {
         runtime::call::enter(number);
         check::enter(call);
-        let (began, work) = (recorder::begin(number), Work::default());
-        Box::new(Self { call, began, work, given: None, made: None, is_giving: true })
+        let anchor = std::hint::black_box(0);
+        let (began, work) = (record::begin(number, call, Anchor::at(&anchor)), Work::default());
+        let (given, made, statuses, lease) = (None, None, None, None);
+        Box::new(Self { number, call, began, work, given, made, statuses, is_giving: true, has_found: true, lease })
     }
 
     #[inline(never)]
@@ -105,14 +118,67 @@ impl Observer {
         if let Some(dest) = dest {
             self.work.size = Some((Channel::Message, buffer.bytes()));
             self.work.traffic.push((Peer::me(), comm.team.remote_group().peer(dest), buffer.bytes()));
+            (self.work.series, self.work.is_awaited) = (Some(Series::to(&comm.team, dest, tag)), true);
         }
     }
 
-    /// A receive or a probe.
+    /// The same for partitions, which no ordinary receive takes.
     #[inline(never)]
-    pub fn receives(&mut self, source: Source, tag: Option<i32>, comm: &Ref<Comm>) {
-        let peer = if let Source::Rank(rank) = source { Some(rank) } else { None };
-        self.work = Work { comm: Some(comm.clone()), peer, tag, ..Work::default() };
+    pub fn sends_partitions(&mut self, buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Ref<Comm>) {
+        self.sends_parts(buffer, dest, tag, comm);
+        self.work.series = None;
+    }
+
+    /// It may follow a send of the same call.
+    #[inline(never)]
+    pub fn receives(&mut self, buffer: Buffer, source: Source, tag: Option<i32>, comm: &Ref<Comm>, form: Form) {
+        self.probes(source, tag, comm);
+        self.work.receipt.iter_mut().for_each(|receipt| receipt.takes_message = true);
+        if source != Source::Null {
+            self.fills(buffer, form);
+        }
+    }
+
+    /// A receive, whose message may have been matched already.
+    #[inline(never)]
+    pub fn fills(&mut self, buffer: Buffer, form: Form) {
+        if is_checking() && skein_settings::get().tools.check_receives {
+            self.work.output = Some(buffer.hold());
+            self.lease = (form != Form::Persistent).then(|| self.work.lease(self.call, self.call)).flatten();
+        }
+    }
+
+    #[inline(never)]
+    pub fn probes(&mut self, source: Source, tag: Option<i32>, comm: &Ref<Comm>) {
+        if self.work.comm.is_none() {
+            let peer = if let Source::Rank(rank) = source { Some(rank) } else { None };
+            self.work = Work { comm: Some(comm.clone()), peer, tag, ..Work::default() };
+        }
+        let is_uncertain = self.began.is_some() && (source == Source::Any || tag.is_none());
+        self.work.receipt = Some(Receipt { source, tag, takes_message: false, is_uncertain });
+    }
+
+    /// A probe that takes the message that it finds.
+    #[inline(never)]
+    pub fn matches(&mut self, source: Source, tag: Option<i32>, comm: &Ref<Comm>) {
+        self.probes(source, tag, comm);
+        self.work.receipt.iter_mut().for_each(|receipt| receipt.takes_message = true);
+        self.has_found = false;
+    }
+
+    /// Whether [`Observer::reads_statuses`] should be called, even if the program ignores them.
+    pub fn needs_statuses(&self) -> bool {
+        self.work.is_uncertain() || self.given.as_ref().is_some_and(Given::needs_statuses)
+    }
+
+    pub fn reads_statuses(&mut self, read: Statuses) {
+        self.statuses = Some(read);
+    }
+
+    /// A collective call on a window or a file.
+    #[inline(never)]
+    pub fn joins(&mut self, team: &Team) {
+        (self.work.series, self.work.is_awaited) = (Series::among(team, ()), true);
     }
 
     #[inline(never)]
@@ -134,6 +200,7 @@ impl Observer {
     #[inline(never)]
     pub fn meets(&mut self, comm: &Ref<Comm>, form: Form) {
         self.work.comm = Some(comm.clone());
+        self.joins(&comm.team);
         if is_checking() {
             collective::compare(self.call, comm, None, form);
         }
@@ -163,10 +230,7 @@ impl Observer {
     /// `read` gives each of the `count` requests, now and again after the call.
     #[inline(never)]
     pub fn treats(&mut self, treatment: Treatment, count: usize, read: Box<dyn Fn(usize) -> Option<Request>>) {
-        if is_checking() || matches!(treatment, Treatment::Start | Treatment::Free) {
-            let records = (0..count).filter_map(|index| Some((index, Record::take(read(index)?)?))).collect();
-            self.given = Some(Given { treatment, read, records });
-        }
+        self.given = Given::take(treatment, count, read);
     }
 
     /// The handle that the call returns need not be freed.
@@ -181,24 +245,37 @@ impl Observer {
         if kind == Kind::Request {
             self.made =
                 (id.is(kind) && request != Request::COMPLETE && request != Request::FROM_NULL).then_some(request);
-        } else if id.is(kind) && is_checking() {
-            leaks::note(kind, id, self.is_giving.then_some(self.call));
+        }
+        self.has_found |= id.is(kind);
+        if id.is(kind) && is_checking() {
+            leaks::note(kind, id, self.is_giving.then_some((self.number, self.call)));
         }
     }
 
     #[inline(never)]
     pub fn end(self: Box<Self>, has_succeeded: bool) {
-        let Self { call, began, mut work, given, made, .. } = *self;
-        let started = given.map(|given| given.put_back(call, has_succeeded)).unwrap_or_default();
+        let Self { call, began, mut work, mut given, made, statuses, has_found, lease, .. } = *self;
+        given.iter_mut().for_each(|given| given.review(call, has_succeeded));
         let is_persistent = made.is_some_and(|request| matches!(request.phase(), Ok(Phase::Inactive)));
         if !has_succeeded {
             work = Work::default();
         }
         if let Some(began) = began {
-            recorder::end(began, call, &work, if is_persistent { &[] } else { std::slice::from_ref(&work) }, &started);
+            let status = |place| statuses.as_ref().filter(|_| has_succeeded).and_then(|read| read(place));
+            record::end(began, call, &mut work, |entry, work| {
+                if !is_persistent {
+                    entry.starts(work);
+                }
+                if made.is_none() && has_found {
+                    entry.finishes(work, status(0));
+                }
+                given.iter_mut().for_each(|given| given.record(entry, status));
+            });
         }
-        if let Some(request) = made.filter(|_| is_persistent || is_checking()) {
-            let mut record = Record::new(call, work);
+        given.into_iter().for_each(Given::put_back);
+        let is_awaited = work.meeting.is_some() || work.receipt.is_some();
+        if let Some(request) = made.filter(|_| is_persistent || is_awaited || is_checking()) {
+            let mut record = Record::new(call, work, lease);
             if !is_persistent {
                 record.seal();
             }
@@ -207,31 +284,22 @@ impl Observer {
     }
 }
 
-impl Given {
-    /// Keeps the records of the requests that remain, and gives the work of those that were started.
-    fn put_back(self, call: &str, has_succeeded: bool) -> Vec<Work> {
-        let mut started = Vec::new();
-        for (index, mut record) in self.records {
-            let request = (self.read)(index);
-            match (self.treatment, request.and_then(|request| request.phase().ok())) {
-                (Treatment::Start, _) if has_succeeded => {
-                    record.seal();
-                    started.push(Work { inputs: Vec::new(), ..record.work.clone() });
-                }
-                (Treatment::Complete, None | Some(Phase::Inactive)) | (Treatment::Peek, Some(Phase::Complete)) => {
-                    record.unseal(call)
-                }
-                _ => {}
-            }
-            if let Some(request) = request {
-                record.keep(request);
-            }
-        }
-        started
-    }
-}
-
 impl Work {
+    pub fn is_uncertain(&self) -> bool {
+        self.receipt.is_some_and(|receipt| receipt.is_uncertain)
+    }
+
+    /// Reserves the buffer of a receive that `call` starts, and that `maker` has made.
+    pub fn lease(&self, call: &str, maker: &str) -> Option<Lease> {
+        let (output, maker) = (self.output.as_ref()?.get(), maker.trim_end_matches("_c"));
+        let envelope = self.receipt.zip(self.comm.as_ref()).map(|(Receipt { source, tag, .. }, comm)| {
+            let source = if let Source::Rank(rank) = source { format!("rank {rank}") } else { "any rank".into() };
+            let tag = tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+            format!(" from {source} with {tag} on {}", check::name_of(comm))
+        });
+        Lease::take(call, output, format!("{maker}{}", envelope.unwrap_or_default()))
+    }
+
     fn note_collective(&mut self, team: &Team, outline: &Outline) {
         let blocks =
             (0..outline.destinations()).filter_map(|partner| Some((partner, outline.outgoing(partner)?.bytes())));
@@ -245,5 +313,8 @@ impl Work {
         };
         self.size = bytes.map(|bytes| (Channel::Collective, bytes));
         self.peer = if let Some(Root::Rank(root)) = outline.root { Some(root) } else { None };
+        self.series = Series::among(team, (outline.collective as u8, self.peer));
+        let spreads = matches!(outline.collective, Collective::Bcast | Collective::Scatter | Collective::Scatterv);
+        self.is_awaited = !spreads || self.peer == Some(team.rank());
     }
 }

@@ -170,6 +170,9 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(&["--check"], &[], "Look for misuse of MPI while the job runs", |options, values| {
         tool(options, "CHECK", values)
     }),
+    flag(&["--check-continue"], &[], "The same, but go on and report each place once", |options, values| {
+        tool(options, "CHECK", values).and(tool(options, "CHECK_CONTINUE", values))
+    }),
     flag(&["--profile"], OPTIONAL_FILE, "Write a page that shows where the time in MPI went", |options, values| {
         tool(options, "PROFILE", values)
     }),

@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use skein_engine::tool::Findings;
 
 use crate::Failure;
 use crate::policy::Policy;
@@ -86,6 +87,11 @@ pub enum Report {
         bytes: Vec<u8>,
     },
     InputTaken,
+    /// What a rank recorded for a profile or trace, and did not hand over. It comes before the news of its end.
+    Recorded {
+        process: usize,
+        findings: Box<Findings>,
+    },
     Exited(Exit),
     /// Some rank of a share could not start.
     Failed {

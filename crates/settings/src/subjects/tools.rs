@@ -11,20 +11,28 @@ settings! {
     Tools {
         /// Look for [mistakes in the program's use of MPI](../troubleshooting/checking.md), as `mpiexec --check` does.
         check: bool = "off", shared;
+        /// While checking, go on past a mistake, and report each place once.
+        check_continue: bool = "off", shared;
+        /// While checking, compare the ranks' collective calls.
+        check_collectives: bool = "on", shared;
         /// While checking, make standard sends and collectives wait for their receivers, so that a program which relies
         /// on buffering deadlocks.
         check_buffering: bool = "on", shared;
         /// While checking, compare the types of what is sent and received.
         check_types: bool = "on", shared;
+        /// While checking, make sure that the buffer of a pending send stays as it is.
+        check_sends: bool = "on", shared;
+        /// While checking, make sure that no two pending receives write to the same place.
+        check_receives: bool = "on", shared;
         /// While checking, list the objects that are left at `MPI_Finalize`.
         check_leaks: bool = "on", shared;
-        /// Write a [profile](../troubleshooting/profiling.md) at `MPI_Finalize`, as `mpiexec --profile` does.
+        /// Write a [profile](../troubleshooting/profiling.md), as `mpiexec --profile` does.
         profile: bool = "off", shared;
-        /// Where rank 0 writes the profile.
+        /// Where the profile goes.
         profile_file: PathBuf = "skein-profile.html";
-        /// Write a [timeline](../troubleshooting/profiling.md#the-trace) at `MPI_Finalize`, as `mpiexec --trace` does.
+        /// Write a [timeline](../troubleshooting/profiling.md#the-trace), as `mpiexec --trace` does.
         trace: bool = "off", shared;
-        /// Where rank 0 writes the timeline.
+        /// Where the timeline goes.
         trace_file: PathBuf = "skein-trace.json";
         /// The most calls that a timeline holds. Each rank has an equal share, and keeps its first ones.
         trace_events: Integer<1> = "1000000";

@@ -4,18 +4,22 @@
 //! message is matched, whatever wildcards, probes and threads led there.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fmt;
+use std::hash::BuildHasher;
 
 use bytemuck::{Pod, Zeroable};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::error::Class;
 use crate::datatype::{Buffer, Digest};
+use crate::diagnosis::Frame;
 use crate::object::{Comm, Space};
 use crate::progress::lane::Lane;
 use crate::progress::request::entry::Owner;
 use crate::progress::request::status::Source;
-use crate::runtime;
+use crate::runtime::{self, Job};
+use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 use crate::transport::packet::{Envelope, Packet};
 
@@ -78,6 +82,29 @@ pub fn name_of(comm: &Comm) -> String {
 pub fn fault(mistake: impl fmt::Display) -> ! {
     runtime::report(format_args!("check: {mistake}"));
     runtime::abort(1)
+}
+
+/// The same, unless `SKEIN_CHECK_CONTINUE` lets the job go on. Then each place is reported once in the whole job.
+pub fn finding(mistake: impl fmt::Display) {
+    static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    if !skein_settings::get().tools.check_continue {
+        fault(mistake);
+    }
+    // Ranks, counts and addresses do not make it another mistake, nor does the side from which it is told.
+    let mistake = mistake.to_string();
+    let words = mistake.split([' ', ',', ':']).filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
+    let key = FxBuildHasher.hash_one((BTreeSet::from_iter(words), Frame::of_program().first()));
+    if SEEN.lock().insert(key) && is_first_in_job(key) {
+        runtime::report(format_args!("check: {mistake}"));
+    }
+}
+
+/// The launcher's service of names takes each name once. Where there is none, every rank is the first.
+fn is_first_in_job(key: u64) -> bool {
+    let Some(launcher) = Job::get().filter(|job| job.size > 1).and_then(Job::client) else { return true };
+    let name = format!("skein-check-{:x}-{key:x}", Job::get().and_then(Job::common_name).unwrap_or(0));
+    let is_taken = || launcher.lookup(name.as_bytes()).is_ok_and(|port| port.is_some());
+    launcher.publish(name.as_bytes(), b"reported").unwrap_or(true) || !is_taken()
 }
 
 pub(in crate::progress) struct Checker {
@@ -184,7 +211,7 @@ impl Lane {
         let (bytes, datatype) = (entry.status.bytes, entry.buffer().datatype());
         let expected = Digest::of(datatype, bytes);
         if !digest.matches(&expected) {
-            fault(format_args!(
+            finding(format_args!(
                 "{}: types differ on {}: rank {source} sent {} with {call} and tag {tag}, but rank {} receives {}",
                 CALL.get(),
                 name_of(comm),

@@ -126,6 +126,9 @@ struct Comparison {
 
 /// Compares this rank's next collective on `comm` with the others'. One that makes an object has no outline.
 pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Form) {
+    if !skein_settings::get().tools.check_collectives {
+        return;
+    }
     let mut comparison = Comparison::start(call, comm, outline).unwrap_or_else(|error| runtime::fatal(&error));
     let is_over = |comparison: &mut Comparison| comparison.advance().unwrap_or_else(|error| runtime::fatal(&error));
     if form == Form::Blocking && skein_settings::get().tools.check_buffering {
@@ -172,17 +175,21 @@ impl Comparison {
         Ok(Self { comm: comm.clone(), collective, mine, expected, shares, statements, pairs })
     }
 
-    /// Says whether it is over. A mistake ends the job.
+    /// Says whether it is over. A mistake may end the job.
     fn advance(&mut self) -> Result<bool> {
         if let Some(statements) = &mut self.statements {
             let Some(all) = statements.poll().transpose()? else { return Ok(false) };
             let all: Vec<_> = all.into_iter().map(Told::statement).collect();
             self.statements = None;
             // Counts mean nothing until all are in the same call, with the same root.
-            let mistake = all.iter().enumerate().find_map(|(rank, theirs)| self.compare_calls(rank, theirs));
-            self.report(
-                mistake.or_else(|| all.iter().enumerate().find_map(|(rank, theirs)| self.compare_data(rank, theirs))),
-            );
+            let others = || all.iter().enumerate();
+            if let Some(mistake) = others().find_map(|(rank, theirs)| self.compare_calls(rank, theirs)) {
+                // The ranks' messages no longer belong together, so there is no going on.
+                self.give_way();
+                check::fault(mistake);
+            }
+            self.report(others().find_map(|(rank, theirs)| self.compare_operations(rank, theirs)));
+            self.report(others().find_map(|(rank, theirs)| self.compare_data(rank, theirs)));
         }
         let Some(pairs) = &mut self.pairs else { return Ok(true) };
         if pairs.operation.advance().transpose()?.is_none() {
@@ -224,7 +231,11 @@ impl Comparison {
                 return Some(self.contrast("roots", "gave root", name(ours), rank, "gave root", name(others)));
             }
         }
-        let (ours, others) = mine.op.zip(theirs.op).filter(|(ours, others)| ours != others)?;
+        None
+    }
+
+    fn compare_operations(&self, rank: usize, theirs: &Statement) -> Option<String> {
+        let (ours, others) = self.mine.op.zip(theirs.op).filter(|(ours, others)| ours != others)?;
         let name = |op: Option<Builtin>| op.map_or("an operation of the program's", Builtin::name);
         Some(self.contrast("operations", "gave", name(ours), rank, "gave", name(others)))
     }
@@ -268,9 +279,15 @@ impl Comparison {
 
     fn report(&self, mistake: Option<String>) {
         if let Some(mistake) = mistake {
-            thread::sleep(COURTESY * (self.comm.team.rank() + 1).ilog2());
-            check::fault(mistake);
+            if !skein_settings::get().tools.check_continue {
+                self.give_way();
+            }
+            check::finding(mistake);
         }
+    }
+
+    fn give_way(&self) {
+        thread::sleep(COURTESY * (self.comm.team.rank() + 1).ilog2());
     }
 }
 

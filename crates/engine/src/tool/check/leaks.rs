@@ -1,11 +1,12 @@
 //! The objects that the program still holds at `MPI_Finalize`. Info objects and error handlers may outlive that.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock};
 
 use crate::base::error::Result;
 use crate::base::handle::{Id, Kind, Object, Ref};
 use crate::datatype::Datatype;
+use crate::diagnosis::{Frame, Lines};
 use crate::io::File;
 use crate::object::{Comm, Group, Session, Team};
 use crate::op::Op;
@@ -13,37 +14,67 @@ use crate::pt2pt::Message;
 use crate::rma::Window;
 use crate::runtime;
 use crate::sys::sync::Mutex;
+use crate::tool::record::site::{Anchor, Path, Paths};
 use crate::tool::{collect, requests};
 
 /// The most lines of a report, and the most ranges of ranks in a line.
 const MOST_LINES: usize = 20;
 const MOST_RANGES: usize = 8;
 
-/// By kind and slot: the call that last gave out the handle.
-static MAKERS: Mutex<BTreeMap<(u8, usize), &'static str>> = Mutex::new(BTreeMap::new());
+/// By kind and slot: who last gave out the handle.
+static MAKERS: Mutex<BTreeMap<(u8, usize), Maker>> = Mutex::new(BTreeMap::new());
 
-/// Notes that `call` gave the program a handle, or with `None` one that it need not free.
-pub fn note(kind: Kind, id: Id, call: Option<&'static str>) {
-    let mut makers = MAKERS.lock();
-    match call {
-        Some(call) => makers.insert((kind as u8, id.index()), call),
-        None => makers.remove(&(kind as u8, id.index())),
+/// The places that have made objects.
+static PLACES: LazyLock<Mutex<(Paths, Vec<Option<Frame>>)>> = LazyLock::new(Mutex::default);
+
+/// A call, and the index of its place.
+#[derive(Clone, Copy)]
+struct Maker(&'static str, u32);
+
+/// By wording and place.
+type Leaks = HashMap<(String, Option<Frame>), u32>;
+
+/// Notes that `call`, whose number is given too, gave the program a handle. With `None` it need not free it.
+#[inline(never)]
+pub fn note(kind: Kind, id: Id, call: Option<(u32, &'static str)>) {
+    let anchor = std::hint::black_box(0);
+    match call.map(|(number, call)| Maker(call, place(number, Anchor::at(&anchor)))) {
+        Some(maker) => MAKERS.lock().insert((kind as u8, id.index()), maker),
+        None => MAKERS.lock().remove(&(kind as u8, id.index())),
     };
 }
 
+fn place(number: u32, anchor: Anchor) -> u32 {
+    let known = PLACES.lock().0.find(number, anchor);
+    known.unwrap_or_else(|| {
+        let path = Path::unwind(anchor);
+        let (paths, frames) = &mut *PLACES.lock();
+        let index = frames.iter().position(|frame| *frame == path.frame).unwrap_or(frames.len());
+        frames.resize(frames.len().max(index + 1), path.frame.clone());
+        paths.learn(number, &path, index as u32);
+        index as u32
+    })
+}
+
+/// Counts `handles` for a slot, if a call gave them out.
+fn add(leaks: &mut Leaks, (kind, id): (Kind, Id), what: &str, handles: u32) {
+    if let Some(&Maker(call, place)) = MAKERS.lock().get(&(kind as u8, id.index())) {
+        *leaks.entry((format!("{what} from {call}"), PLACES.lock().1[place as usize].clone())).or_default() += handles;
+    }
+}
+
 /// Counts this rank's handles of one kind by their wording. `name` gives `None` for an object that needs no freeing.
-fn count<T: Object>(leaks: &mut BTreeMap<String, u32>, noun: &str, name: impl Fn(&T) -> Option<Vec<u8>>) {
+fn count<T: Object>(leaks: &mut Leaks, noun: &str, name: impl Fn(&T) -> Option<Vec<u8>>) {
     for object in Ref::<T>::published() {
-        let maker = object.id().and_then(|id| MAKERS.lock().get(&(T::KIND as u8, id.index())).copied());
-        if let Some((maker, name)) = maker.zip(name(&object)) {
+        if let Some((id, name)) = object.id().zip(name(&object)) {
             let name = if name.is_empty() { String::new() } else { format!(" {:?}", String::from_utf8_lossy(&name)) };
-            *leaks.entry(format!("{noun}{name} from {maker}")).or_default() += object.handles();
+            add(leaks, (T::KIND, id), &format!("{noun}{name}"), object.handles());
         }
     }
 }
 
-fn own_leaks() -> BTreeMap<String, u32> {
-    let mut leaks = BTreeMap::new();
+fn own_leaks() -> Leaks {
+    let mut leaks = Leaks::new();
     // What belongs to an open session may be freed later.
     if Ref::<Session>::published().is_empty() {
         count::<Comm>(&mut leaks, "communicator", |comm| Some(comm.name.lock().clone()));
@@ -53,7 +84,7 @@ fn own_leaks() -> BTreeMap<String, u32> {
         count::<Group>(&mut leaks, "group", |_| Some(Vec::new()));
         count::<Op>(&mut leaks, "operation", |_| Some(Vec::new()));
         count::<Message>(&mut leaks, "message", |_| Some(Vec::new()));
-        requests::makers().iter().for_each(|call| *leaks.entry(format!("request from {call}")).or_default() += 1);
+        requests::held().into_iter().for_each(|id| add(&mut leaks, (Kind::Request, id), "request", 1));
     }
     leaks
 }
@@ -61,15 +92,22 @@ fn own_leaks() -> BTreeMap<String, u32> {
 /// Has rank 0 list the leaks of all.
 pub fn report(world: &Arc<Team>) -> Result {
     if world.rank() > 0 {
-        return collect::send(world, &own_leaks());
+        return collect::send(world, 0, &own_leaks());
     }
-    let mut all: BTreeMap<(String, u32), Vec<usize>> = BTreeMap::new();
+    let mut by_frame: HashMap<_, Vec<usize>> = HashMap::new();
     for rank in 0..world.size() {
         let leaks = if rank == 0 { own_leaks() } else { collect::receive(world, rank)? };
-        leaks.into_iter().for_each(|leak| all.entry(leak).or_default().push(rank));
+        leaks.into_iter().for_each(|leak| by_frame.entry(leak).or_default().push(rank));
     }
+    let lines = Lines::find(by_frame.keys().flat_map(|((_, frame), _)| frame));
+    let worded = by_frame.iter().map(|(((what, frame), count), ranks)| {
+        let place = lines.place(frame.as_slice()).map(|place| format!(" at {place}")).unwrap_or_default();
+        ((format!("{what}{place}"), count), ranks)
+    });
+    let mut all = Vec::from_iter(worded);
+    all.sort();
     for ((what, count), ranks) in all.iter().take(MOST_LINES) {
-        let (ranks, times) = (list(ranks), if *count > 1 { format!(", {count} times") } else { String::new() });
+        let (ranks, times) = (list(ranks), if **count > 1 { format!(", {count} times") } else { String::new() });
         runtime::report(format_args!("check: MPI_Finalize: not freed on {ranks}: {what}{times}"));
     }
     if all.len() > MOST_LINES {

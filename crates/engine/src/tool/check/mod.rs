@@ -4,4 +4,5 @@
 
 pub(super) mod collective;
 pub(super) mod leaks;
+pub(super) mod overlap;
 pub(super) mod seal;

@@ -22,6 +22,7 @@ use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 use skein_engine::diagnosis;
 use skein_engine::runtime::call::Records;
+use skein_engine::tool::{Findings, Journals};
 
 use crate::protocol::{Exit, Order, Report};
 use family::Family;
@@ -38,6 +39,7 @@ pub struct Node {
     pipes: Pipes,
     /// `None` where there is no memfd; reports then name no call.
     records: Option<Records>,
+    journals: Option<Journals>,
     /// Of the first job.
     placement: Placement,
     running: HashMap<Pid, Rank>,
@@ -76,6 +78,7 @@ impl Node {
             sockets,
             pipes: Pipes::default(),
             records: Records::new().ok(),
+            journals: Journals::new().ok(),
             placement: Placement::default(),
             running: HashMap::new(),
             started: 0,
@@ -176,6 +179,10 @@ impl Node {
             if let Some(Rank { process, streams, record }) = self.running.remove(&pid) {
                 streams.into_iter().for_each(|stream| self.pipes.drain(stream, &mut self.reports));
                 self.sockets.catch_up(process, &mut self.reports);
+                if let Some(findings) = self.journals.as_ref().and_then(|journals| Findings::left_by(journals, record))
+                {
+                    self.reports.push(Report::Recorded { process, findings: findings.into() });
+                }
                 let call = self.records.as_ref().and_then(|records| records.read(record)).map(|call| call.to_string());
                 self.reports.push(Report::Exited(Exit { process, pid: pid.as_raw(), status: status.into_raw(), call }));
             } else if let Some(stream) = self.helpers.remove(&pid) {

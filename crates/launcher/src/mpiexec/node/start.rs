@@ -86,6 +86,7 @@ impl Node {
         self.adopt(ours, process)?;
         let record = self.started;
         self.records.iter().for_each(|records| records.offer(&mut command, record));
+        self.journals.iter().for_each(|journals| journals.offer(&mut command, record));
         let pid = self.family.start(command, job, theirs.into(), cpus).map_err(|error| {
             let reason = match error.raw_os_error() {
                 Some(libc::EMFILE | libc::EAGAIN) => return error.into(),

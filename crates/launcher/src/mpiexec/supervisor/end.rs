@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use skein_engine::tool::Results;
 
 use super::Supervisor;
 use crate::hosts::HERE;
@@ -225,6 +226,8 @@ impl Supervisor {
         }
         let has_ranks = self.server.living() > 0;
         if !has_ranks {
+            let messages = std::mem::take(&mut self.results).into_values().flat_map(Results::write);
+            messages.for_each(|message| self.output.say(&message));
             self.remotes.dismiss();
             if self.remotes.is_gone() && !std::mem::replace(&mut self.end.is_finishing, true) {
                 self.order(HERE, Order::Finish);

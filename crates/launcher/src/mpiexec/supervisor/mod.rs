@@ -4,11 +4,13 @@ mod end;
 mod part;
 mod start;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
+use skein_engine::tool::Results;
 
 use crate::hosts::HERE;
 use crate::hosts::layout::Hosts;
@@ -44,6 +46,8 @@ pub struct Supervisor {
     grace: Duration,
     /// How long the job may run, and until when.
     timeout: Option<(Duration, Instant)>,
+    /// By job: the profiles and traces of those that did not reach the end of `MPI_Finalize`.
+    results: BTreeMap<usize, Results>,
     end: End,
     parts: Parts,
 }
@@ -159,6 +163,9 @@ impl Supervisor {
             }
             Report::Output { stream, bytes } => self.output.feed(stream, &bytes),
             Report::InputTaken => self.input.iter_mut().for_each(Relay::resume),
+            Report::Recorded { process, findings } => {
+                self.results.entry(self.server.place(process).0).or_default().add(*findings)
+            }
             Report::Exited(exit) => self.on_exit(exit),
             Report::Failed { job, mut failure } => {
                 if host != HERE {

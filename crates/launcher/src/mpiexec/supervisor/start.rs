@@ -106,6 +106,7 @@ impl Supervisor {
             reported: Vec::new(),
             grace: settings.launcher.grace,
             timeout: timeout.map(|limit| (limit, Instant::now() + limit)),
+            results: Default::default(),
             end: Default::default(),
             parts: Default::default(),
             hosts,
