@@ -1,5 +1,8 @@
 //! Every flag of `mpiexec`, with its spellings, its help and its effect. Any flag may have one dash or two.
 
+mod foreign;
+mod streams;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -10,9 +13,11 @@ use crate::hosts;
 use crate::manual::Form;
 use crate::options::{Action, MAX_RANKS, MAX_RANKS_PER_HOST, Options, UniverseSize};
 use crate::policy;
+use crate::remote::reach;
+use crate::wrappers::Ranks;
 
 /// The error completes a sentence that starts with the flag.
-type Effect = fn(&mut Options, &[OsString]) -> Result<(), String>;
+pub type Effect = fn(&mut Options, &[OsString]) -> Result<(), String>;
 
 pub struct Flag {
     /// With dashes, as the help shows them.
@@ -62,28 +67,24 @@ const FOR_ONE_PROGRAM: &[Flag] = &[
         "The hosts, filled in turn; those of the first program serve the others too",
         |options, values| set(&mut options.app().hosts, Some(hosts::from_list(&values[0].to_string_lossy())?)),
     ),
-    flag(
-        &["-f", "-hostfile", "-machinefile"],
-        &["FILE"],
-        "The same from a file, a host on each line",
-        |options, values| set(&mut options.app().hosts, Some(hosts::from_file(values[0].as_ref())?)),
-    ),
+    flag(&["-hostfile", "-machinefile"], &["FILE"], "The same from a file, a host on each line", |options, values| {
+        set(&mut options.app().hosts, Some(hosts::from_file(values[0].as_ref())?))
+    }),
+    flag(&["-f"], &["FILE"], "The same, but a name alone has one slot whatever SKEIN_SLOTS says", |options, values| {
+        set(&mut options.app().hosts, Some(hosts::counted(hosts::from_file(values[0].as_ref())?)))
+    }),
 ];
 
 const FOR_THE_JOB: &[Flag] = &[
     flag(
-        &["-ppn", "-N", "-npernode", "-perhost"],
+        &["-ppn", "-N", "-npernode", "-perhost", "-grr"],
         &["N"],
         "Ranks on each host, in place of its slots",
         |options, values| set(&mut options.ranks_per_host, Some(value::<Count>(&values[0])?)),
     ),
     flag(&["--pernode"], &[], "The same as -ppn 1", |options, _| set(&mut options.ranks_per_host, Some(1))),
-    flag(&["-launcher", "-bootstrap"], &["ssh|slurm"], "What starts ranks on other hosts", starter),
-    flag(&["-launcher-exec", "-bootstrap-exec"], &["FILE"], "The program to run in place of ssh", |options, values| {
-        let word = shlex::try_quote(&values[0].to_string_lossy()).map_err(|error| error.to_string())?.into_owned();
-        options.set("SKEIN_SSH", word);
-        Ok(())
-    }),
+    flag(&["-launcher", "-bootstrap"], &["ssh|slurm|rsh|fork"], "What starts ranks on other hosts", reach::starter),
+    flag(&["-launcher-exec", "-bootstrap-exec"], &["FILE"], "The program to run in place of ssh", reach::program),
     flag(&["-genv"], ASSIGNMENT, "Set a variable for every program", |options, values| {
         options.environment.push(assignment(values)?);
         Ok(())
@@ -114,7 +115,7 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(
         &["-prepend-pattern"],
         &["TEXT"],
-        "Start each line with TEXT: %r rank, %g job, %h host, %s stream",
+        "Start each line with TEXT: %r rank, %g job, %h host, %p its number, %s stream, %t seconds, %d date",
         |options, values| set(&mut options.label, values[0].to_string_lossy().into()),
     ),
     flag(
@@ -127,16 +128,20 @@ const FOR_THE_JOB: &[Flag] = &[
         set(&mut options.files[1], Some(value::<String>(&values[0])?))
     }),
     flag(&["--output-filename"], &["DIR"], "Send output to DIR/rank.RANK/stdout and stderr", |options, values| {
-        let pattern = format!("{}/rank.%r/%s", value::<String>(&values[0])?);
+        let folder = value::<String>(&values[0])?;
+        let is_qualifier =
+            |(_, word): &(&str, &str)| ["nocopy", "nojobid"].iter().any(|it| word.to_lowercase().starts_with(it));
+        let pattern =
+            format!("{}/rank.%r/%s", folder.split_once(':').filter(is_qualifier).map_or(&*folder, |(path, _)| path));
         set(&mut options.files, [Some(pattern.clone()), Some(pattern)])
     }),
-    flag(&["--stdin", "-s"], &["RANK|none"], "Who reads standard input; rank 0 by default", |options, values| {
-        set(&mut options.reader, if is_word(&values[0], "none") { None } else { Some(value::<Integer>(&values[0])?) })
+    flag(&["--stdin", "-s"], &["RANKS|all|none"], "Who reads standard input; rank 0 by default", |options, values| {
+        set(&mut options.readers, Ranks::parse(&values[0].to_string_lossy())?)
     }),
     flag(
         &["-bind-to"],
         &["WHAT[:N]"],
-        "Bind each rank to auto, none, hwthread, core, l1cache to l3cache, numa or socket, or to N of them",
+        "Bind each rank to auto, none, hwthread, core, l1cache to l3cache, numa or socket, or to N of them; user:0+1,2 names CPUs",
         policy::bind,
     ),
     flag(
@@ -185,9 +190,12 @@ const FOR_THE_JOB: &[Flag] = &[
         "Read flags and programs from FILE, a program on each line",
         |options, values| options.read_file(values[0].as_ref()),
     ),
-    flag(&["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus"], &[], "Not needed: always so", |_, _| {
-        Ok(())
-    }),
+    flag(
+        &["--oversubscribe", "--allow-run-as-root", "--report-state-on-timeout", "-ordered-output"],
+        &[],
+        "Not needed: always so",
+        |_, _| Ok(()),
+    ),
     flag(
         &["--singleton"],
         &[],
@@ -212,18 +220,14 @@ const FOR_THE_JOB: &[Flag] = &[
     }),
 ];
 
-const OF_OTHER_LAUNCHERS: &[Flag] = &[
-    ignored(&["--mca", "--gmca", "--prtemca", "--pmixmca"], &["KEY", "VALUE"]),
-    ignored(&["-rmk", "-iface", "--prefix", "--rank-by"], &["VALUE"]),
-    ignored(&["-arch", "-soft", "-membind"], &["VALUE"]),
-    ignored(&["-v", "--verbose", "-q", "--quiet", "-print-all-exitcodes", "-ordered-output", "--display-map"], &[]),
-];
-
 /// The flags under their titles.
-pub const SECTIONS: [(&str, &[Flag]); 3] = [
+pub const SECTIONS: [(&str, &[Flag]); 6] = [
     ("For the program that follows", FOR_ONE_PROGRAM),
     ("For the whole job", FOR_THE_JOB),
-    ("Other launchers' flags that have no effect", OF_OTHER_LAUNCHERS),
+    ("Other launchers' flags for placing ranks", foreign::PLACING),
+    ("Other launchers' flags for starting them", foreign::STARTING),
+    ("Other launchers' flags for output", foreign::PRINTING),
+    ("Other launchers' flags that have no effect", foreign::IGNORED),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Flag> {
@@ -244,6 +248,29 @@ pub fn find(name: &str) -> Result<&'static Flag, String> {
             None => format!("{name} is not a flag of mpiexec; `mpiexec --help` lists them"),
         }
     })
+}
+
+/// Does what one of our flags does. One that takes no value ignores `value`.
+pub fn apply(options: &mut Options, name: &str, value: impl AsRef<OsStr>) -> Result<(), String> {
+    let flag = find(name)?;
+    let values = [value.as_ref().to_owned()];
+    flag.effect.map_or(Ok(()), |effect| effect(options, &values[..flag.values.len()]))
+}
+
+/// A word as it is compared.
+pub fn lower(text: &OsStr) -> String {
+    text.to_string_lossy().trim().to_lowercase()
+}
+
+/// Spells out a list such as `0-3,8`.
+pub fn numbers(list: &str) -> Result<Vec<usize>, String> {
+    let ranges = String::from_iter(list.split_whitespace());
+    let numbers =
+        hosts::allocation::numbers(&ranges, MAX_RANKS).into_iter().flatten().map(|number| number.parse().ok());
+    let numbers = numbers.map(|number| number.filter(|number| *number < MAX_RANKS)).collect::<Option<Vec<_>>>();
+    numbers
+        .filter(|numbers| !numbers.is_empty())
+        .ok_or_else(|| format!("has {list:?}, which is not a list such as 0-3,8"))
 }
 
 fn set<T>(field: &mut T, value: T) -> Result<(), String> {
@@ -280,6 +307,10 @@ fn export(options: &mut Options, values: &[OsString]) -> Result<(), String> {
     match split_assignment(&values[0]).or_else(inherited) {
         Some(pair) if options.apps.len() == 1 => options.environment.push(assignment(&pair)?),
         Some(pair) => options.app().environment.push(assignment(&pair)?),
+        // A pattern names variables that ranks inherit anyway.
+        None if values[0].as_bytes().ends_with(b"*") => {
+            options.inherited.iter_mut().for_each(|names| names.push(values[0].clone()))
+        }
         None => options.note(format!("-x {} has no effect: that variable is not set", values[0].display())),
     }
     Ok(())
@@ -299,14 +330,5 @@ pub fn universe_size(text: &OsStr) -> Result<UniverseSize, String> {
 fn tool(options: &mut Options, name: &str, file: &[OsString]) -> Result<(), String> {
     options.set(&format!("SKEIN_{name}"), "on");
     file.iter().for_each(|file| options.set(&format!("SKEIN_{name}_FILE"), file));
-    Ok(())
-}
-
-fn starter(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    match values[0].to_string_lossy().trim().to_lowercase().as_str() {
-        "ssh" => options.set("SKEIN_STARTER", "ssh"),
-        "slurm" | "srun" => options.set("SKEIN_STARTER", "srun"),
-        other => options.note(format!("-launcher {other} has no effect: other hosts are reached by ssh or srun")),
-    }
     Ok(())
 }

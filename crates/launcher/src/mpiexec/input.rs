@@ -1,5 +1,6 @@
-//! The standard input of the one rank that reads it.
+//! The standard input of the ranks that read it.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::Stdio;
@@ -15,40 +16,41 @@ const RETRY: Duration = Duration::from_millis(200);
 /// The most bytes of one read.
 const PIECE: usize = 64 << 10;
 
-/// For a rank on this host. A file or a pipe is handed over as it is. A terminal is copied, since ranks are not in its
+/// For the only reader, on this host. A file or a pipe is handed over as it is. A terminal is copied, since ranks are not in its
 /// foreground group.
 pub fn for_reader() -> io::Result<Stdio> {
     Ok(if io::stdin().is_terminal() { copy()?.into() } else { Stdio::inherit() })
 }
 
-/// Sends standard input to another host, a piece at a time.
+/// Sends standard input to the nodes of its readers, a piece at a time and as fast as the slowest takes it.
 pub struct Relay {
-    host: usize,
     pipe: PipeReader,
-    /// Whether the last piece has yet to be taken.
-    is_waiting: bool,
+    /// The hosts that have taken the last piece, and those that have yet to.
+    ready: BTreeSet<usize>,
+    busy: BTreeSet<usize>,
 }
 
 impl Relay {
-    pub fn new(host: usize) -> io::Result<Self> {
-        Ok(Self { host, pipe: copy()?, is_waiting: false })
+    pub fn new(hosts: BTreeSet<usize>) -> io::Result<Self> {
+        Ok(Self { pipe: copy()?, ready: hosts, busy: BTreeSet::new() })
     }
 
     pub fn watched(&self) -> Option<PollFd<'_>> {
-        (!self.is_waiting).then(|| PollFd::new(self.pipe.as_fd(), PollFlags::POLLIN))
+        (self.busy.is_empty() && !self.ready.is_empty()).then(|| PollFd::new(self.pipe.as_fd(), PollFlags::POLLIN))
     }
 
-    /// The next piece, with its host. After the empty one at the end, the node never asks for another.
-    pub fn read(&mut self) -> (usize, Order) {
+    /// The next piece, for each host. After the empty one at the end, no node asks for another.
+    pub fn read(&mut self) -> Vec<(usize, Order)> {
         let mut bytes = vec![0; PIECE];
         let length = self.pipe.read(&mut bytes).unwrap_or(0);
-        bytes.truncate(length);
-        self.is_waiting = true;
-        (self.host, Order::Input(bytes))
+        self.busy = std::mem::take(&mut self.ready);
+        self.busy.iter().map(|host| (*host, Order::Input(bytes[..length].into()))).collect()
     }
 
-    pub fn resume(&mut self) {
-        self.is_waiting = false;
+    pub fn resume(&mut self, host: usize, wants_more: bool) {
+        self.busy.remove(&host);
+        self.ready.remove(&host);
+        self.ready.extend(wants_more.then_some(host));
     }
 }
 

@@ -7,10 +7,14 @@ use std::time::Duration;
 
 use skein_settings::Binding;
 
-use crate::flags;
 use crate::hosts::Entry;
+use crate::hosts::layout::Spread;
 use crate::manual::Form;
-use crate::policy::Map;
+use crate::pins::{Pin, Pinning};
+use crate::policy::{self, Map, Ranking};
+use crate::remote::reach::Reach;
+use crate::wrappers::{Ranks, Wrapper};
+use crate::{flags, variables};
 
 /// The most ranks that one launcher runs at a time.
 pub const MAX_RANKS: usize = 1 << 16;
@@ -30,7 +34,9 @@ pub enum Action {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum UniverseSize {
+    /// The job's slots, but no fewer than its ranks.
     #[default]
+    Slots,
     Unknown,
     Cpus,
     Given(usize),
@@ -49,6 +55,30 @@ pub struct App {
     pub words: Vec<OsString>,
 }
 
+/// How output is treated, beyond its label and its files.
+#[derive(Debug, Default)]
+pub struct Streams {
+    /// The pattern that goes before the label.
+    pub stamp: &'static str,
+    /// The patterns of the files that get a copy of standard output and standard error.
+    pub copies: [Option<String>; 2],
+    /// Whether errors go where output does.
+    pub is_merged: bool,
+    /// Whether unfinished lines pass at once.
+    pub is_raw: bool,
+    pub is_xml: bool,
+}
+
+/// What the launcher is to print.
+#[derive(Debug, Default)]
+pub struct Shown {
+    pub slots: bool,
+    pub map: bool,
+    pub exits: bool,
+    /// Where its pid goes.
+    pub pid: Option<OsString>,
+}
+
 #[derive(Debug, Default)]
 pub struct Options {
     pub action: Action,
@@ -56,18 +86,40 @@ pub struct Options {
     pub ranks_per_host: Option<usize>,
     /// Whether each rank goes to the next host, even while this one has slots.
     pub is_cyclic: bool,
+    pub spread: Spread,
+    pub ranking: Option<Ranking>,
+    pub reach: Reach,
+    pub wrappers: Vec<Wrapper>,
     pub environment: Vec<(OsString, OsString)>,
     /// The launcher's variables that ranks get, if not all.
     pub inherited: Option<Vec<OsString>>,
+    /// Those that they do not get.
+    pub withheld: Vec<OsString>,
     /// The pattern that starts each line of output.
     pub label: String,
     /// The patterns of the files for standard output and standard error.
     pub files: [Option<String>; 2],
-    /// The rank that reads standard input.
-    pub reader: Option<usize>,
+    pub streams: Streams,
+    /// The ranks that read standard input.
+    pub readers: Ranks,
     pub binding: Option<Binding>,
     pub units_per_rank: usize,
+    /// Whether `PE=` gave that number, which then asks for a binding too.
+    pub has_pe: bool,
     pub map: Option<Map>,
+    /// Whether `--map-by` has said how to deal ranks.
+    pub is_mapped: bool,
+    pub pinning: Pinning,
+    /// Whether each rank gets one core of `--cpu-set`.
+    pub is_pinned_in_order: bool,
+    /// From a rank file.
+    pub pins_by_rank: Vec<Pin>,
+    /// The keys and values of `--mca`.
+    pub parameters: Vec<(String, OsString)>,
+    pub shown: Shown,
+    pub is_dry_run: bool,
+    pub is_abort_silent: bool,
+    pub is_quiet: bool,
     pub report_bindings: bool,
     pub universe: UniverseSize,
     pub timeout: Option<Duration>,
@@ -79,8 +131,7 @@ pub struct Options {
 
 impl Options {
     pub fn parse(unread: VecDeque<OsString>) -> Result<Self, String> {
-        let mut options =
-            Self { apps: vec![App::default()], reader: Some(0), units_per_rank: 1, unread, ..Self::default() };
+        let mut options = Self { apps: vec![App::default()], units_per_rank: 1, unread, ..Self::default() };
         options.read_variables()?;
         while let Some(word) = options.unread.pop_front() {
             if word == ":" {
@@ -96,6 +147,8 @@ impl Options {
         }
         if options.action == Action::Run {
             options.check()?;
+            variables::obey(&mut options)?;
+            policy::complete(&mut options);
         }
         Ok(options)
     }
@@ -108,6 +161,13 @@ impl Options {
     /// Sets one of our settings for the whole job.
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.environment.push((name.into(), value.into()));
+    }
+
+    /// The value that the flags or the launcher's environment give a variable. A blank one counts as not set.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let given = self.environment.iter().chain(&self.apps[0].environment).rfind(|(known, _)| known == name);
+        let value = given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name));
+        value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
     }
 
     pub fn note(&mut self, note: String) {
@@ -219,8 +279,9 @@ mod tests {
 
     #[test]
     fn an_ignored_flag_is_noted_once() {
-        let options = parse("--mca a b --mca c d --oversubscribe a").unwrap();
-        assert_eq!(options.notes, ["--mca is another launcher's flag and has no effect"]);
+        let options = parse("--prefix a --mca b c --prefix d --mca e f --mca b g --oversubscribe a").unwrap();
+        let notes = ["--prefix is another launcher's flag and has no effect", "--mca has no effect for b, e"];
+        assert_eq!(options.notes, notes);
     }
 
     #[test]
@@ -234,6 +295,18 @@ mod tests {
             ("--map-by ppr:2 a", "must be ppr:N:WHAT"),
             ("--map-by ppr:2:rack a", "is \"ppr:2:rack\", but must be ppr:N:WHAT"),
             ("--map-by socket:PE=0 a", "is \"0\", but must be a whole number"),
+            ("-bind-to user:0+x a", "-bind-to has \"0,x\", which is not a list such as 0-3,8"),
+            ("--cpu-set 3-1 a", "which is not a list"),
+            ("--stdin 0-99999999999 a", "which is not a list"),
+            ("-rankmap (0,9999,9999) a", "for at most 65536 ranks"),
+            ("-rankmap (0,1 a", "must be like 0,0,1"),
+            ("--rank-by rack a", "must be slot, node, fill, span"),
+            ("--output colour a", "has \"colour\", but takes tag"),
+            ("-membind bind a", "which is not a list"),
+            ("-gtool valgrind a", "takes COMMAND:RANKS"),
+            ("--map-by rankfile a", "needs a file"),
+            ("--mca orte_default_hostfile /no/such a", "--mca orte_default_hostfile cannot read /no/such"),
+            ("--mca plm_rsh_args 'open a", "must have its quotes closed"),
             ("-n 2 a :", "no program after a colon"),
         ] {
             let error = parse(line).unwrap_err();

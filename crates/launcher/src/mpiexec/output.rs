@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::hosts::HERE;
+use crate::label::Label;
+use crate::options::Streams;
 use crate::protocol::{Order, WINDOW};
 
 /// How long an unfinished line of the rank that reads standard input is held: too short for a person to notice.
@@ -42,6 +44,19 @@ pub struct Output {
     pub standard: [usize; 2],
     /// The first failure to write, other than to a closed pipe.
     error: Option<io::Error>,
+    /// Whether unfinished lines pass at once.
+    is_raw: bool,
+    /// What ends standard output.
+    epilogue: &'static str,
+}
+
+/// Where a stream goes.
+#[derive(PartialEq)]
+pub struct Route {
+    pub sink: usize,
+    pub label: Label,
+    /// Another sink, which gets its bytes as they are.
+    pub copy: Option<usize>,
 }
 
 struct Sink {
@@ -74,7 +89,8 @@ struct Stream {
     /// How many of its bytes have had no receipt.
     owed: usize,
     sink: usize,
-    label: String,
+    label: Label,
+    copy: Option<usize>,
     may_prompt: bool,
     held: Vec<u8>,
     /// How many held bytes are complete lines.
@@ -84,11 +100,15 @@ struct Stream {
 }
 
 impl Output {
-    pub fn new() -> io::Result<Self> {
-        let mut output =
-            Self { sinks: Vec::new(), streams: Vec::new(), busy: BTreeSet::new(), standard: [0; 2], error: None };
+    pub fn new(options: &Streams) -> io::Result<Self> {
+        let (sinks, streams, busy, standard, error, epilogue) = Default::default();
+        let mut output = Self { sinks, streams, busy, standard, error, is_raw: options.is_raw, epilogue };
         output.standard[0] = output.sink(io::stdout().as_fd().try_clone_to_owned()?.into())?;
         output.standard[1] = output.sink(io::stderr().as_fd().try_clone_to_owned()?.into())?;
+        if options.is_xml {
+            output.sinks[output.standard[0]].queue.extend(b"<mpiexec>\n");
+            output.epilogue = "</mpiexec>\n";
+        }
         Ok(output)
     }
 
@@ -112,14 +132,8 @@ impl Output {
     }
 
     /// Makes a stream for a pipe on `host`.
-    pub fn stream(
-        &mut self,
-        process: Option<usize>,
-        host: usize,
-        sink: usize,
-        label: String,
-        may_prompt: bool,
-    ) -> usize {
+    pub fn stream(&mut self, process: Option<usize>, host: usize, route: Route, may_prompt: bool) -> usize {
+        let Route { sink, label, copy } = route;
         let (held, complete, owed, since) = (Vec::new(), 0, 0, Instant::now());
         self.streams.push(Stream {
             process,
@@ -128,6 +142,7 @@ impl Output {
             owed,
             sink,
             label,
+            copy,
             may_prompt,
             held,
             complete,
@@ -139,7 +154,7 @@ impl Output {
 
     /// Makes a stream for a helper's messages.
     pub fn helper_stream(&mut self) -> usize {
-        self.stream(None, HERE, self.standard[1], String::new(), false)
+        self.stream(None, HERE, Route { sink: self.standard[1], label: Label::None, copy: None }, false)
     }
 
     /// Takes bytes of a stream, or none at its end.
@@ -152,6 +167,7 @@ impl Output {
         }
         stream.complete = line_end.map_or(stream.complete, |at| stream.held.len() + at + 1);
         stream.held.extend_from_slice(bytes);
+        stream.copy.into_iter().for_each(|copy| self.sinks[copy].queue.extend(bytes));
         stream.owed += bytes.len();
         if bytes.is_empty() {
             stream.is_open = false;
@@ -249,6 +265,10 @@ impl Output {
     /// Ends every stream. For when no node has more to say.
     pub fn close(&mut self) {
         self.streams.iter_mut().for_each(|stream| stream.is_open = false);
+        if !self.epilogue.is_empty() {
+            (0..self.streams.len()).for_each(|index| self.pass(index, self.streams[index].held.len()));
+            self.sinks[self.standard[0]].queue.extend(std::mem::take(&mut self.epilogue).bytes());
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -273,6 +293,7 @@ impl Output {
         let is_ready = stream.complete > 0 || !stream.is_open || stream.held.len() >= BACKLOG;
         let can_go_on = |owner: usize| self.streams[owner].is_open || !self.streams[owner].held.is_empty();
         match sink.open_line {
+            _ if self.is_raw => Some(stream.since),
             Some((owner, _)) if owner == index => Some(stream.since),
             Some((owner, grown)) if can_go_on(owner) => {
                 (is_ready || stream.may_prompt).then(|| stream.since.max(grown) + PATIENCE)
@@ -286,24 +307,17 @@ impl Output {
     fn pass(&mut self, index: usize, length: usize) {
         let stream = &mut self.streams[index];
         let sink = &mut self.sinks[stream.sink];
-        let Some(last) = stream.held[..length].last().copied() else { return };
+        if length == 0 {
+            return;
+        }
         let continued = sink.open_line.filter(|(owner, _)| *owner == index);
-        if sink.open_line.is_some() && continued.is_none() && (!stream.label.is_empty() || sink.file.is_terminal()) {
+        if sink.open_line.is_some() && continued.is_none() && (stream.label != Label::None || sink.file.is_terminal()) {
             sink.queue.push_back(b'\n');
         }
-        if stream.label.is_empty() {
-            sink.queue.extend(&stream.held[..length]);
-        } else {
-            for (number, line) in stream.held[..length].split_inclusive(|byte| *byte == b'\n').enumerate() {
-                if number > 0 || continued.is_none() {
-                    sink.queue.extend(stream.label.as_bytes());
-                }
-                sink.queue.extend(line);
-            }
-        }
+        let is_unfinished = stream.label.write(&stream.held[..length], continued.is_some(), &mut sink.queue);
         // A long line that is streaming through keeps the others waiting; a row of dots does not.
         let grown = continued.filter(|_| length < ATOMIC).map_or_else(Instant::now, |(_, grown)| grown);
-        sink.open_line = (last != b'\n').then_some((index, grown));
+        sink.open_line = is_unfinished.then_some((index, grown));
         stream.held.drain(..length);
         stream.complete = 0;
         stream.since = Instant::now();

@@ -23,8 +23,9 @@ const NOT_FOUND: u8 = 127;
 const OUTER_JOB: [&str; 3] = ["PMI_", "PMIX_", INTERNAL_PREFIX];
 
 /// The variables that describe a host, not the job. Where an agent has one, its value replaces the launcher's.
-const OF_THE_HOST: [&str; 8] = [
+const OF_THE_HOST: &[&str] = &[
     "HOSTNAME",
+    "DISPLAY",
     "SLURMD_NODENAME",
     "SLURM_NODEID",
     "SLURM_CPUS_ON_NODE",
@@ -62,8 +63,13 @@ impl Recipe {
     pub fn new(app: &App, options: &Options) -> Self {
         let is_passed = |name: &OsString| {
             let starts_with = |prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            let is_among = |patterns: &[OsString]| {
+                let stem = |pattern: &OsString| pattern.to_str()?.strip_suffix('*').map(starts_with);
+                patterns.iter().any(|pattern| stem(pattern).unwrap_or(pattern == name))
+            };
             !OUTER_JOB.into_iter().any(starts_with)
-                && (starts_with("SKEIN_") || options.inherited.as_ref().is_none_or(|names| names.contains(name)))
+                && (starts_with("SKEIN_") || options.inherited.as_deref().is_none_or(is_among))
+                && !is_among(&options.withheld)
         };
         Self {
             words: app.words.clone(),
@@ -104,12 +110,18 @@ impl Program {
         }
         let path = environment.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
         let paths = recipe.path.iter().chain(&path);
-        let file = locate(recipe.words[0].as_ref(), folder.as_deref(), paths).map_err(|error| {
-            let status = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
-            Failure { status, message: error.to_string() }
-        })?;
+        let file = locate(recipe.words[0].as_ref(), folder.as_deref(), paths).map_err(not_runnable)?;
         skein_swap::prepare(&mut environment);
         Ok(Self { file, words: recipe.words.clone(), folder, environment })
+    }
+
+    /// The program as an argument of another command, if `wrapper` has one.
+    pub fn under(&self, wrapper: &[OsString]) -> Result<Option<Self>, Failure> {
+        let Some(name) = wrapper.first() else { return Ok(None) };
+        let path = self.environment.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
+        let file = locate(name.as_ref(), self.folder.as_deref(), path.iter()).map_err(not_runnable)?;
+        let words = [wrapper, &[self.file.clone().into()], &self.words[1..]].concat();
+        Ok(Some(Self { file, words, folder: self.folder.clone(), environment: self.environment.clone() }))
     }
 
     /// The command of one rank, without what is particular to that rank.
@@ -121,6 +133,11 @@ impl Program {
         }
         command
     }
+}
+
+fn not_runnable(error: std::io::Error) -> Failure {
+    let status = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
+    Failure { status, message: error.to_string() }
 }
 
 /// Checks the settings of the launcher and of every program, and gives the launcher's.

@@ -86,7 +86,10 @@ pub enum Report {
         stream: usize,
         bytes: Vec<u8>,
     },
-    InputTaken,
+    /// It wants no more once all its readers have closed their input.
+    InputTaken {
+        wants_more: bool,
+    },
     /// What a rank recorded for a profile or trace, and did not hand over. It comes before the news of its end.
     Recorded {
         process: usize,
@@ -131,6 +134,8 @@ pub struct Share {
     /// Spawned jobs have none, and are not bound.
     pub policy: Option<Policy>,
     pub report_bindings: bool,
+    /// Whether standard input comes by [`Order::Input`]. Otherwise the one reader gets the launcher's own.
+    pub relays_input: bool,
     /// The host's end of a link between the launcher and an agent.
     pub address: Option<IpAddr>,
     /// What a rank shows if it has lost its socket and asks for another.
@@ -147,4 +152,6 @@ pub struct Seat {
     /// Of standard output and standard error, which may be the same.
     pub streams: [usize; 2],
     pub reads_input: bool,
+    /// The command under which it runs, if any.
+    pub wrapper: Vec<OsString>,
 }

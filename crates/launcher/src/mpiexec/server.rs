@@ -12,6 +12,7 @@ use skein_pmi::spawn::Part;
 use skein_pmi::wire::{Framer, Message, escape};
 
 use crate::hosts::layout::{Places, process_mapping};
+use crate::plan::Universe;
 use crate::protocol::Order;
 use crate::remote::random_token;
 use crate::ties::Ties;
@@ -64,7 +65,7 @@ pub struct Server {
     pub ties: Ties,
     /// Starts the names of the key-value spaces.
     name: String,
-    universe_size: Option<usize>,
+    universe_size: Universe,
     nodes: Vec<NodeFacts>,
     jobs: Vec<Job>,
     members: Vec<Member>,
@@ -115,7 +116,7 @@ struct Connection {
 }
 
 impl Server {
-    pub fn new(name: &str, hosts: usize, universe_size: Option<usize>) -> io::Result<Self> {
+    pub fn new(name: &str, hosts: usize, universe_size: Universe) -> io::Result<Self> {
         let secret = random_token()?.iter().map(|byte| format!("{byte:02x}")).collect();
         let (name, nodes) = (name.into(), vec![NodeFacts::default(); hosts]);
         let (orders, ties, jobs, members, connections, names) = Default::default();
@@ -267,7 +268,7 @@ impl Server {
     fn handle(&mut self, id: ConnectionId, process: usize, request: &Message, demands: &mut Vec<Demand>) -> Option<()> {
         let Member { job, appnum, host, .. } = self.members[process];
         let kvsname = || format!("{}-{job}", self.name);
-        let universe_size = self.universe_size.map_or(-1, |size| size as i64);
+        let universe_size = self.universe_size.for_job(self.jobs[job].processes.len()).map_or(-1, |size| size as i64);
         let answer = match request.command() {
             "init" => {
                 let answer = reply("response_to_init", request.get("pmi_version") == Some("1"));

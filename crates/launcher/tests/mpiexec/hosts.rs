@@ -23,7 +23,7 @@ pub fn spread(flags: &str, script: &str) -> Command {
     command
 }
 
-fn cluster_shell(script: &str) -> Outcome {
+pub fn cluster_shell(script: &str) -> Outcome {
     let exports = CLUSTER.map(|(name, value)| format!("export {name}={}; ", shlex::try_quote(value).unwrap()));
     shell(&(exports.concat() + script))
 }

@@ -1,12 +1,14 @@
 //! `mpiexec` as users run it. The ranks are shell scripts, so these tests need no MPI library.
 
 mod ending;
+mod foreign;
 mod hosts;
 mod placing;
 mod pmi;
 mod slurm;
 mod starting;
 mod streams;
+mod variables;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -19,6 +21,8 @@ use nix::unistd::Pid;
 
 const MPIEXEC: &str = env!("CARGO_BIN_EXE_mpiexec");
 
+const USUAL: [(&str, &str); 3] = [("MPIEXEC", MPIEXEC), ("SKEIN_TIMEOUT", "60"), ("SKEIN_SLOTS", "1")];
+
 /// Lets a script talk to the launcher.
 const PRELUDE: &str = r#"
     pmi() { echo "cmd=$*" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; }
@@ -29,7 +33,7 @@ const PRELUDE: &str = r#"
 fn job(flags: &str, script: &str) -> Command {
     let mut command = Command::new(MPIEXEC);
     command.args(flags.split_whitespace()).args(["bash", "-c", &format!("{PRELUDE}{script}")]);
-    command.env("SKEIN_TIMEOUT", "60").env("MPIEXEC", MPIEXEC).stdin(Stdio::null());
+    command.envs(USUAL).stdin(Stdio::null());
     command
 }
 
@@ -43,7 +47,7 @@ fn folder() -> PathBuf {
 /// A user's shell in that folder, in which `$MPIEXEC` is the launcher.
 fn shell(script: &str) -> Outcome {
     let mut command = Command::new("bash");
-    run(command.args(["-c", script]).current_dir(folder()).env("SKEIN_TIMEOUT", "60").env("MPIEXEC", MPIEXEC))
+    run(command.args(["-c", script]).current_dir(folder()).envs(USUAL))
 }
 
 #[derive(Debug)]

@@ -36,6 +36,8 @@ choice! {
         Auto = "auto",
         Ssh = "ssh",
         Srun = "srun",
+        /// Every host is played by this machine.
+        Fork = "fork",
     }
 }
 
@@ -44,6 +46,8 @@ settings! {
     Launcher {
         /// What each rank is bound to, unless `-bind-to` says. `auto` divides the CPUs evenly among the ranks.
         bind: Binding = "auto";
+        /// The slots of a host that a host file names without any, and of this machine if no host is named: a number, or `cores`, `hwthreads`, `numas` or `sockets`. Unless set it is 1, with a note where that matters.
+        slots: Optional<String> = "";
         /// How long ranks may go on after `mpiexec` has passed them SIGTERM, SIGINT, SIGHUP or SIGQUIT, or has sent them
         /// SIGTERM after a failure, before they are killed.
         grace: Duration = "10s";

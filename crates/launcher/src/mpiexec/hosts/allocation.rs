@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Entry, from_file, new_entry, some};
+use super::{Entry, counted, from_file, new_entry, some};
 use crate::options::MAX_RANKS;
 
 /// Looks a variable up. An empty one counts as not set.
@@ -12,9 +12,14 @@ fn environment(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// Whether one of our ranks has started this launcher.
+pub fn is_in_rank() -> bool {
+    environment(skein_pmi::ADDRESS_VARIABLE).is_some()
+}
+
 /// `None` outside an allocation, and also in a rank: a job that a rank starts stays on that rank's host.
 pub fn read() -> Result<Option<Vec<Entry>>, String> {
-    if environment(skein_pmi::ADDRESS_VARIABLE).is_some() { Ok(None) } else { read_from(&environment).transpose() }
+    if is_in_rank() { Ok(None) } else { read_from(&environment).transpose() }
 }
 
 /// The hosts that `srun` can reach.
@@ -26,7 +31,7 @@ pub(super) fn read_from(variables: Variables) -> Option<Result<Vec<Entry>, Strin
     let (name, entries) = if let Some((name, list)) = slurm_list(variables) {
         (name, slurm(&list, variables))
     } else if let Some(path) = variables("PBS_NODEFILE") {
-        ("PBS_NODEFILE", from_file(Path::new(&path)))
+        ("PBS_NODEFILE", from_file(Path::new(&path)).map(counted))
     } else {
         ("LSB_MCPU_HOSTS", lsf(&variables("LSB_MCPU_HOSTS")?))
     };
@@ -44,13 +49,13 @@ fn slurm(list: &str, variables: Variables) -> Result<Vec<Entry>, String> {
         .into_iter()
         .find_map(|name| repeat(&variables(name)?).filter(|counts| counts.len() == names.len()))
         .unwrap_or_else(|| vec!["1".into(); names.len()]);
-    names.into_iter().zip(counts).map(|(name, count)| new_entry(name, &count)).collect()
+    names.into_iter().zip(counts).map(|(name, count)| new_entry(name, Some(&count))).collect()
 }
 
 /// Reads `host count host count`.
 fn lsf(text: &str) -> Result<Vec<Entry>, String> {
     let words = Vec::from_iter(text.split_whitespace());
-    words.chunks(2).map(|pair| new_entry(pair[0].into(), pair.get(1).unwrap_or(&""))).collect()
+    words.chunks(2).map(|pair| new_entry(pair[0].into(), Some(pair.get(1).unwrap_or(&"")))).collect()
 }
 
 /// Spells out counts such as `4(x2),3`.
@@ -87,7 +92,7 @@ pub(super) fn expand(list: &str) -> Option<Vec<String>> {
 }
 
 /// Spells out `08-10,15`, unless that is more than `most` numbers.
-fn numbers(ranges: &str, most: usize) -> Option<Vec<String>> {
+pub fn numbers(ranges: &str, most: usize) -> Option<Vec<String>> {
     let mut numbers = Vec::new();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

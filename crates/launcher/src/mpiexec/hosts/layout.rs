@@ -1,11 +1,42 @@
 //! Deals ranks to hosts. Hosts are numbered in the order of their first mention, after [`HERE`].
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use skein_pmi::Mapping;
 
+use super::targets::Target;
 use super::{Entry, HERE, is_this_machine, own_name};
 use crate::options::{App, MAX_RANKS, MAX_RANKS_PER_HOST, Options};
+use crate::policy::{Ranking, Slots};
+
+/// What the flags say of the hosts, beyond naming them.
+#[derive(Debug, Default)]
+pub struct Spread {
+    /// They take the allocation's place.
+    pub default_hosts: Option<Vec<Entry>>,
+    pub added: Vec<Entry>,
+    /// What a host has if nothing gives its slots, and the same as a number.
+    pub bare_slots: Option<Slots>,
+    pub slots_of_bare: Option<usize>,
+    pub avoids_here: bool,
+    /// Whether each mention of a host is one slot.
+    pub is_sequential: bool,
+    /// Whether no host may get more ranks than it has slots.
+    pub is_strict: bool,
+    pub order: Option<SlotOrder>,
+    pub most_hosts: Option<usize>,
+    /// Each rank's host, if the user has chosen.
+    pub targets: Vec<Target>,
+    /// How many objects of the map a host has, for [`Ranking::Span`].
+    pub objects: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SlotOrder {
+    Ascending,
+    Descending,
+}
 
 /// The hosts on which this launcher may start ranks.
 pub struct Hosts {
@@ -16,6 +47,8 @@ pub struct Hosts {
     slots: Vec<usize>,
     /// The number under which this machine gets ranks.
     own: usize,
+    /// How many ranks the job's list is meant for, if there is one.
+    room: Option<usize>,
 }
 
 /// Hosts with their slots, in the order in which they are filled.
@@ -26,7 +59,7 @@ pub type Places = Vec<usize>;
 
 impl Default for Hosts {
     fn default() -> Self {
-        Self { names: vec![own_name()], numbers: HashMap::new(), slots: vec![0], own: HERE }
+        Self { names: vec![own_name()], numbers: HashMap::new(), slots: vec![0], own: HERE, room: None }
     }
 }
 
@@ -34,14 +67,26 @@ impl Hosts {
     /// Places the programs of the command line. Those that name no hosts go on where the first program's list, or else
     /// the allocation, was left.
     pub fn for_job(options: &Options, allocation: Option<&[Entry]>) -> Result<(Self, Vec<Places>), String> {
-        let mut hosts = Self::default();
-        let common = options.apps[0].hosts.as_deref().or(allocation).map(|entries| hosts.add(entries));
-        hosts.add(allocation.unwrap_or_default());
-        let common = common.map_or_else(|| vec![(HERE, 1)], |list| hosts.keep_slots(list));
-        let common = round(&common, options);
+        let (mut hosts, spread) = (Self::default(), &options.spread);
+        let named = options.apps[0].hosts.as_deref().or(allocation);
+        let mut list =
+            named.map_or_else(|| vec![(HERE, spread.slots_of_bare.unwrap_or(1))], |it| hosts.add(it, spread));
+        list.extend(hosts.add(&spread.added, spread));
+        hosts.add(allocation.unwrap_or_default(), spread);
+        let list = arrange(list, spread)?;
+        let common = round(&list, options);
+        if named.is_some() || spread.slots_of_bare.is_some() || !spread.added.is_empty() {
+            list.iter().for_each(|(host, slots)| hosts.slots[*host] += slots);
+            hosts.room = Some(common.len().max(hosts.slots.iter().sum()));
+        }
+        let mut offered = Vec::from_iter(hosts.slots());
+        let common = if spread.targets.is_empty() { common } else { hosts.aim(&merged(&list), spread)? };
         let (mut dealt, mut size, mut places) = (0, 0, Vec::new());
         for (index, app) in options.apps.iter().enumerate() {
-            let own = app.hosts.as_ref().filter(|_| index > 0).map(|entries| round(&hosts.add(entries), options));
+            let own = app.hosts.as_ref().filter(|_| index > 0 && spread.targets.is_empty());
+            let own = own.map(|entries| arrange(hosts.add(entries, spread), spread)).transpose()?;
+            offered.extend(own.iter().flatten());
+            let own = own.map(|list| round(&list, options));
             let order = own.as_ref().unwrap_or(&common);
             let is_whole = app.hosts.is_some() || options.ranks_per_host.is_some() || options.apps.len() == 1;
             let count = app.count.unwrap_or(if is_whole { order.len() } else { 1 });
@@ -50,11 +95,39 @@ impl Hosts {
                 return Err(format!("the job has over {MAX_RANKS} ranks, which is the most that mpiexec starts"));
             }
             let start = if own.is_some() { 0 } else { dealt };
-            places.push(Vec::from_iter((start..start + count).map(|turn| order[turn % order.len()])));
+            let ranks = Vec::from_iter((start..start + count).map(|turn| order[turn % order.len()]));
+            places.push(match ranks_in_a_row(options).filter(|_| spread.targets.is_empty()) {
+                Some(row) => in_turn(merged(&Vec::from_iter(ranks.iter().map(|host| (*host, 1)))), row),
+                None => ranks,
+            });
             dealt += if own.is_some() { 0 } else { count };
         }
-        hosts.check_load(&mut vec![0; hosts.len()], places.iter().flatten())?;
+        if (1..size).contains(&options.pins_by_rank.len()) {
+            return Err(format!("the job has {size} ranks, but the rank file has no line for rank {}", common.len()));
+        }
+        let mut load = vec![0; hosts.len()];
+        hosts.check_load(&mut load, places.iter().flatten())?;
+        let slots = HashMap::<_, _>::from_iter(merged(&offered));
+        for (host, ranks) in load.into_iter().enumerate().filter(|_| spread.is_strict) {
+            if let Some(slots) = slots.get(&host).filter(|slots| ranks > **slots) {
+                let name = hosts.name(host);
+                return Err(format!(
+                    "{name} has slots for {slots} of its {ranks} ranks, and may not be oversubscribed"
+                ));
+            }
+        }
         Ok((hosts, places))
+    }
+
+    /// The hosts of the ranks whose places the user has chosen.
+    fn aim(&mut self, list: &List, spread: &Spread) -> Result<Places, String> {
+        let host = |target: &Target| match target {
+            Target::Named(entry) => Ok(self.add(std::slice::from_ref(entry), spread)[0].0),
+            Target::Nth(number) => list.get(*number).map(|(host, _)| *host).ok_or_else(|| {
+                format!("a rank is to run on host number {number}, but the job has hosts 0 to {}", list.len() - 1)
+            }),
+        };
+        spread.targets.iter().map(host).collect()
     }
 
     /// Gives this machine's ranks to an agent, which is summoned under `name` like those of other hosts.
@@ -74,7 +147,7 @@ impl Hosts {
         let places = match &app.hosts {
             Some(entries) => {
                 let list = entries.iter().map(|Entry { name, slots }| {
-                    self.number(name).map(|host| (host, *slots)).ok_or_else(|| {
+                    self.number(name).map(|host| (host, slots.unwrap_or(1))).ok_or_else(|| {
                         format!("the host hint names {name}, which is not among the hosts that mpiexec was given")
                     })
                 });
@@ -97,6 +170,16 @@ impl Hosts {
         &self.names[host]
     }
 
+    /// The hosts of the job's list with their slots, or else this host with its CPUs.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, usize)> {
+        let unlisted = self.room.is_none().then(|| (self.own, skein_topology::allowed_cpus().len()));
+        self.slots.iter().copied().enumerate().filter(|(_, slots)| *slots > 0).chain(unlisted)
+    }
+
+    pub fn room(&self) -> Option<usize> {
+        self.room
+    }
+
     /// The slots of the job's list, if that has other hosts.
     pub fn cluster_slots(&self) -> Option<usize> {
         let total = self.slots.iter().sum();
@@ -107,7 +190,7 @@ impl Hosts {
         self.numbers.get(&name.to_lowercase()).copied().or_else(|| is_this_machine(name).then_some(self.own))
     }
 
-    fn add(&mut self, entries: &[Entry]) -> List {
+    fn add(&mut self, entries: &[Entry], spread: &Spread) -> List {
         let add = |Entry { name, slots }: &Entry| {
             let host = self.number(name).unwrap_or_else(|| {
                 self.names.push(name.clone());
@@ -115,14 +198,9 @@ impl Hosts {
                 self.names.len() - 1
             });
             self.numbers.insert(name.to_lowercase(), host);
-            (host, *slots)
+            (host, slots.or(spread.slots_of_bare).filter(|_| !spread.is_sequential).unwrap_or(1))
         };
         entries.iter().map(add).collect()
-    }
-
-    fn keep_slots(&mut self, list: List) -> List {
-        list.iter().for_each(|(host, slots)| self.slots[*host] += slots);
-        list
     }
 
     fn check_load<'a>(&self, load: &mut [usize], places: impl Iterator<Item = &'a usize>) -> Result<(), String> {
@@ -134,22 +212,60 @@ impl Hosts {
     }
 }
 
-/// The hosts of successive ranks until every slot is taken, or until there are too many for any job.
-fn round(list: &List, options: &Options) -> Places {
+/// Once each host has its ranks they may be numbered anew, so many from each host in turn.
+fn ranks_in_a_row(options: &Options) -> Option<usize> {
+    options.ranking.map(|ranking| match ranking {
+        Ranking::Node => 1,
+        Ranking::Span => options.spread.objects.max(1),
+        Ranking::Slot | Ranking::Fill | Ranking::Round(_) => usize::MAX,
+    })
+}
+
+/// Leaves out and sorts hosts as the flags say.
+fn arrange(mut list: List, spread: &Spread) -> Result<List, String> {
+    list.retain(|(host, _)| *host != HERE || !spread.avoids_here);
+    if spread.order.is_some() || spread.most_hosts.is_some() {
+        list = merged(&list);
+    }
+    match spread.order {
+        Some(SlotOrder::Ascending) => list.sort_by_key(|(_, slots)| *slots),
+        Some(SlotOrder::Descending) => list.sort_by_key(|(_, slots)| Reverse(*slots)),
+        None => {}
+    }
+    list.truncate(spread.most_hosts.unwrap_or(usize::MAX));
+    if list.is_empty() { Err("no rank may run on this host, and no other host is named".into()) } else { Ok(list) }
+}
+
+/// Each host once, with all its slots.
+fn merged(list: &List) -> List {
     let (mut merged, mut positions) = (List::new(), HashMap::new());
     for (host, slots) in list {
         let position = *positions.entry(host).or_insert(merged.len());
         merged.resize(merged.len().max(position + 1), (*host, 0));
-        merged[position].1 = options.ranks_per_host.unwrap_or(merged[position].1 + slots);
+        merged[position].1 += slots;
     }
-    if !options.is_cyclic {
-        return in_blocks(if options.ranks_per_host.is_some() { &merged } else { list });
+    merged
+}
+
+/// The hosts of successive ranks until every slot is taken, or until there are too many for any job.
+fn round(list: &List, options: &Options) -> Places {
+    let mut hosts = merged(list);
+    hosts.iter_mut().for_each(|(_, slots)| *slots = options.ranks_per_host.unwrap_or(*slots));
+    if options.is_cyclic {
+        in_turn(hosts, 1)
+    } else {
+        in_blocks(if options.ranks_per_host.is_some() { &hosts } else { list })
     }
+}
+
+/// Takes `row` slots from each host in turn.
+fn in_turn(mut list: List, row: usize) -> Places {
     let mut places = Places::new();
-    while !merged.is_empty() && places.len() <= MAX_RANKS {
-        merged.retain_mut(|(host, slots)| {
-            places.push(*host);
-            *slots -= 1;
+    while !list.is_empty() && places.len() <= MAX_RANKS {
+        list.retain_mut(|(host, slots)| {
+            let taken = row.min(*slots);
+            places.extend(std::iter::repeat_n(*host, taken));
+            *slots -= taken;
             *slots > 0
         });
     }

@@ -2,7 +2,9 @@
 
 pub mod allocation;
 pub mod layout;
+pub mod targets;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::net::IpAddr;
@@ -21,7 +23,8 @@ pub const HERE: usize = 0;
 pub struct Entry {
     /// As ssh takes it, so it may start with `user@`.
     pub name: String,
-    pub slots: usize,
+    /// `None` for a name that stands alone in a file, and only once. Launchers differ on its slots.
+    pub slots: Option<usize>,
 }
 
 /// This machine's name.
@@ -48,7 +51,18 @@ pub fn is_this_machine(host: &str) -> bool {
 
 /// Reads `host[:slots],...`.
 pub fn from_list(list: &str) -> Result<Vec<Entry>, String> {
-    some(list.split(',').filter(|text| !text.trim().is_empty()).map(entry).collect::<Result<_, _>>()?)
+    some(list.split(',').filter(|text| !text.trim().is_empty()).map(entry).collect::<Result<_, _>>()?).map(counted)
+}
+
+/// Reads a list in Slurm's notation.
+pub fn from_ranges(list: &str) -> Result<Vec<Entry>, String> {
+    let names = allocation::expand(list).ok_or_else(|| format!("is {list:?}, but must be like n[01-05,09],m"))?;
+    names.iter().map(|name| entry(name.trim())).collect()
+}
+
+/// Gives each name that stands alone one slot.
+pub fn counted(entries: Vec<Entry>) -> Vec<Entry> {
+    entries.into_iter().map(|entry| Entry { slots: entry.slots.or(Some(1)), ..entry }).collect()
 }
 
 /// Reads a file whose lines are `host[:slots]` or `host slots=N`.
@@ -57,11 +71,19 @@ pub fn from_file(path: &Path) -> Result<Vec<Entry>, String> {
 }
 
 fn from_lines(text: &str) -> Result<Vec<Entry>, String> {
-    let text = text.replace("\r\n", "\n");
-    let lines = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
-    let entries = lines.filter(|(line, _)| !line.is_empty());
-    let entries = entries.map(|(line, number)| entry(line).map_err(|why| format!("line {number}, {why}")));
-    some(entries.collect::<Result<_, _>>()?)
+    let entries = numbered_lines(text).map(|(line, number)| entry(line).map_err(|why| format!("line {number}, {why}")));
+    let (mut entries, mut mentions) = (some(entries.collect::<Result<_, _>>()?)?, HashMap::new());
+    entries.iter().for_each(|entry| *mentions.entry(entry.name.to_lowercase()).or_insert(0) += 1);
+    for entry in entries.iter_mut().filter(|entry| mentions[&entry.name.to_lowercase()] > 1) {
+        entry.slots.get_or_insert(1);
+    }
+    Ok(entries)
+}
+
+/// The lines that say something, without their comments.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    lines.map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..).filter(|(line, _)| !line.is_empty())
 }
 
 /// Reads a file that the command line names, without the byte order mark that some editors add.
@@ -103,11 +125,11 @@ fn entry(text: &str) -> Result<Entry, String> {
             _ => {}
         }
     }
-    new_entry(format!("{user}{name}"), slots.or(most).unwrap_or("1"))
+    new_entry(format!("{user}{name}"), slots.or(most))
 }
 
 /// The name goes on the command lines of ssh and `srun`, so it must be neither a flag nor anything that a shell reads.
-fn new_entry(name: String, slots: &str) -> Result<Entry, String> {
+fn new_entry(name: String, slots: Option<&str>) -> Result<Entry, String> {
     let is_word = |word: &str| {
         word.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
             && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
@@ -116,7 +138,7 @@ fn new_entry(name: String, slots: &str) -> Result<Entry, String> {
     if !(user.is_none_or(is_word) && (is_word(host) || host.parse::<IpAddr>().is_ok())) {
         return Err(format!("has {name:?}, which is not the name of a host"));
     }
-    let slots = value::<Integer<1, MAX_RANKS_PER_HOST>>(slots);
+    let slots = slots.map(value::<Integer<1, MAX_RANKS_PER_HOST>>).transpose();
     Ok(Entry { slots: slots.map_err(|why| format!("has a number of slots that {why}"))?, name })
 }
 

@@ -10,7 +10,7 @@ use crate::options::{App, Options};
 fn spelt(entries: Result<Vec<Entry>, String>) -> String {
     entries.map_or_else(
         |why| why,
-        |all| Vec::from_iter(all.iter().map(|it| format!("{}:{}", it.name, it.slots))).join(" "),
+        |all| Vec::from_iter(all.iter().map(|it| format!("{}:{}", it.name, it.slots.unwrap_or(1)))).join(" "),
     )
 }
 
@@ -70,10 +70,24 @@ fn ranks_are_dealt_to_hosts() {
         ("-pernode x", Some("a:2,b:1"), "ab"),
         ("x : -n 2 y", Some("a:2,b:1"), "a|ab"),
         ("-host b x", Some("a:2,b:1"), "b"),
+        ("-host a --add-host b:2 x", None, "abb"),
+        ("-hosts-group [1-3] -ppn 2 x", None, "112233"),
+        ("--nolocal x", Some("a,localhost:2,b"), "ab"),
+        ("-order-nodes DESCENDING x", Some("a,b:2,c:3"), "cccbba"),
+        ("-order-nodes ascending --max-vm-size 2 x", Some("a:3,b:2,c:1"), "cbb"),
+        ("--map-by seq x", Some("a:2,b:2,a:4"), "aba"),
+        ("--rank-by node -n 4 x", Some("a:3,b:3"), "abaa"),
+        ("--bynode --rank-by slot -n 4 x", Some("a:3,b:3"), "aabb"),
+        ("-rankmap 1,(0,2,2) -n 6 x", Some("a,b"), "baabbb"),
+        ("--nooversubscribe -n 3 x", Some("a:2,b:1"), "aab"),
     ] {
         let (hosts, places) = job(line, allocation).unwrap();
         assert_eq!(Vec::from_iter(places.iter().map(|places| letters(&hosts, places))).join("|"), expected, "{line}");
     }
+    let refusal = |line| job(line, Some("a:2,b:1")).err().unwrap();
+    assert!(refusal("--map-by :NoOversubscribe -n 4 x").contains("a has slots for 2 of its 3 ranks"));
+    assert!(refusal("-rankmap 2 x").contains("host number 2, but the job has hosts 0 to 1"));
+    assert!(refusal("-host localhost --nolocal x").contains("no other host"));
     assert!(job("-n 4096 x : y", None).err().unwrap().contains("4097 ranks on"));
     assert!(job("-hosts a,b -n 65536 x : y", None).err().unwrap().contains("over 65536 ranks"));
 }
@@ -104,7 +118,7 @@ proptest! {
             1 => format!("{name}\t{space}slots={slots}{comment}"),
             _ => format!("{name} SLOTS{space}={space}{slots} max_slots=99 {comment}"),
         });
-        let expected = lines.iter().map(|(name, slots, ..)| Entry { name: name.clone(), slots: *slots });
+        let expected = lines.iter().map(|(name, slots, ..)| Entry { name: name.clone(), slots: Some(*slots) });
         prop_assert_eq!(from_lines(&Vec::from_iter(typed).join(&end)), Ok(expected.collect()));
     }
 
@@ -112,10 +126,16 @@ proptest! {
     fn rubbish_gives_harmless_names_or_the_number_of_a_line(text in WORDS) {
         match from_lines(&text) {
             Ok(entries) => for Entry { name, slots } in entries {
-                prop_assert!(!name.starts_with('-') && shlex::split(&name) == Some(vec![name]) && slots > 0);
+                prop_assert!(!name.starts_with('-') && shlex::split(&name) == Some(vec![name]) && slots != Some(0));
             },
             Err(why) => prop_assert!(why.starts_with("line ") || why == "names no host"),
         }
+    }
+
+    #[test]
+    fn rubbish_in_a_rank_file_is_named(text in "(rank|RANK 0=a|rank 1 = \\+n0| slot=|0|1|\\*|:|;|,|-|=| |\r|\n|99999999999|é){0,9}") {
+        let outcome = targets::from_lines(&text);
+        prop_assert!(outcome.err().is_none_or(|why| why.starts_with("line ") || why.starts_with("has no line for rank")));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The pipes of a host's ranks: their output and, under an agent, the input of the one that reads it.
+//! The pipes of a host's ranks: their output, and their input if the supervisor relays that.
 //!
 //! A pipe is read only as far as the supervisor has room, so output that nobody takes stops its rank in the end, and
 //! never holds up another message.
@@ -23,8 +23,8 @@ const CAPACITY: usize = 1 << 20;
 pub struct Pipes {
     /// Each stream's pipe, and how many of its bytes have had no receipt.
     streams: BTreeMap<usize, (PipeReader, usize)>,
-    /// The pipe to the reader, and what has not gone into it.
-    input: Option<(PipeWriter, Vec<u8>)>,
+    /// The pipe to each reader, and what has not gone into it.
+    inputs: Vec<(PipeWriter, Vec<u8>)>,
     buffer: Vec<u8>,
 }
 
@@ -48,14 +48,25 @@ impl Pipes {
     pub fn open_input(&mut self) -> io::Result<PipeReader> {
         let (reader, writer) = io::pipe()?;
         fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        self.input = Some((writer, Vec::new()));
+        self.inputs.push((writer, Vec::new()));
         Ok(reader)
     }
 
     /// No bytes end the input.
     pub fn feed_input(&mut self, bytes: Vec<u8>, reports: &mut Vec<Report>) {
-        self.input = self.input.take().filter(|_| !bytes.is_empty()).map(|(pipe, _)| (pipe, bytes));
-        self.on_ready(Source::Input, reports);
+        if bytes.is_empty() {
+            return self.inputs.clear();
+        }
+        self.inputs.iter_mut().for_each(|(_, unsent)| unsent.clone_from(&bytes));
+        self.flush_input(reports);
+    }
+
+    /// The next piece is asked for once every reader has taken this one, or has closed its end.
+    fn flush_input(&mut self, reports: &mut Vec<Report>) {
+        self.inputs.retain_mut(|(pipe, unsent)| events::flush(&*pipe, unsent).is_ok());
+        if self.inputs.iter().all(|(_, unsent)| unsent.is_empty()) {
+            reports.push(Report::InputTaken { wants_more: !self.inputs.is_empty() });
+        }
     }
 
     pub fn on_receipt(&mut self, stream: usize, length: usize) {
@@ -64,22 +75,17 @@ impl Pipes {
 
     pub fn watched(&self) -> impl Iterator<Item = (Source, PollFd<'_>)> {
         let streams = self.streams.iter().filter(|(_, (_, ahead))| *ahead < WINDOW);
-        let input = self.input.iter().filter(|(_, unsent)| !unsent.is_empty());
+        let input = self.inputs.iter().filter(|(_, unsent)| !unsent.is_empty());
         streams
             .map(|(stream, (pipe, _))| (Source::Stream(*stream), PollFd::new(pipe.as_fd(), PollFlags::POLLIN)))
             .chain(input.map(|(pipe, _)| (Source::Input, PollFd::new(pipe.as_fd(), PollFlags::POLLOUT))))
     }
 
     pub fn on_ready(&mut self, source: Source, reports: &mut Vec<Report>) {
-        match (source, &mut self.input) {
-            (Source::Stream(stream), _) => drop(self.read(stream, reports)),
-            (Source::Input, Some((pipe, unsent))) if !unsent.is_empty() => match events::flush(&*pipe, unsent) {
-                Ok(()) if unsent.is_empty() => reports.push(Report::InputTaken),
-                Ok(()) => {}
-                // The rank has closed its end, so no more is asked for.
-                Err(_) => self.input = None,
-            },
-            (Source::Input, _) => {}
+        match source {
+            Source::Stream(stream) => drop(self.read(stream, reports)),
+            Source::Input if self.inputs.iter().any(|(_, unsent)| !unsent.is_empty()) => self.flush_input(reports),
+            Source::Input => {}
         }
     }
 

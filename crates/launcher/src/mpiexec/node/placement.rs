@@ -11,7 +11,8 @@ use skein_topology::{
     show_cpus,
 };
 
-use crate::policy::{self, Bind, Map, Policy};
+use crate::pins::Memory;
+use crate::policy::{self, Bind, Map, Policy, Ranking};
 use crate::protocol::Share;
 
 /// The bytes of `/dev/full` for each layer; more than any machine has CPUs.
@@ -32,6 +33,7 @@ pub struct Placement {
     /// As text, if hwloc has read it.
     topology: Option<String>,
     is_pretend: bool,
+    memory: Option<Memory>,
     _claims: Option<File>,
 }
 
@@ -41,20 +43,28 @@ impl Placement {
         let (ranks, allowed) = (share.seats.len(), allowed_cpus());
         let recipe = &share.recipes[share.seats[0].appnum];
         let is_asked_for = policy.needs_hwloc() || policy::source(recipe).is_described();
+        let is_named = policy.pinning.all().next().is_some();
         let binds = |cpus: usize| match policy.bind {
+            _ if is_named => true,
             Bind::Auto => policy.map.is_some() || (2..=cpus).contains(&ranks),
             bind => bind != Bind::None,
         };
         // Two CPUs can be divided in only one way.
-        let is_useful = || binds(allowed.len()) && allowed.len() > 2 && is_wide_host();
+        let is_useful = || binds(allowed.len()) && allowed.len() > 2 && (is_named || is_wide_host());
         let read = (is_asked_for || is_useful()).then(|| policy.topology(recipe, ranks < share.size).as_ref());
         if let Some(Err(why)) = read.filter(|_| is_asked_for) {
             say(format!("this host counts as one socket with one NUMA node and one cache, since {why}"));
         }
         let read = read.and_then(Result::ok);
         let text = read.map(Topology::to_string).filter(|text| text.len() <= LONGEST_TOPOLOGY);
-        let unbound = Self { topology: text, is_pretend: read.is_some_and(|it| it.is_pretend), ..Self::default() };
-        let cpus = read.map_or(allowed, policy::usable_cpus);
+        let mut memory = policy.pinning.memory.clone();
+        if let Some(node) = memory.as_ref().and_then(Memory::missing_node) {
+            say(format!("memory is not bound, since there is no NUMA node {node}"));
+            memory = None;
+        }
+        let is_pretend = read.is_some_and(|it| it.is_pretend);
+        let unbound = Self { topology: text, is_pretend, memory, ..Self::default() };
+        let mut cpus = read.map_or(allowed, policy::usable_cpus);
         if cpus.is_empty() || !binds(cpus.len()) {
             return unbound;
         }
@@ -62,6 +72,11 @@ impl Placement {
             Some(topology) => topology,
             None => &Topology::of_cores(&cpus),
         };
+        match policy.pinning.within.as_ref().map(|pin| pin.resolve(topology, &cpus, policy.pinning.unit(), 0)) {
+            Some(Ok(within)) => cpus = within,
+            Some(Err(missing)) => say(format!("all CPUs are used, since there is no {missing}")),
+            None => {}
+        }
         if let Some((map, assumed)) = policy.map.zip(policy.assumed_objects) {
             let (found, name) = (topology.objects(map.level, &cpus).len(), map.level.name());
             if found != assumed {
@@ -71,18 +86,41 @@ impl Placement {
             }
         }
         let claims = File::options().write(true).open("/dev/full").ok().filter(|_| !topology.is_pretend);
-        if policy.bind == Bind::Auto && policy.map.is_none() && claims.as_ref().is_some_and(has_higher_layers) {
-            return unbound;
-        }
-        let ranks = plan(topology, &cpus, policy, ranks, |layer, cpus| {
+        let claim = |layer: usize, cpus: &Cpus| {
             claims.as_ref().is_none_or(|file| cpus.iter().all(|cpu| lock_byte(file, layer * LAYER_BYTES + cpu)))
-        });
+        };
+        let is_shared =
+            || policy.bind == Bind::Auto && policy.map.is_none() && claims.as_ref().is_some_and(has_higher_layers);
+        let mut ranks = if !policy.pinning.pins.is_empty() {
+            let pins = share.seats.iter().zip(policy.pinning.pins.iter().cycle()).enumerate();
+            let pinned = pins.map(|(index, (seat, pin))| {
+                let own = pin.resolve(topology, &cpus, policy.pinning.unit(), index).unwrap_or_else(|missing| {
+                    say(format!("rank {} may use all CPUs, since the job has no {missing}", seat.rank));
+                    cpus.clone()
+                });
+                (0..LAYERS).find(|layer| claim(*layer, &own));
+                own
+            });
+            pinned.collect()
+        } else if policy.bind == Bind::None || is_shared() {
+            Vec::new()
+        } else {
+            plan(topology, &cpus, policy, ranks, claim)
+        };
+        if ranks.is_empty() && is_named {
+            ranks = vec![cpus; share.seats.len()];
+        }
         Self { _claims: claims.filter(|_| !ranks.is_empty()), turns: topology.turns(&ranks), ranks, ..unbound }
     }
 
     /// What a rank is really bound to. `seat` is its place in the share, or `None` if it is of another job.
     pub fn binding(&self, seat: Option<usize>) -> Option<&Cpus> {
         self.ranks.get(seat?).filter(|_| !self.is_pretend)
+    }
+
+    /// Where a rank's memory is to come from.
+    pub fn memory(&self, seat: Option<usize>) -> Option<&Memory> {
+        seat.and(self.memory.as_ref())
     }
 
     /// What a rank needs to know of the host and of its place there.
@@ -166,7 +204,28 @@ fn plan(
         };
         own.into_iter().zip(shares).for_each(|(rank, share)| bindings[rank] = share);
     }
-    bindings
+    renumber(topology, cpus, policy, bindings)
+}
+
+/// Puts the bindings in the order that `--rank-by` asks for.
+fn renumber(topology: &Topology, cpus: &Cpus, policy: &Policy, bindings: Vec<Cpus>) -> Vec<Cpus> {
+    let level = match policy.ranking {
+        Some(Ranking::Fill) => Level::Machine,
+        Some(Ranking::Round(level)) => level,
+        Some(Ranking::Span) => policy.map.map_or(Level::Machine, |map| map.level),
+        _ => return bindings,
+    };
+    let mut sorted = Vec::from_iter(topology.turns(&bindings).into_iter().zip(bindings));
+    sorted.sort();
+    let objects = topology.objects(level, cpus);
+    let mut taken = vec![0; objects.len()];
+    for (round, binding) in &mut sorted {
+        let object = objects.iter().position(|object| !object.is_disjoint(binding)).unwrap_or(0);
+        *round = taken[object];
+        taken[object] += 1;
+    }
+    sorted.sort_by_key(|(round, _)| *round);
+    sorted.into_iter().map(|(_, binding)| binding).collect()
 }
 
 /// The object of each rank. `rooms` says how many ranks each can hold, and once all are full it starts again.
@@ -278,6 +337,12 @@ mod tests {
             (5, "--map-by ppr:2:socket:pe=2", "0-3 4-7 32-35 36-39 8-11"),
             (3, "--npersocket 2 --bind-to socket", "0-31 0-31 32-63"),
             (3, "--map-by ppr:2:core", "0 1 2-3"),
+            (4, "--map-by socket --bind-to core --rank-by fill", "0-1 2-3 32-33 34-35"),
+            (4, "--ppr 2:socket --bind-to-core --rank-by span", "0-1 32-33 2-3 34-35"),
+            (4, "--map-by numa --bind-to core --rank-by socket", "0-1 32-33 16-17 48-49"),
+            (2, "--cpus-per-rank 3", "0-5 6-11"),
+            (2, "--cpus-per-proc 3 --use-hwthread-cpus", "0-2 3-5"),
+            (2, "-cpu-bind 4", "0-3 4-7"),
         ] {
             assert_eq!(Machine::wide().plan(ranks, flags), expected, "{flags}");
         }

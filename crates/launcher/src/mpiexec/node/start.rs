@@ -2,6 +2,7 @@
 
 use std::env;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,6 +11,7 @@ use skein_topology::Cpus;
 
 use super::placement::Placement;
 use super::{Node, Rank};
+use crate::pins::Memory;
 use crate::program::{CANNOT_RUN, Program};
 use crate::protocol::{Report, Seat, Share};
 use crate::{Failure, hosts, input};
@@ -38,6 +40,8 @@ impl Node {
         self.family.expect(share.seats.len());
         for (index, seat) in share.seats.iter().enumerate() {
             let program = programs[seat.appnum].as_ref().expect("it has a seat");
+            let wrapped = program.under(&seat.wrapper)?;
+            let program = wrapped.as_ref().unwrap_or(program);
             let mut command = program.command();
             command.envs(RANK_VARIABLES.map(|name| (name, seat.rank.to_string())));
             command.envs(SIZE_VARIABLES.map(|name| (name, share.size.to_string())));
@@ -49,6 +53,19 @@ impl Node {
             command.envs((share.job > 0).then_some(("PMI_SPAWNED", "1")));
             let placed = share.policy.as_ref().map(|_| index);
             command.envs(self.placement.variables(placed));
+            if let Some(set_policy) = self.placement.memory(placed).map(Memory::setter) {
+                let prepare = move || {
+                    set_policy();
+                    Ok(())
+                };
+                // SAFETY: it makes one system call.
+                unsafe { command.pre_exec(prepare) };
+            }
+            if seat.reads_input {
+                command.stdin(if share.relays_input { self.pipes.open_input()?.into() } else { input::for_reader()? });
+            } else {
+                command.stdin(Stdio::null());
+            }
             let cpus = self.placement.binding(placed).cloned();
             self.start_rank(command, share.job, seat, &program.file, cpus.as_ref())?;
         }
@@ -73,11 +90,6 @@ impl Node {
         cpus: Option<&Cpus>,
     ) -> Result<(), Failure> {
         let &Seat { process, streams, .. } = seat;
-        command.stdin(match seat.reads_input {
-            true if self.is_agent => self.pipes.open_input()?.into(),
-            true => input::for_reader()?,
-            false => Stdio::null(),
-        });
         let stdout = self.pipes.add(streams[0])?;
         // One pipe for both keeps their order.
         let stderr = if streams[0] == streams[1] { stdout.try_clone()? } else { self.pipes.add(streams[1])? };

@@ -6,18 +6,19 @@ pub mod agent;
 mod gate;
 mod link;
 mod links;
+pub mod reach;
 mod starter;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
-use std::net::{IpAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, TcpStream};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFd;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use skein_settings::Launcher;
+use skein_settings::{Launcher, Starter};
 
 use crate::hosts::HERE;
 use crate::protocol::{Order, Report};
@@ -25,6 +26,7 @@ use gate::Gate;
 pub use gate::random_token;
 use link::Link;
 use links::Links;
+use reach::Reach;
 pub use starter::own_host_in_step;
 
 /// How long ssh or `srun` may stay after the last agent has been sent home.
@@ -32,6 +34,7 @@ const STARTER_LINGER: Duration = Duration::from_secs(2);
 
 pub struct Remotes {
     settings: Launcher,
+    reach: Reach,
     /// Open while any host is awaited.
     gate: Option<Gate>,
     awaited: BTreeMap<usize, Awaited>,
@@ -73,9 +76,12 @@ fn limit(setting: Duration) -> Duration {
 }
 
 impl Remotes {
-    pub fn new(settings: Launcher) -> Self {
+    pub fn new(mut settings: Launcher, reach: Reach) -> Self {
+        if settings.starter == Starter::Fork {
+            settings.launcher_address.get_or_insert_with(|| Ipv4Addr::LOCALHOST.to_string());
+        }
         let (gate, awaited, links, starters, is_dismissed, kill_starters_at, events) = Default::default();
-        Self { settings, gate, awaited, links, starters, is_dismissed, kill_starters_at, events }
+        Self { settings, reach, gate, awaited, links, starters, is_dismissed, kill_starters_at, events }
     }
 
     /// Starts agents on those of the named hosts that have none. `start` runs a command in the background.
@@ -88,7 +94,7 @@ impl Remotes {
         if hosts.is_empty() {
             return Ok(());
         }
-        let errands = starter::errands(hosts, &self.settings)?;
+        let errands = starter::errands(hosts, &self.settings, &self.reach)?;
         let gate = match &mut self.gate {
             Some(gate) => gate,
             closed => closed.insert(Gate::open(&self.settings)?),

@@ -10,6 +10,7 @@ use std::process::Command;
 
 use skein_settings::{Launcher, Starter};
 
+use super::reach::Reach;
 use crate::hosts::{allocation, is_this_machine};
 
 /// These would give the agent's step the shape of one task of the user's, and so too few CPUs.
@@ -46,32 +47,44 @@ pub struct Errand {
 }
 
 /// One `srun` for the hosts of our Slurm allocation, and one ssh for each other host.
-pub fn errands(hosts: Vec<(String, usize)>, settings: &Launcher) -> Result<Vec<Errand>, String> {
+pub fn errands(hosts: Vec<(String, usize)>, settings: &Launcher, reach: &Reach) -> Result<Vec<Errand>, String> {
     let agent = env::current_exe().map_err(|error| format!("cannot find the path of mpiexec: {error}"))?;
+    if settings.starter == Starter::Fork {
+        return Ok(hosts.into_iter().map(|host| fork(host, &agent)).collect());
+    }
+    let agent = if reach.searches_path { "mpiexec".into() } else { agent };
     let allocated = allocation::slurm_hosts();
     let (by_srun, by_ssh): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|(name, _)| match settings.starter {
         Starter::Auto => allocated.contains(name),
         starter => starter == Starter::Srun,
     });
-    let srun = (!by_srun.is_empty()).then(|| Ok(srun(by_srun, &agent)));
-    by_ssh.into_iter().map(|host| ssh(host, &agent, &settings.ssh)).chain(srun).collect()
+    let srun = (!by_srun.is_empty()).then(|| Ok(srun(by_srun, &agent, reach)));
+    by_ssh.into_iter().map(|host| ssh(host, &agent, &settings.ssh, reach)).chain(srun).collect()
 }
 
 /// Slurm's name for this host, if its ranks must be in the same step as those of other hosts. Slingshot's cards let
 /// through only the traffic of one step.
 pub fn own_host_in_step(settings: &Launcher) -> Option<String> {
     let has_slingshot = || env::var_os("SLINGSHOT_VNIS").is_some() || Path::new("/sys/class/cxi/cxi0").exists();
-    let is_wanted = settings.starter != Starter::Ssh && settings.own_agent.unwrap_or_else(has_slingshot);
+    let is_wanted =
+        matches!(settings.starter, Starter::Auto | Starter::Srun) && settings.own_agent.unwrap_or_else(has_slingshot);
     is_wanted.then(allocation::slurm_hosts)?.into_iter().find(|name| is_this_machine(name))
 }
 
-fn ssh(host: (String, usize), agent: &Path, setting: &str) -> Result<Errand, String> {
+fn fork(host: (String, usize), agent: &Path) -> Errand {
+    let mut command = Command::new(agent);
+    command.arg("--agent");
+    Errand { command, hosts: vec![host], advice: "The starter is `fork`, so all hosts are this one".into() }
+}
+
+fn ssh(host: (String, usize), agent: &Path, setting: &str, reach: &Reach) -> Result<Errand, String> {
     let words = shlex::split(setting).filter(|words| !words.is_empty());
     let words =
         words.ok_or_else(|| format!("SKEIN_SSH is {setting:?}, but must be a command with its quotes closed"))?;
     let quoted = shlex::bytes::try_quote(agent.as_os_str().as_bytes()).expect("a path has no zero byte");
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).arg(&host.0).arg(OsStr::from_bytes(&quoted)).arg("--agent");
+    command.args(&words[1..]).args(&reach.ssh_arguments).args(reach.forwards_x.then_some("-X"));
+    command.arg(&host.0).arg(OsStr::from_bytes(&quoted)).arg("--agent");
     let advice = format!(
         "Check that `{} {} {} --version` works without a password; SKEIN_SSH names another command",
         words[0],
@@ -81,9 +94,11 @@ fn ssh(host: (String, usize), agent: &Path, setting: &str) -> Result<Errand, Str
     Ok(Errand { command, hosts: vec![host], advice })
 }
 
-fn srun(hosts: Vec<(String, usize)>, agent: &Path) -> Errand {
+fn srun(hosts: Vec<(String, usize)>, agent: &Path, reach: &Reach) -> Errand {
     let names = Vec::from_iter(hosts.iter().map(|(name, _)| name.as_str())).join(",");
     let mut command = Command::new("srun");
+    // Ours come later, and so win.
+    command.args(&reach.srun_arguments);
     command
         .args(["nodes", "ntasks"].map(|flag| format!("--{flag}={}", hosts.len())))
         .arg(format!("--nodelist={names}"));

@@ -111,6 +111,9 @@ impl Supervisor {
     pub(super) fn on_abort(&mut self, process: usize, code: i32) {
         // A status has 8 bits, and a multiple of 256 must not read as success.
         let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
+        if self.options.is_abort_silent {
+            self.doom(process, SETTLE);
+        }
         self.fail(process, status, &format!("aborted the job with code {code}"), SETTLE);
     }
 
@@ -136,6 +139,9 @@ impl Supervisor {
         self.server.note_end(process);
         let (exit, stage, (job, rank)) =
             (ExitStatus::from_raw(status), self.server.stage(process), self.server.place(process));
+        if self.options.shown.exits {
+            self.report(process, &format!("has ended with {exit}"));
+        }
         if exit.success() && stage != Stage::Initialised && !self.is_being_spawned(job) {
             return;
         }

@@ -36,7 +36,7 @@ pub struct Supervisor {
     remotes: Remotes,
     server: Server,
     output: Output,
-    /// Standard input, while a rank on another host reads it.
+    /// Standard input, while several ranks read it, or one on another host.
     input: Option<Relay>,
     /// The program that started this launcher for itself, until it hangs up. It is process 0, and not our child.
     singleton: Option<Pid>,
@@ -79,7 +79,7 @@ impl Supervisor {
                     Source::Node(source) => self.node.on_ready(source),
                     Source::Remote(source) => self.remotes.on_ready(source)?,
                     Source::Input => {
-                        if let Some((host, order)) = self.input.as_mut().map(Relay::read) {
+                        for (host, order) in self.input.as_mut().map(Relay::read).unwrap_or_default() {
                             self.order(host, order);
                         }
                     }
@@ -144,7 +144,10 @@ impl Supervisor {
                 match event {
                     Event::Report(report) => self.on_report(host, report),
                     Event::Unreachable(why) => self.on_unreachable(host, &why),
-                    Event::Lost(why) => self.on_lost(host, &why),
+                    Event::Lost(why) => {
+                        self.input.iter_mut().for_each(|relay| relay.resume(host, false));
+                        self.on_lost(host, &why)
+                    }
                 }
             }
         }
@@ -162,7 +165,7 @@ impl Supervisor {
                 self.server.close((host, connection), is_flooded).into_iter().for_each(|demand| self.meet(demand))
             }
             Report::Output { stream, bytes } => self.output.feed(stream, &bytes),
-            Report::InputTaken => self.input.iter_mut().for_each(Relay::resume),
+            Report::InputTaken { wants_more } => self.input.iter_mut().for_each(|relay| relay.resume(host, wants_more)),
             Report::Recorded { process, findings } => {
                 self.results.entry(self.server.place(process).0).or_default().add(*findings)
             }

@@ -2,7 +2,7 @@
 //!
 //! No rank of a job starts until all its hosts have agents.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -18,15 +18,17 @@ use skein_settings::Settings;
 use super::Supervisor;
 use crate::Failure;
 use crate::hosts::layout::{Hosts, Places};
-use crate::hosts::{self, HERE, allocation};
+use crate::hosts::{self, HERE};
 use crate::input::Relay;
+use crate::label::Label;
 use crate::node::Node;
-use crate::options::{App, MAX_RANKS, Options, UniverseSize};
-use crate::output::Output;
+use crate::options::{App, MAX_RANKS, Options};
+use crate::output::{Output, Route};
+use crate::plan::{self, Plan, Universe};
 use crate::policy::Policy;
 use crate::program::{Recipe, check_settings};
 use crate::protocol::{Order, Seat, Share};
-use crate::remote::{self, Remotes};
+use crate::remote::Remotes;
 use crate::server::{ConnectionId, Server, Stage};
 use crate::signals::Signals;
 
@@ -45,26 +47,12 @@ impl Supervisor {
         let mut recipes = Vec::from_iter(options.apps.iter().map(|app| Recipe::new(app, &options)));
         let mut reported = Vec::new();
         let settings = check_settings(&mut recipes, &options, &mut reported, crate::say)?;
-        // A fault in the allocation does not matter to one who names the hosts.
-        let allocation = allocation::read().or_else(|why| options.apps[0].hosts.as_ref().map(|_| None).ok_or(why));
-        let allocation = allocation.map_err(Failure::usage)?;
-        let mut policy = Policy::new(&options, &settings);
-        if options.ranks_per_host.is_none() {
-            let may_span_hosts = options.apps[0].hosts.as_ref().or(allocation.as_ref()).is_some_and(|it| it.len() > 1);
-            options.ranks_per_host =
-                policy.count_ranks_per_host(&recipes[0], may_span_hosts).map_err(Failure::usage)?;
+        let Plan { hosts, places, policy, universe_size } =
+            Plan::new(&mut options, &recipes[0], &settings).map_err(Failure::usage)?;
+        if options.is_dry_run {
+            return Err(Failure { status: 0, message: "as asked, no rank is started".into() });
         }
-        let (mut hosts, mut places) = Hosts::for_job(&options, allocation.as_deref()).map_err(Failure::usage)?;
-        if places.iter().flatten().any(|host| *host != HERE)
-            && let Some(name) = remote::own_host_in_step(&settings.launcher)
-        {
-            hosts.use_own_agent(name, &mut places);
-        }
-        let size = places.iter().map(Vec::len).sum();
-        if let Some(rank) = options.reader.filter(|rank| *rank >= size) {
-            return Err(Failure::usage(format!("--stdin is {rank}, but the job has ranks 0 to {}", size - 1)));
-        }
-        let mut supervisor = Self { reported, ..Self::new(options, hosts, &settings)? };
+        let mut supervisor = Self { reported, ..Self::new(options, hosts, universe_size, &settings)? };
         supervisor.launch(recipes, &places, HashMap::new(), Some(policy), None);
         Ok(supervisor)
     }
@@ -81,25 +69,22 @@ impl Supervisor {
         let mut reported = Vec::new();
         let settings = check_settings(&mut [], &options, &mut reported, |_| ())?;
         let singleton = Some(Pid::from_raw(peer.pid()));
-        let mut supervisor = Self { singleton, reported, ..Self::new(options, Hosts::default(), &settings)? };
+        let hosts = Hosts::default();
+        let universe_size = plan::universe_size(&options, &hosts, 1);
+        let mut supervisor = Self { singleton, reported, ..Self::new(options, hosts, universe_size, &settings)? };
         supervisor.server.add_job(&[vec![HERE]], HashMap::new(), None);
         supervisor.node.adopt(socket, 0)?;
         Ok(supervisor)
     }
 
-    fn new(options: Options, hosts: Hosts, settings: &Settings) -> Result<Self, Failure> {
+    fn new(options: Options, hosts: Hosts, universe_size: Universe, settings: &Settings) -> Result<Self, Failure> {
         let signals = Signals::take_over()?;
         let node = Node::new(signals.inherited_mask, false)?;
-        let universe_size = match options.universe {
-            UniverseSize::Unknown => None,
-            UniverseSize::Cpus => hosts.cluster_slots().or(std::thread::available_parallelism().ok().map(usize::from)),
-            UniverseSize::Given(size) => Some(size),
-        };
         let timeout = options.timeout.or(settings.launcher.timeout).filter(|limit| !limit.is_zero());
         Ok(Self {
             server: Server::new(node.name(), hosts.len(), universe_size)?,
-            remotes: Remotes::new(settings.launcher.clone()),
-            output: Output::new()?,
+            remotes: Remotes::new(settings.launcher.clone(), options.reach.clone()),
+            output: Output::new(&options.streams)?,
             input: None,
             singleton: None,
             launches: Vec::new(),
@@ -154,6 +139,7 @@ impl Supervisor {
             folder: None,
             policy,
             report_bindings: self.options.report_bindings,
+            relays_input: false,
             address: None,
             secret: self.server.secret.clone(),
         };
@@ -166,11 +152,21 @@ impl Supervisor {
     fn divide(&mut self, job: &Share, places: &[Places], shares: &mut BTreeMap<usize, Share>) -> Result<(), Failure> {
         let seats = places.iter().enumerate().flat_map(|(appnum, hosts)| hosts.iter().map(move |host| (appnum, *host)));
         for ((rank, (appnum, host)), process) in seats.enumerate().zip(self.server.processes(job.job)) {
-            let reads_input = self.options.reader == Some(process);
+            let reads_input = job.job == 0 && self.options.readers.contains(rank);
             let streams = self.open_streams(process, host, reads_input)?;
             let folder = || env::current_dir().ok().filter(|_| host != HERE).map(Into::into);
             let share = shares.entry(host).or_insert_with(|| Share { folder: folder(), ..job.clone() });
-            share.seats.push(Seat { process, rank, appnum, streams, reads_input });
+            if let Some(policy) = &mut share.policy {
+                policy.pinning.pins.extend(self.options.pins_by_rank.get(rank).cloned());
+            }
+            let wrappers = self.options.wrappers.iter().filter(|it| job.job == 0 && it.ranks.contains(rank));
+            let wrapper = wrappers.flat_map(|wrapper| wrapper.words.clone()).collect();
+            share.seats.push(Seat { process, rank, appnum, streams, reads_input, wrapper });
+        }
+        let readers = |share: &Share| share.seats.iter().filter(|seat| seat.reads_input).count();
+        let has_several = shares.values().map(readers).sum::<usize>() > 1;
+        for (host, share) in shares {
+            share.relays_input = readers(share) > 0 && (has_several || *host != HERE);
         }
         Ok(())
     }
@@ -191,14 +187,16 @@ impl Supervisor {
         }
         let is_ready = |launch: &&mut Launch| launch.shares.keys().all(|host| self.remotes.is_ready(*host));
         let ready = self.launches.iter_mut().filter(is_ready).flat_map(|launch| std::mem::take(&mut launch.shares));
-        // This host is last, since it keeps us busy.
-        for (host, share) in Vec::from_iter(ready).into_iter().rev() {
-            if host != HERE && share.seats.iter().any(|seat| seat.reads_input) {
-                match Relay::new(host) {
-                    Ok(relay) => self.input = Some(relay),
-                    Err(error) => self.on_failure_to_start(share.job, error.into()),
-                }
+        let ready = Vec::from_iter(ready);
+        let relayed = BTreeSet::from_iter(ready.iter().filter(|(_, share)| share.relays_input).map(|(host, _)| *host));
+        if !relayed.is_empty() {
+            match Relay::new(relayed) {
+                Ok(relay) => self.input = Some(relay),
+                Err(error) => self.on_failure_to_start(0, error.into()),
             }
+        }
+        // This host is last, since it keeps us busy.
+        for (host, share) in ready.into_iter().rev() {
             self.remotes.flush();
             if !self.server.has_ended(share.seats[0].process) {
                 self.order(host, Order::Start(Box::new(Share { address: self.remotes.address(host), ..share })));
@@ -247,33 +245,41 @@ impl Supervisor {
     }
 
     fn open_streams(&mut self, process: usize, host: usize, may_prompt: bool) -> Result<[usize; 2], Failure> {
-        let (job, rank) = self.server.place(process);
-        let mut route = |index: usize, stream: &str| -> Result<_, Failure> {
-            let expand = |pattern: &str| expand(pattern, job, rank, self.hosts.name(host), stream);
-            let sink = match self.options.files[index].as_deref().filter(|_| job == 0).map(expand) {
-                Some(path) => {
-                    let folder = Path::new(&path).parent().map_or(Ok(()), fs::create_dir_all);
-                    let file = folder.and_then(|()| File::create(&path));
-                    self.output.sink(file.map_err(|error| Failure::usage(format!("cannot create {path}: {error}")))?)?
-                }
-                None => self.output.standard[index],
+        let ((job, rank), start) = (self.server.place(process), Instant::now());
+        let Options { label, files, streams, .. } = &self.options;
+        // Alone, Open MPI's stamp is followed by the stream.
+        let label =
+            [streams.stamp, if label.is_empty() && streams.stamp.starts_with('[') { "<%s>:" } else { label }].concat();
+        let mut route = |index: usize| -> Result<_, Failure> {
+            let stream = ["stdout", "stderr"][index];
+            let expand = |pattern: &str| expand(pattern, job, rank, (host, self.hosts.name(host)), stream);
+            let mut open = |pattern: &Option<String>| -> Result<_, Failure> {
+                let Some(path) = pattern.as_deref().filter(|_| job == 0).map(expand) else { return Ok(None) };
+                let folder = Path::new(&path).parent().map_or(Ok(()), fs::create_dir_all);
+                let file = folder.and_then(|()| File::create(&path));
+                let file = file.map_err(|error| Failure::usage(format!("cannot create {path}: {error}")))?;
+                Ok(Some(self.output.sink(file)?))
             };
-            Ok((sink, expand(&self.options.label)))
+            let (file, copy) = (open(&files[index])?, open(&streams.copies[index])?);
+            // The elements of both streams are in one document.
+            let sink = file.unwrap_or(self.output.standard[if streams.is_xml { 0 } else { index }]);
+            let label = if streams.is_xml { Label::Xml { stream, rank } } else { Label::text(expand(&label), start) };
+            Ok(Route { sink, label, copy })
         };
-        let (out, err) = (route(0, "stdout")?, route(1, "stderr")?);
-        let is_one = out == err;
-        let mut open = |(sink, label)| self.output.stream(Some(process), host, sink, label, may_prompt);
+        let out = route(0)?;
+        let err = if streams.is_merged { None } else { Some(route(1)?).filter(|err| *err != out) };
+        let mut open = |route| self.output.stream(Some(process), host, route, may_prompt);
         let first = open(out);
-        Ok([first, if is_one { first } else { open(err) }])
+        Ok([first, err.map_or(first, open)])
     }
 }
 
-fn expand(pattern: &str, job: usize, rank: usize, host: &str, stream: &str) -> String {
+fn expand(pattern: &str, job: usize, rank: usize, (number, host): (usize, &str), stream: &str) -> String {
     if !pattern.contains('%') {
         return pattern.into();
     }
     let text = pattern.replace("%r", &rank.to_string()).replace("%g", &(job + 1).to_string());
-    text.replace("%s", stream).replace("%h", host)
+    text.replace("%s", stream).replace("%p", &number.to_string()).replace("%h", host)
 }
 
 /// Reads the hints that the standard reserves for spawning, `hostfile`, and Open MPI's `env`, which has a `NAME=VALUE`
