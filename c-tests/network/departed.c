@@ -16,6 +16,8 @@ static void cancel_late(MPI_Comm child)
     MPI_Request request;
     MPI_Status status;
     MPI_Isend(data, BYTES, MPI_BYTE, 0, 0, child, &request);
+    /* An earlier cancellation would leave the child waiting in its probe. */
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, child, MPI_STATUS_IGNORE);
     usleep(LATE_MICROSECONDS);
     MPI_Cancel(&request);
     MPI_Wait(&request, &status);
@@ -47,6 +49,7 @@ int main(int argc, char **argv)
         cancel_late(other);
     } else if (is_child) {
         MPI_Probe(parents - 1, 0, other, MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_BYTE, parents - 1, 0, other);
     }
     return MPI_Finalize();
 }

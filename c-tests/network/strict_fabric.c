@@ -10,6 +10,7 @@
  *     STRICT_FABRIC_PROVIDER=NAME  the provider has that name; the descriptor of psm2 and psm3 never fires
  *     STRICT_FABRIC_UNSHARED=1     the device has no shared receive queues
  *     STRICT_FABRIC_PINNED=BYTES   no more can be registered at a time
+ *     STRICT_FABRIC_CONNECTING=MS  no send is taken until so long after the first was tried
  *     STRICT_FABRIC_LATE=1         each write is held for a while, so that later frames overtake it
  *
  * strict_cache.c adds a cache of registrations, and strict_faults.c lets a program ask for faults.
@@ -210,8 +211,29 @@ static ssize_t ep_recv(struct fid_ep *ep, void *buffer, size_t len, void *descri
     return posted(real.msg.recv(ep, buffer, len, NULL, from, context), context);
 }
 
+static long long now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static bool is_connecting(void)
+{
+    static long long first;
+    first = first ? first : now();
+    return now() - first < number_in("STRICT_FABRIC_CONNECTING", 0) * 1000000;
+}
+
+static ssize_t ep_inject(struct fid_ep *ep, const void *buffer, size_t len, fi_addr_t to)
+{
+    return is_connecting() ? -FI_EAGAIN : real.msg.inject(ep, buffer, len, to);
+}
+
 static ssize_t ep_send(struct fid_ep *ep, const void *buffer, size_t len, void *descriptor, fi_addr_t to, void *context)
 {
+    if (is_connecting())
+        return -FI_EAGAIN;
     begin(buffer, len, descriptor, FI_SEND, context);
     if (strikes(LOST_FRAME)) {
         held[held_count++] = (struct fi_cq_msg_entry){context, FI_SEND | FI_MSG, 0};
@@ -246,13 +268,6 @@ static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descri
     ssize_t status = real.rma.read(ep, buffer, len, NULL, from, offset, key, context);
     records.reads += !status;
     return posted(status, context);
-}
-
-static long long now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
 static void post_writes(void)
@@ -378,7 +393,7 @@ static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_
         real.rma = *(*ep)->rma;
         /* An operation that is not checked here is not offered. */
         ours.msg = (struct fi_ops_msg){sizeof ours.msg, .recv = ep_recv, .send = ep_send};
-        ours.msg.inject = is_bare ? NULL : real.msg.inject;
+        ours.msg.inject = is_bare ? NULL : ep_inject;
         ours.rma = (struct fi_ops_rma){sizeof ours.rma, .read = ep_read, .writemsg = ep_writemsg};
         (*ep)->msg = &ours.msg;
         (*ep)->rma = &ours.rma;

@@ -48,15 +48,23 @@ pub fn part_network() {
         if !network.needs_a_peer() && (network.has_parted() || start.elapsed() > COURTESY) {
             return;
         }
-        if !poll() {
-            std::thread::sleep(LONGEST_NAP.min(start.elapsed() / 8));
-        }
+        poll_or_nap(start);
     }
 }
 
 /// Lets the processes of other jobs know that what they have sent is here, so that this one may end in any way.
 pub fn confirm_arrivals() {
-    attached().into_iter().for_each(Network::confirm_arrivals);
+    let Some(network) = attached() else { return };
+    let start = Instant::now();
+    while !network.confirm_arrivals() && start.elapsed() < COURTESY {
+        poll_or_nap(start);
+    }
+}
+
+fn poll_or_nap(waiting_since: Instant) {
+    if !poll() {
+        std::thread::sleep(LONGEST_NAP.min(waiting_since.elapsed() / 8));
+    }
 }
 
 fn attached() -> Option<&'static Network> {

@@ -288,11 +288,12 @@ impl Connections {
         self.signal_all(Subject::Close, Connection::owes_last_word);
     }
 
-    /// Tells the processes of other jobs that their packets have arrived.
-    pub fn confirm_arrivals(&mut self) {
+    /// Tells the processes of other jobs that their packets have arrived. Says whether the provider has taken that.
+    pub fn confirm_arrivals(&mut self) -> bool {
         let job_size = self.job_size;
         let is_outside = |connection: &Connection| connection.known.is_some_and(|(peer, _)| peer.index() >= job_size);
         self.signal_all(Subject::Notice, |connection| connection.owes_confirmation() && is_outside(connection));
+        self.stuck.iter().map(|&index| &self.table[index]).all(|to| !(is_outside(to) && to.is_listening()))
     }
 
     pub(super) fn is_needed(&self, index: usize) -> bool {

@@ -246,8 +246,9 @@ impl Network {
     }
 
     /// Tells the processes of other jobs that their packets have arrived, so that they do not miss this one later.
-    pub fn confirm_arrivals(&self) {
-        self.lock().confirm_arrivals();
+    /// False means that some of that still waits here, as while the provider connects.
+    pub fn confirm_arrivals(&self) -> bool {
+        self.lock().confirm_arrivals()
     }
 
     /// Whether `peer` has said its last word.
