@@ -65,7 +65,7 @@ DIST = skein-mpi-$(VERSION)-$(shell uname -m)-linux
 # Each of these first obtains the tools that it lacks, and then makes provided-TARGET with them.
 WITH_TOOLS = test test-full lint bench
 
-.PHONY: stage compile fortran run install dist dist-sources test-strict-network test-verbs clean help
+.PHONY: stage compile fortran run install dist dist-sources test-strict-network test-gpu test-verbs clean help
 .PHONY: $(WITH_TOOLS) $(WITH_TOOLS:%=provided-%)
 
 stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
@@ -148,6 +148,9 @@ test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
 	mpich-testsuite/run $(STRICT_NETWORK) $(NETWORK_SLICE)
 	mpich-testsuite/run $(STRICT_NETWORK) --set SKEIN_RMA_NIC=on '^rma/(test[1-5]|reqops|lockcontention|flush) '
+
+test-gpu: stage ## Run the tests of GPU buffers on this host's CUDA driver, in place of its stand-in
+	TEST_GPU=real c-tests/run --slow -j1 '^gpu/'
 
 test-verbs: stage ## Run network tests on the verbs provider, over Soft-RoCE in a virtual machine (TESTS=REGEX chooses)
 	testing/verbs/guest testing/verbs/tests "$$TESTS"

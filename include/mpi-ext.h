@@ -9,7 +9,7 @@
 #include "mpi.h"
 
 /* Whether a buffer may be in a GPU's memory. With 1, a program goes on to ask MPIX_Query_cuda_support. */
-#define MPIX_CUDA_AWARE_SUPPORT 0
+#define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
 
 /* One macro for each extension. Fortran gets them too, in mpif-ext.h and the modules mpi_ext and mpi_f08_ext. */

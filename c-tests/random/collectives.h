@@ -47,13 +47,13 @@ static void run_collective(MPI_Comm comm)
     for (int part = 0; part < in.parts; part++)
         fill(&in, part, part_key(key, me, part));
 
-#define BOTH in.data, in.as.count, in.as.type, out.data, out.as.count, out.as.type
-#define REDUCED in.data, out.data, length, ELEMENT, op
+#define BOTH lend(&in), in.as.count, in.as.type, lend(&out), out.as.count, out.as.type
+#define REDUCED lend(&in), lend(&out), length, ELEMENT, op
     switch (which) {
     case BCAST:
         if (me == root)
             fill(&out, 0, key);
-        RUN(MPI_Bcast, MPI_Ibcast, out.data, out.as.count, out.as.type, root, comm);
+        RUN(MPI_Bcast, MPI_Ibcast, lend(&out), out.as.count, out.as.type, root, comm);
         take_part(&out, 0, length, key);
         break;
     case GATHER:

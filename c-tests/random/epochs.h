@@ -21,11 +21,27 @@ struct access {
 
 static struct window window = {.win = MPI_WIN_NULL};
 static unsigned *model;
+/* The window's memory, if it may be a GPU's. */
+static struct block window_block;
 
 static void drop_window(void)
 {
     if (window.win != MPI_WIN_NULL)
         close_window(&window), free(model);
+    if (window_block.start)
+        free_block(window_block), window_block.start = NULL;
+}
+
+static void make_window(enum kind kind)
+{
+    size_t bytes = WORDS * sizeof(unsigned);
+    model = calloc(size * WORDS, sizeof *model);
+    if (getenv("RANDOM_MEMORY") && (kind == CREATED || kind == DYNAMIC || kind == CREATED_ON_ALLOC_MEM)) {
+        window_block = block_of(draw_memory(), model, bytes);
+        window = window_on(kind == DYNAMIC, window_block.start, bytes);
+    } else {
+        window = open_window(kind, bytes);
+    }
 }
 
 /* Draws an operation and applies it to the model. If `a` is not null, it is this rank's to carry out. */
@@ -77,8 +93,8 @@ static void issue(struct access *a, int with_request)
 {
     struct typed there = make_type(a->there);
     MPI_Aint at = window.start[a->target] + a->offset * sizeof(unsigned);
-#define GIVEN a->given.data, a->given.as.count, a->given.as.type
-#define FETCHED a->fetched.data, a->fetched.as.count, a->fetched.as.type
+#define GIVEN lend(&a->given), a->given.as.count, a->given.as.type
+#define FETCHED lend(&a->fetched), a->fetched.as.count, a->fetched.as.type
 #define THERE a->target, at, there.count, there.type
 #define ISSUE(without, with, ...) \
     (with_request ? with(__VA_ARGS__, window.win, &a->request) : without(__VA_ARGS__, window.win))
@@ -89,7 +105,7 @@ static void issue(struct access *a, int with_request)
     else if (a->call == FETCH_AND_ADD)
         ISSUE(MPI_Get_accumulate, MPI_Rget_accumulate, GIVEN, FETCHED, THERE, MPI_SUM);
     else if (a->call == SWAP_IF_EQUAL)
-        MPI_Compare_and_swap(a->given.data, &a->compared, a->fetched.data, ELEMENT, a->target, at, window.win);
+        MPI_Compare_and_swap(lend(&a->given), &a->compared, lend(&a->fetched), ELEMENT, a->target, at, window.win);
     else
         ISSUE(MPI_Accumulate, MPI_Raccumulate, GIVEN, THERE, a->call == ADD ? MPI_SUM : MPI_REPLACE);
     free_type(there);
@@ -102,7 +118,7 @@ static void retire(struct access *a)
         return;
     for (int i = 0; (a->call == GET || a->call >= FETCH_AND_ADD) && i < a->there.length; i++)
         take(&a->fetched, 0, i, a->old[i]);
-    memset(a->given.data, UNTOUCHED & 0xff, extent(a->given.layout) * sizeof(unsigned));
+    memset(reclaim(&a->given), UNTOUCHED & 0xff, extent(a->given.layout) * sizeof(unsigned));
     free_buffer(&a->given);
     free_buffer(&a->fetched);
     free(a->old);
@@ -131,8 +147,7 @@ static void run_epoch(void)
     MPI_Group all;
     if (draw(&common, 6) == 0 || window.win == MPI_WIN_NULL) {
         drop_window();
-        window = open_window(draw(&common, KINDS), WORDS * sizeof(unsigned));
-        model = calloc(size * WORDS, sizeof *model);
+        make_window(draw(&common, KINDS));
     }
     MPI_Win win = window.win;
     int count = plan_epoch(accesses);
@@ -167,7 +182,9 @@ static void run_epoch(void)
         MPI_Barrier(MPI_COMM_WORLD);
     MPI_Group_free(&all);
 
+    static unsigned found[WORDS];
+    copy_memory(found, window.memory, sizeof found);
     for (int i = 0; i < WORDS; i++)
-        if (((unsigned *)window.memory)[i] != model[rank * WORDS + i])
+        if (found[i] != model[rank * WORDS + i])
             FAIL("word %d of a window of kind %d is wrong after an epoch of kind %d", i, window.kind, how);
 }

@@ -19,7 +19,7 @@ static void start_send(const struct message *m, struct buffer *b, MPI_Comm comm,
     *b = make_buffer(draw_layout(&own, m->length), 1);
     fill(b, 0, m->key);
     int mode = draw(&own, 4);
-    (mode == 0 ? MPI_Issend : mode == 1 ? MPI_Send_init : MPI_Isend)(b->data, b->as.count, b->as.type, m->to, m->tag,
+    (mode == 0 ? MPI_Issend : mode == 1 ? MPI_Send_init : MPI_Isend)(lend(b), b->as.count, b->as.type, m->to, m->tag,
                                                                      comm, request);
     if (mode == 1)
         MPI_Start(request);
@@ -96,9 +96,9 @@ static void exchange_messages(MPI_Comm comm, long round)
             *b = make_buffer(draw_layout(&own, longest), 1);
             if (probes) {
                 MPI_Mprobe(r->source, r->tag, comm, &probed, MPI_STATUS_IGNORE);
-                MPI_Imrecv(b->data, b->as.count, b->as.type, &probed, &receiving[i]);
+                MPI_Imrecv(lend(b), b->as.count, b->as.type, &probed, &receiving[i]);
             } else {
-                MPI_Irecv(b->data, b->as.count, b->as.type, r->source, r->tag, comm, &receiving[i]);
+                MPI_Irecv(lend(b), b->as.count, b->as.type, r->source, r->tag, comm, &receiving[i]);
             }
         }
     }
@@ -108,7 +108,7 @@ static void exchange_messages(MPI_Comm comm, long round)
         if (sending[i] != MPI_REQUEST_NULL)
             MPI_Request_free(&sending[i]);
         free_type(sent[i].as);
-        free(sent[i].data);
+        free(reclaim(&sent[i]));
     }
     for (int i = 0; i < expected; i++)
         check_receive(&receives[i], messages, count, me);

@@ -2,6 +2,7 @@
 #ifndef MODEL_H
 #define MODEL_H
 
+#include "../gpu/driver.h"
 #include "../rma/windows.h"
 
 #define ELEMENT MPI_UNSIGNED
@@ -9,6 +10,14 @@
 
 /* All ranks make the same draws from the first, so each knows what the others do. The second differs between them. */
 static unsigned long common, own;
+
+/* The kinds of memory have a chance of their own, so a seed gives the same program with them as without. */
+static unsigned long placing;
+
+static inline enum memory draw_memory(void)
+{
+    return draw(&placing, 2) ? IN_DEVICE : draw(&placing, MEMORIES);
+}
 
 /* Element `index` of the data called `key`. */
 static inline unsigned value(unsigned key, int index)
@@ -114,17 +123,43 @@ struct buffer {
     struct typed as;
     int parts;
     unsigned *data;
+    /* The copy that MPI has been given, while the data is out of date. */
+    struct block lent;
 };
+
+static inline size_t buffer_bytes(struct layout l, int parts)
+{
+    return ((size_t)parts * extent(l) + 1) * sizeof(unsigned);
+}
 
 static inline struct buffer make_buffer(struct layout l, int parts)
 {
-    size_t bytes = ((size_t)parts * extent(l) + 1) * sizeof(unsigned);
-    return (struct buffer){l, make_type(l), parts, memset(malloc(bytes), UNTOUCHED & 0xff, bytes)};
+    size_t bytes = buffer_bytes(l, parts);
+    return (struct buffer){l, make_type(l), parts, memset(malloc(bytes), UNTOUCHED & 0xff, bytes), {0}};
+}
+
+/* The address to give to MPI. With a GPU it is that of a copy, in any kind of memory. */
+static inline void *lend(struct buffer *b)
+{
+    if (driver.stream && !b->lent.start)
+        b->lent = block_of(draw_memory(), b->data, buffer_bytes(b->layout, b->parts));
+    return driver.stream ? (void *)b->lent.start : b->data;
+}
+
+/* Comes when MPI is done with the buffer, before its data is used. */
+static inline unsigned *reclaim(struct buffer *b)
+{
+    if (b->lent.start) {
+        copy_memory(b->data, b->lent.start, buffer_bytes(b->layout, b->parts));
+        free_block(b->lent);
+        b->lent.start = NULL;
+    }
+    return b->data;
 }
 
 static inline unsigned *element(struct buffer *b, int part, int index)
 {
-    return b->data + (size_t)part * extent(b->layout) + position(b->layout, index);
+    return reclaim(b) + (size_t)part * extent(b->layout) + position(b->layout, index);
 }
 
 static inline void fill(struct buffer *b, int part, unsigned key)
@@ -151,6 +186,7 @@ static inline void take_part(struct buffer *b, int part, int length, unsigned ke
 /* All that was written must have been taken. */
 static inline void free_buffer(struct buffer *b)
 {
+    reclaim(b);
     for (size_t i = 0; i <= (size_t)b->parts * extent(b->layout); i++)
         if (b->data[i] != UNTOUCHED)
             FAIL("word %zu of a buffer was written, and should not have been", i);

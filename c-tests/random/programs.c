@@ -1,5 +1,6 @@
 /* Random correct programs, checked against a model: messages, collectives and one-sided operations of mixed sizes and
- * datatypes. The arguments are a seed and, for a long run, the seconds to go on for. `soak` runs every line that way. */
+ * datatypes. The arguments are a seed and, for a long run, the seconds to go on for. `soak` runs every line that way.
+ * With RANDOM_MEMORY set, all ranks but the third load CUDA's driver, and put buffers in every kind of its memory. */
 // run: 4 1
 // run: 3 SKEIN_QUEUE_SLOTS=2 SKEIN_RINGS=1 SKEIN_EAGER_LIMIT=128 2
 // run: 3 SKEIN_POOL_SIZE=0 SKEIN_CMA=off SKEIN_RINGS=0 3
@@ -52,7 +53,9 @@ int main(int argc, char **argv)
     seed = strtoul(argv[1], NULL, 0);
     double end = MPI_Wtime() + (argc == 3 ? atof(argv[2]) : -1e9);
     unsigned long rounds = seed;
-    own = seed * MOST_RANKS + rank;
+    own = seed * MOST_RANKS + rank, placing = ~own;
+    if (getenv("RANDOM_MEMORY") && rank != 2)
+        start_driver(rank);
     for (this_round = 0; goes_on(end); this_round++) {
         /* Parts of the world draw differently within a round, so each begins afresh. */
         common = (unsigned long)draw(&rounds, -1u) << 32;

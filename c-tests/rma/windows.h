@@ -39,6 +39,22 @@ static inline int spans_nodes(void)
     return on_node < size;
 }
 
+/* A window on the caller's memory, which closing it leaves alone. */
+static inline struct window window_on(int is_dynamic, void *memory, MPI_Aint bytes)
+{
+    struct window w = {.kind = KINDS, .memory = memory};
+    MPI_Aint address;
+    if (!is_dynamic) {
+        MPI_Win_create(memory, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.win);
+        return w;
+    }
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &w.win);
+    MPI_Win_attach(w.win, memory, bytes);
+    MPI_Get_address(memory, &address);
+    MPI_Allgather(&address, 1, MPI_AINT, w.start, 1, MPI_AINT, MPI_COMM_WORLD);
+    return w;
+}
+
 /* A window of zeros on MPI_COMM_WORLD. Across nodes an allocated one stands in for a shared one. */
 static inline struct window open_window(enum kind kind, MPI_Aint bytes)
 {
@@ -52,14 +68,9 @@ static inline struct window open_window(enum kind kind, MPI_Aint bytes)
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.memory, &w.win);
     } else if (kind == SHARED) {
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.memory, &w.win);
-    } else if (kind < DYNAMIC) {
-        MPI_Win_create(w.memory, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.win);
     } else {
-        MPI_Aint address;
-        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &w.win);
-        MPI_Win_attach(w.win, w.memory, bytes);
-        MPI_Get_address(w.memory, &address);
-        MPI_Allgather(&address, 1, MPI_AINT, w.start, 1, MPI_AINT, MPI_COMM_WORLD);
+        w = window_on(kind >= DYNAMIC, w.memory, bytes);
+        w.kind = kind;
     }
     memset(w.memory, 0, bytes);
     MPI_Barrier(MPI_COMM_WORLD);

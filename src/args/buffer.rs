@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Id, Ref};
-use skein_engine::datatype::{Buffer, Datatype, Memory};
+use skein_engine::datatype::{Buffer, Datatype, Footprint, Memory};
 use skein_engine::error;
 use skein_engine::pt2pt::buffered::Attachment;
+use skein_engine::sys::gpu;
 
 use super::array::Pointer;
 use super::handle;
@@ -48,15 +49,39 @@ pub unsafe fn buffer<'call>(
     datatype: &'call Ref<Datatype>,
 ) -> Result<Buffer<'call>> {
     let address = address.constant().cast_mut().cast::<u8>();
-    let bytes = datatype.bytes(count)?;
-    // One comparison catches null and every ABI's markers, which lie next to it.
-    if address.addr().wrapping_add(2) <= 4 && bytes > 0 {
-        check_marker(name, address.addr(), count, datatype)?;
-    }
-    // This is the one place that decides which kind of memory a program's buffer is in.
-    let memory = Memory::Host;
+    datatype.bytes(count)?;
     // SAFETY: the caller's promise.
-    Ok(unsafe { Buffer::in_memory(memory, address, count, datatype) })
+    unsafe {
+        let buffer = Buffer::new(address, count, datatype);
+        if is_marker(address.addr()) || gpu::may_be_in_use() {
+            return Ok(buffer.in_kind(examine(name, address.addr(), count, datatype)?));
+        }
+        Ok(buffer)
+    }
+}
+
+/// One comparison catches null and every ABI's markers, which lie next to it.
+#[inline(always)]
+fn is_marker(address: usize) -> bool {
+    address.wrapping_add(2) <= 4
+}
+
+#[cold]
+#[inline(never)]
+fn examine(name: &str, origin: usize, count: usize, datatype: &Ref<Datatype>) -> Result<Memory> {
+    check(name, origin, count, datatype)?;
+    memory(name, Footprint { origin, count, datatype })
+}
+
+/// The checks of [`buffer`] alone.
+#[inline]
+pub fn check(name: &str, address: usize, count: usize, datatype: &Datatype) -> Result {
+    if datatype.bytes(count)? > 0 && is_marker(address) { check_marker(name, address, count, datatype) } else { Ok(()) }
+}
+
+/// The kind of memory that a program's data is in.
+pub fn memory(name: &str, data: Footprint) -> Result<Memory> {
+    data.memory().map_err(|fault| error!(Other, "cannot tell where {name}, {:#x}, is: {fault}", data.origin))
 }
 
 #[cold]

@@ -6,10 +6,11 @@ use std::ffi::{c_int, c_void};
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::Ref;
 use skein_engine::coll::{Blocks, Call, Collective, Neighbors, Root, Sizes};
-use skein_engine::datatype::{Buffer, Datatype};
+use skein_engine::datatype::{Buffer, Datatype, Memory};
 use skein_engine::error;
 use skein_engine::object::{Comm, Topology};
 use skein_engine::op::Op;
+use skein_engine::sys::gpu;
 
 use super::array::{self, Pointer};
 use super::scalar::{self, Int};
@@ -101,7 +102,11 @@ impl<C: Int, D: Int> Layout for Varied<C, D> {
         let Self(address, counts, displacements, datatype) = self;
         let datatype = buffer::committed(datatype.name, datatype.raw)?;
         // SAFETY: the caller's promise.
-        unsafe { displaced(address, counts, displacements, blocks, |_, _| Ok((datatype, datatype.extent()))) }
+        unsafe {
+            displaced(address, counts, displacements, blocks, !address.raw.is_null(), |_, _| {
+                Ok((datatype, datatype.extent()))
+            })
+        }
     }
 }
 
@@ -120,7 +125,7 @@ impl<C: Int, D: Int> Layout for Typed<C, D> {
             _ => Ok((indexed(datatypes.name, block, |name| buffer::committed(name, handles[block]))?, 1)),
         };
         // SAFETY: the caller's promise.
-        unsafe { displaced(address, counts, displacements, blocks, datatype) }
+        unsafe { displaced(address, counts, displacements, blocks, false, datatype) }
     }
 }
 
@@ -136,29 +141,35 @@ unsafe fn read_counts<C: Int>(counts: Lazy<*const C>, len: usize) -> Result<impl
     Ok(values.iter().enumerate().map(check))
 }
 
-/// `datatype` takes a block's index and count, and gives its datatype and the unit of its displacement.
+/// `datatype` takes a block's index and count, and gives its datatype and the unit of its displacement. Unless the blocks
+/// are `in_one_array`, each may lie in another kind of memory.
 unsafe fn displaced<'call, C: Int, D: Int>(
     address: Address,
     counts: Lazy<*const C>,
     displacements: Lazy<*const D>,
     blocks: usize,
+    in_one_array: bool,
     datatype: impl Fn(usize, usize) -> Result<(&'call Ref<Datatype>, isize)>,
 ) -> Result<Blocks<'call>> {
     // SAFETY: the caller's promise.
     let (counts, displacements) =
         unsafe { (read_counts(counts, blocks)?, array::read(displacements.name, displacements.raw, blocks)?) };
-    let mut buffers = Vec::with_capacity(blocks);
+    let (mut buffers, mut common) = (Vec::with_capacity(blocks), (!gpu::has_driver()).then_some(Memory::Host));
     for (block, (count, displacement)) in counts.zip(displacements).enumerate() {
         let count = count?;
         let (datatype, unit) = datatype(block, count)?;
         let start = address.raw.wrapping_byte_offset((displacement.wide() as isize).wrapping_mul(unit));
         // With MPI_BOTTOM, the displacement may be the address.
         let is_absolute = address.raw.is_null() && start.addr() as isize >= buffer::FIRST_ADDRESS;
-        // SAFETY: the caller's promise.
-        let buffer =
-            unsafe { buffer::buffer(address.name, if is_absolute { start } else { address.raw }, count, datatype)? };
-        // SAFETY: the caller's promise.
-        buffers.push(unsafe { buffer.moved_to(start.cast_mut().cast()) });
+        buffer::check(address.name, if is_absolute { start } else { address.raw }.addr(), count, datatype)?;
+        // SAFETY: the caller's promise, and the kind of memory is put right below.
+        let buffer = unsafe { Buffer::new(start.cast_mut().cast(), count, datatype) };
+        let memory = common.map_or_else(|| buffer::memory(address.name, buffer.footprint()), Ok)?;
+        if in_one_array && buffer.bytes() > 0 {
+            common = Some(memory);
+        }
+        // SAFETY: the driver has said so.
+        buffers.push(unsafe { buffer.in_kind(memory) });
     }
     Ok(Blocks::Uneven(buffers))
 }

@@ -9,10 +9,15 @@ use skein_engine::error;
 use crate::args::array;
 use crate::flavor::*;
 
-/// Buffers in a GPU's memory are not supported.
+/// Programs ask before they load the driver, so the answer does not depend on that.
+pub fn supports_cuda() -> bool {
+    skein_settings::get().gpu.gpu
+}
+
 pub fn supports_gpu(gpu_type: c_int) -> Result<bool> {
     match gpu_type {
-        MPIX_GPU_SUPPORT_CUDA | MPIX_GPU_SUPPORT_ZE | MPIX_GPU_SUPPORT_HIP => Ok(false),
+        MPIX_GPU_SUPPORT_CUDA => Ok(supports_cuda()),
+        MPIX_GPU_SUPPORT_ZE | MPIX_GPU_SUPPORT_HIP => Ok(false),
         _ => Err(error!(Arg, "gpu_type is {gpu_type}, which is none of the MPIX_GPU_SUPPORT constants")),
     }
 }

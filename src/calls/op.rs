@@ -86,6 +86,16 @@ pub unsafe fn reduce_local(input: Buffer, inout: Buffer, op: &Ref<Op>) -> Result
         return Err(error!(Buffer, "inbuf and inoutbuf are both {:#x}, but must not overlap", inout.address()));
     }
     // SAFETY: the user promises both buffers.
-    unsafe { reducer.apply(input, inout) };
+    unsafe {
+        if input.is_on_device() || inout.is_on_device() {
+            return input.on_host(false, |input| {
+                inout.on_host(true, |inout| {
+                    reducer.apply(input, inout);
+                    Ok(())
+                })
+            });
+        }
+        reducer.apply(input, inout);
+    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use skein_engine::base::error::{Class, Error, Result};
-use skein_engine::datatype::{Buffer, Datatype};
+use skein_engine::datatype::{Buffer, Datatype, Footprint};
 use skein_engine::error;
 
 use crate::args::Out;
@@ -45,24 +45,37 @@ impl<C: Int> Packed<C> {
         Ok(self.start.wrapping_add(position))
     }
 
-    pub unsafe fn pack(self, data: Buffer) -> Result {
+    #[inline]
+    unsafe fn next(self, len: usize) -> Result<Buffer<'static>> {
         // SAFETY: the user promises the array, and `take` keeps within it.
-        self.take(data.bytes()).map(|place| unsafe { data.pack(0, place, data.bytes()) })
+        unsafe { Footprint::bytes_at(self.take(len)?.expose_provenance(), len).in_any_memory() }
+    }
+
+    /// Runs `work` on the next `len` bytes, or on a copy of them if they are on a GPU.
+    unsafe fn with_next(self, len: usize, changes: bool, work: impl FnOnce(*mut u8) -> Result) -> Result {
+        // SAFETY: as in `next`.
+        unsafe { self.next(len)?.on_host(changes, |bytes| work(bytes.host_bytes().expect("it is in host memory"))) }
+    }
+
+    pub unsafe fn pack(self, data: Buffer) -> Result {
+        // SAFETY: the user promises both.
+        unsafe { self.next(data.bytes())?.try_copy_from(data) }
     }
 
     pub unsafe fn unpack(self, data: Buffer) -> Result {
         // SAFETY: as in `pack`.
-        self.take(data.bytes()).map(|place| unsafe { data.unpack(0, place, data.bytes()) })
+        unsafe { data.try_copy_from(self.next(data.bytes())?) }
     }
 
     pub unsafe fn pack_external(self, data: Buffer) -> Result {
         // SAFETY: as in `pack`.
-        self.take(data.external_bytes()).map(|place| unsafe { data.pack_external(place) })
+        unsafe { self.with_next(data.external_bytes(), true, |place| data.pack_external(place)) }
     }
 
     pub unsafe fn unpack_external(self, data: Buffer) -> Result {
+        let len = data.external_bytes();
         // SAFETY: as in `pack`.
-        self.take(data.external_bytes()).map(|place| unsafe { _ = data.unpack_external(place, data.external_bytes()) })
+        unsafe { self.with_next(len, false, |place| data.unpack_external(place, len).map(drop)) }
     }
 }
 

@@ -146,6 +146,10 @@ impl<'a> Call<'a> {
         Self { detail: Detail::AgreedCounts, ..self }
     }
 
+    pub(super) fn neighbors(&self) -> Option<&Neighbors> {
+        if let Detail::Neighbors(neighbors) = &self.detail { Some(neighbors) } else { None }
+    }
+
     pub(super) fn has_agreed_counts(&self) -> bool {
         matches!(self.detail, Detail::AgreedCounts)
     }

@@ -20,6 +20,7 @@
 
 mod algorithm;
 mod call;
+mod device;
 mod ibarrier;
 mod messages;
 mod nodes;
@@ -75,6 +76,9 @@ pub fn prefers_sparse(team: &Team) -> bool {
 /// Runs a blocking collective.
 #[inline(always)]
 pub fn run(team: &Arc<Team>, call: Call) -> Result {
+    if call.is_on_device() {
+        return device::run(team, call);
+    }
     // Another thread may free the datatypes while this one waits.
     let _held = (call.send.first().map(Buffer::hold), call.receive.first().map(Buffer::hold));
     if let Collective::Scatter | Collective::Scatterv | Collective::Allgatherv | Collective::Alltoallv = call.collective

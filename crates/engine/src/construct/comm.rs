@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::group::{self, Likeness};
 use super::meeting::{Occasion, meet};
+use super::memory_kinds;
 use super::team::{self, Duplication};
 use crate::base::errhandler::{Errhandler, ErrhandlerCell};
 use crate::base::error::Result;
@@ -24,9 +25,6 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_allow_overtaking",
     "mpi_assert_strict_persistent_collective_ordering",
 ];
-
-/// The hint that lists the kinds of memory that buffers may be in, and its one value.
-pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 /// The communicator of a team that was made from `parent`.
 pub fn child(parent: &Comm, team: Arc<Team>) -> Ref<Comm> {
@@ -76,7 +74,8 @@ pub fn set_info(comm: &Comm, hints: &Info) {
 
 /// `MPI_Comm_get_info`
 pub fn info(comm: &Comm) -> Info {
-    let mut hints: Info = ASSERTIONS.into_iter().map(|key| (key, "false")).chain([MEMORY_KINDS]).collect();
+    let mut hints: Info = ASSERTIONS.into_iter().map(|key| (key, "false")).collect();
+    hints.set(memory_kinds::KEY, memory_kinds::of(comm.team.group()));
     hints.extend(comm.info.lock().iter());
     hints
 }

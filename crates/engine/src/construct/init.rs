@@ -20,8 +20,8 @@ use crate::object::{Comm, Context, Group, Members, Team, comm};
 use crate::progress;
 use crate::pt2pt::buffered::Pool;
 use crate::runtime::{self, Job};
-use crate::sys::exit;
 use crate::sys::sync::Mutex;
+use crate::sys::{exit, gpu};
 use crate::transport::Peer;
 
 /// The levels of thread support. The library is always thread-safe, so it grants whichever is asked for.
@@ -62,12 +62,15 @@ impl Client {
     /// If `together`, all ranks of the job make the same call, and none returns before the last has come.
     fn join(together: bool) -> Result<Self> {
         let mut clients = CLIENTS.lock();
-        let job = Job::join()?;
-        if !progress::is_open() {
-            start(job, together)?;
-        } else if *clients == 0 {
-            job.sign_on_again()?;
-        }
+        let job = gpu::watch_after(|| {
+            let job = Job::join()?;
+            if !progress::is_open() {
+                start(job, together)?;
+            } else if *clients == 0 {
+                job.sign_on_again()?;
+            }
+            Result::Ok(job)
+        })?;
         *clients += 1;
         OWES_FAREWELL.store(0, Release);
         drop(clients);
@@ -91,6 +94,7 @@ impl Client {
         let mut clients = CLIENTS.lock();
         *clients -= 1;
         if *clients == 0 {
+            progress::close_gpu_mappings();
             progress::part_network();
             lifeline::cut(|_| true);
             self.0.sign_off()?;
@@ -159,6 +163,7 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     let cleared = own.attributes.clear(own).and(world.attributes.clear(world));
     let _pursuit = Purpose::Finalize.pursue();
     last(world);
+    progress::close_gpu_mappings();
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
     finish_sends(|peer| !peer.is_of_our_job())?;
     quiesce(&world.team)?;

@@ -9,6 +9,7 @@ pub mod hardware;
 pub mod init;
 pub mod inter;
 mod meeting;
+pub(crate) mod memory_kinds;
 mod parting;
 pub mod pset;
 pub mod session;

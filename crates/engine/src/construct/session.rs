@@ -1,7 +1,7 @@
 //! Starting and ending sessions (MPI 4.1 §11.3). Each is a [`Client`] of the runtime, as the world model is.
 
-use super::comm::MEMORY_KINDS;
 use super::init::Client;
+use super::memory_kinds;
 use super::parting::finish_sends;
 use crate::base::errhandler::{Errhandler, ErrhandlerCell};
 use crate::base::error::Result;
@@ -31,7 +31,7 @@ pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> 
     // Whatever its level, another session may have another thread.
     crate::progress::note_overlapping_calls();
     membership.get_or_init(|| Membership::new(Some(client)));
-    let info = Info::from_iter([(THREAD_LEVEL, level), MEMORY_KINDS]);
+    let info = Info::from_iter([(THREAD_LEVEL, level), (memory_kinds::KEY, &memory_kinds::granted(hints))]);
     let errhandler = ErrhandlerCell::new(errhandler);
     Ok(Ref::new(Session { errhandler, info, buffer: Annex::default(), client: membership }))
 }

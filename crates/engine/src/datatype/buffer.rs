@@ -7,22 +7,31 @@
 //! other way out is [`Buffer::pointer_for_callback`].
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::copy::Copier;
 use super::cursor::Elements;
 use super::{Datatype, Footprint, Predefined};
+use crate::base::error::Result;
 use crate::base::handle::Ref;
+use crate::runtime;
 use crate::sys::copy;
 
 /// Bytes staged at a time between two buffers that are both scattered; it stays in the first-level cache.
 const STAGE: usize = 8 << 10;
 
 /// The kind of memory that a buffer lies in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Memory {
     /// The CPU, the kernel and the network may read and write it.
     Host,
+    /// At least some of it is a GPU's, which only the driver can copy.
+    Device,
 }
+
+/// The bit of a buffer's count that stands for [`Memory::Device`]. No real count has it, so the one comparison that finds
+/// data contiguous finds it in host memory too.
+const ON_DEVICE: usize = 1 << (usize::BITS - 1);
 
 /// `count` elements of `datatype`, the first of which has its displacements from `address`.
 ///
@@ -34,9 +43,9 @@ pub enum Memory {
 #[derive(Clone, Copy)]
 pub struct Buffer<'a> {
     address: *mut u8,
+    /// With [`ON_DEVICE`].
     count: usize,
     datatype: &'a Ref<Datatype>,
-    memory: Memory,
 }
 
 // Every transfer passes one by value.
@@ -49,7 +58,7 @@ impl Buffer<'static> {
     /// As for [`Buffer::new`].
     #[inline]
     pub unsafe fn bytes_at(address: *mut u8, len: usize) -> Self {
-        Self { address, count: len, datatype: Datatype::predefined(Predefined::Byte), memory: Memory::Host }
+        Self { address, count: len, datatype: Datatype::predefined(Predefined::Byte) }
     }
 
     /// A buffer of no bytes.
@@ -67,22 +76,27 @@ impl<'a> Buffer<'a> {
     /// The memory must stay valid for as long as any operation that is given the buffer uses it.
     #[inline]
     pub unsafe fn new(address: *mut u8, count: usize, datatype: &'a Ref<Datatype>) -> Self {
-        Self { address, count, datatype, memory: Memory::Host }
+        Self { address, count, datatype }
     }
 
-    /// A buffer of the program's.
+    /// A buffer of the program's, from one that was made as if in host memory.
     ///
     /// # Safety
-    /// As for [`Buffer::new`], and the memory is of that kind.
-    #[inline]
-    pub unsafe fn in_memory(memory: Memory, address: *mut u8, count: usize, datatype: &'a Ref<Datatype>) -> Self {
-        Self { address, count, datatype, memory }
+    /// The memory is of that kind.
+    #[inline(always)]
+    pub unsafe fn in_kind(self, memory: Memory) -> Self {
+        Self { count: self.count | if memory == Memory::Device { ON_DEVICE } else { 0 }, ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_on_device(self) -> bool {
+        self.count & ON_DEVICE != 0
     }
 
     /// A copy made field by field, which lets the original stay in registers.
     #[inline(always)]
     pub fn rebuilt(self) -> Self {
-        Self { address: self.address, count: self.count, datatype: self.datatype, memory: self.memory }
+        Self { address: self.address, count: self.count, datatype: self.datatype }
     }
 
     /// The same count and datatype at another address, in the same kind of memory.
@@ -100,7 +114,7 @@ impl<'a> Buffer<'a> {
     /// As for [`Buffer::new`].
     #[inline(always)]
     pub unsafe fn shaped_like(self, model: Self) -> Self {
-        Self { count: model.count, datatype: model.datatype, ..self }
+        Self { count: model.count() | self.count & ON_DEVICE, datatype: model.datatype, ..self }
     }
 
     /// For comparing and for messages. It is no way to the data.
@@ -117,7 +131,7 @@ impl<'a> Buffer<'a> {
 
     #[inline(always)]
     pub fn count(self) -> usize {
-        self.count
+        self.count & !ON_DEVICE
     }
 
     #[inline(always)]
@@ -128,13 +142,13 @@ impl<'a> Buffer<'a> {
     /// The length of the packed stream.
     #[inline]
     pub fn bytes(self) -> usize {
-        self.count.wrapping_mul(self.datatype.size())
+        self.count().wrapping_mul(self.datatype.size())
     }
 
     /// Where the data lies, without the right to touch it.
     #[inline]
     pub fn footprint(self) -> Footprint<'a> {
-        Footprint { origin: self.address(), count: self.count, datatype: self.datatype }
+        Footprint { origin: self.address(), count: self.count(), datatype: self.datatype }
     }
 
     /// Whether the packed stream lies in memory as it is, whatever the kind of memory.
@@ -146,8 +160,25 @@ impl<'a> Buffer<'a> {
     /// Where the packed stream is, if it is contiguous and the CPU may touch it. Otherwise pack and unpack it.
     #[inline]
     pub fn host_bytes(self) -> Option<*mut u8> {
-        let (Memory::Host, datatype): (_, &Datatype) = (self.memory, self.datatype);
+        let datatype: &Datatype = self.datatype;
         (self.count <= datatype.contiguous_up_to).then(|| self.address.wrapping_offset(datatype.layout.offset))
+    }
+
+    /// [`Buffer::host_bytes`], if it has just this count and datatype.
+    #[inline(always)]
+    pub fn host_bytes_of(self, count: usize, datatype: &Ref<Datatype>) -> Option<*mut u8> {
+        (self.count == count && self.datatype.same(datatype)).then(|| self.host_bytes())?
+    }
+
+    /// A range of the packed stream as a buffer of bytes in the same kind of memory, if the stream is contiguous.
+    ///
+    /// # Safety
+    /// As for [`Buffer::moved_to`].
+    #[inline]
+    pub unsafe fn byte_range(self, range: Range<usize>) -> Option<Buffer<'static>> {
+        let address = self.address.with_addr(self.footprint().start()?.wrapping_add(range.start));
+        // SAFETY: the caller's promise.
+        Some(unsafe { Buffer::bytes_at(address, range.len() | self.count & ON_DEVICE) })
     }
 
     /// `count` elements from the one at index `first` on. They need not be among this buffer's own.
@@ -156,11 +187,12 @@ impl<'a> Buffer<'a> {
     /// As for [`Buffer::moved_to`], for those of the elements that are used.
     #[inline]
     pub unsafe fn slice(self, first: isize, count: usize) -> Self {
+        let count = count | self.count & ON_DEVICE;
         Self { address: self.address.wrapping_offset(first.wrapping_mul(self.datatype.extent())), count, ..self }
     }
 
     #[inline]
-    fn elements(self) -> Elements<'a> {
+    pub(super) fn elements(self) -> Elements<'a> {
         Elements { layout: &self.datatype.layout, base: self.address, extent: self.datatype.extent() }
     }
 
@@ -196,8 +228,13 @@ impl<'a> Buffer<'a> {
 
     #[inline(never)]
     unsafe fn copy_scattered<const PACK: bool>(self, offset: usize, packed: *mut u8, len: usize) {
-        let Memory::Host = self.memory;
         debug_assert!(offset + len <= self.bytes());
+        if self.is_on_device() {
+            // SAFETY: passed on from `pack` and `unpack`.
+            return insist(unsafe {
+                if PACK { self.try_pack(offset, packed, len) } else { self.try_unpack(offset, packed, len) }
+            });
+        }
         // SAFETY: passed on from `pack` and `unpack`.
         self.elements().visit(offset, len, &mut unsafe { Copier::<PACK>::new(packed) });
     }
@@ -221,6 +258,10 @@ impl<'a> Buffer<'a> {
 
     #[inline(never)]
     unsafe fn copy_staged(self, source: Buffer, len: usize) {
+        if self.is_on_device() || source.is_on_device() {
+            // SAFETY: passed on from `copy_from`.
+            return insist(unsafe { self.try_copy_from(source) });
+        }
         let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
         for offset in (0..len).step_by(STAGE) {
             let piece = STAGE.min(len - offset);
@@ -235,7 +276,17 @@ impl<'a> Buffer<'a> {
     /// The same buffer for an operation that outlives the call: the user may free the datatype meanwhile.
     #[inline]
     pub fn hold(self) -> HeldBuffer {
-        HeldBuffer { address: self.address, count: self.count, datatype: self.datatype.clone(), memory: self.memory }
+        HeldBuffer { address: self.address, count: self.count, datatype: self.datatype.clone() }
+    }
+}
+
+/// For a copy on a GPU whose caller has no way to give an error.
+#[cold]
+fn insist(outcome: Result) {
+    if let Err(error) = outcome {
+        let call = runtime::call::latest().map(|call| format!("{call}: ")).unwrap_or_default();
+        runtime::report(format_args!("{call}{error}"));
+        runtime::abort(1)
     }
 }
 
@@ -245,7 +296,6 @@ pub struct HeldBuffer {
     address: *mut u8,
     count: usize,
     datatype: Ref<Datatype>,
-    memory: Memory,
 }
 
 // SAFETY: the user hands the memory to MPI, not to a thread, until the operation completes.
@@ -256,6 +306,6 @@ unsafe impl Sync for HeldBuffer {}
 impl HeldBuffer {
     #[inline]
     pub fn get(&self) -> Buffer<'_> {
-        Buffer { address: self.address, count: self.count, datatype: &self.datatype, memory: self.memory }
+        Buffer { address: self.address, count: self.count, datatype: &self.datatype }
     }
 }

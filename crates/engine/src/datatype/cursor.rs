@@ -21,6 +21,12 @@ pub(super) trait Visitor {
     fn indexed(&mut self, base: *mut u8, len: usize, offsets: &[isize]) -> ControlFlow<()> {
         offsets.iter().try_for_each(|&offset| self.run(base.wrapping_offset(offset), len))
     }
+
+    /// Offers `count` copies of a scattered `body` all at once. If it declines, they come run by run.
+    #[inline(always)]
+    fn takes_loop(&mut self, _body: &Layout, _base: *mut u8, _count: usize, _stride: isize) -> bool {
+        false
+    }
 }
 
 /// Where the copies of a body lie.
@@ -92,6 +98,11 @@ fn whole_copies(
     count: usize,
     visitor: &mut impl Visitor,
 ) -> ControlFlow<()> {
+    if let (Some(_), Places::Strided(stride)) = (&body.nest, places)
+        && visitor.takes_loop(body, places.at(base, first), count, stride)
+    {
+        return Continue(());
+    }
     let base = base.wrapping_offset(body.offset);
     match (&body.nest, places) {
         (None, Places::Strided(stride)) => visitor.strided(places.at(base, first), body.size, count, stride),

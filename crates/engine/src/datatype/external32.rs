@@ -5,6 +5,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Buffer, Datatype, Form, Predefined, Scalar};
+use crate::base::error::Result;
 
 /// Native bytes converted at a time: a multiple of every basic size.
 const STAGE: usize = 4096;
@@ -122,11 +123,26 @@ impl Buffer<'_> {
     ///
     /// # Safety
     /// `into` must have room for [`Buffer::external_bytes`].
-    pub unsafe fn pack_external(self, into: *mut u8) {
+    pub unsafe fn pack_external(self, into: *mut u8) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.with_stream(false, |stream| self.export(stream, into)) }
+    }
+
+    /// Runs `work` on a buffer in host memory that has this one's packed stream.
+    unsafe fn with_stream<R>(self, changes: bool, work: impl FnOnce(Buffer) -> R) -> Result<R> {
+        // SAFETY: callers change only a buffer that is writable.
+        if self.is_on_device() {
+            unsafe { self.packed_on_host(changes, |copy| Ok(work(copy))) }
+        } else {
+            Ok(work(self))
+        }
+    }
+
+    unsafe fn export(self, stream: Buffer, into: *mut u8) {
         let (mut native, mut external) = ([0; STAGE], [0; STAGE]);
         self.stages(usize::MAX, |conversion, [from, to], [native_len, external_len]| {
             // SAFETY: a stage is within the stream and fits both arrays.
-            unsafe { self.pack(from, native.as_mut_ptr(), native_len) };
+            unsafe { stream.pack(from, native.as_mut_ptr(), native_len) };
             conversion.export(&native[..native_len], &mut external);
             // SAFETY: the caller's promise.
             unsafe { into.add(to).copy_from(external.as_ptr(), external_len) };
@@ -137,14 +153,19 @@ impl Buffer<'_> {
     ///
     /// # Safety
     /// `from` must hold `len` bytes, and the buffer must be writable.
-    pub unsafe fn unpack_external(self, from: *const u8, len: usize) -> usize {
+    pub unsafe fn unpack_external(self, from: *const u8, len: usize) -> Result<usize> {
+        // SAFETY: the caller's promise.
+        unsafe { self.with_stream(true, |stream| self.import(stream, from, len)) }
+    }
+
+    unsafe fn import(self, stream: Buffer, from: *const u8, len: usize) -> usize {
         let (mut native, mut external) = ([0; STAGE], [0; STAGE]);
         self.stages(len, |conversion, [to, at], [native_len, external_len]| {
             // SAFETY: the caller's promise.
             unsafe { from.add(at).copy_to(external.as_mut_ptr(), external_len) };
             conversion.import(&external[..external_len], &mut native);
             // SAFETY: a stage is within the stream and fits both arrays.
-            unsafe { self.unpack(to, native.as_ptr(), native_len) };
+            unsafe { stream.unpack(to, native.as_ptr(), native_len) };
         })
     }
 }

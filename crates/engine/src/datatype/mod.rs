@@ -8,6 +8,7 @@ mod array;
 mod buffer;
 mod copy;
 mod cursor;
+mod device;
 mod digest;
 mod external32;
 mod footprint;
@@ -29,6 +30,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use array::{ArrayOrder, Distributed, Distribution, Slab};
 pub use buffer::{Buffer, HeldBuffer, Memory};
 pub use cursor::Runs;
+pub use device::{Inflow, Outflow, Shadow};
 pub use digest::Digest;
 pub use footprint::Footprint;
 use layout::Layout;
@@ -52,7 +54,7 @@ pub const MAX_DEPTH: usize = 256;
 #[repr(C)]
 pub struct Datatype {
     layout: Layout,
-    /// The largest count of elements that is one run of bytes: 0, 1 or any.
+    /// The largest count of elements that is one run of bytes: 0, 1 or any. A buffer on a GPU seems to have more.
     contiguous_up_to: usize,
     committed: AtomicBool,
     element: Option<Predefined>,
@@ -117,7 +119,7 @@ impl Datatype {
         Self {
             contiguous_up_to: match typemap.layout.nest {
                 Some(_) => 0,
-                None if size == 0 || extent == size as isize => usize::MAX,
+                None if size == 0 || extent == size as isize => isize::MAX as usize,
                 None => 1,
             },
             layout: typemap.layout,

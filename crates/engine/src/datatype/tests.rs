@@ -260,8 +260,8 @@ fn external32_reverses_each_number_and_comes_back() {
         let mut external = vec![0; from.external_bytes()];
         // SAFETY: the lengths are right.
         unsafe {
-            from.pack_external(external.as_mut_ptr());
-            assert_eq!(to.unpack_external(external.as_ptr(), external.len()), to.bytes());
+            from.pack_external(external.as_mut_ptr()).unwrap();
+            assert_eq!(to.unpack_external(external.as_ptr(), external.len()).unwrap(), to.bytes());
         }
         let numbers = model
             .entries

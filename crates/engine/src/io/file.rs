@@ -24,7 +24,7 @@ use crate::base::info::Info;
 use crate::coll::Purpose;
 use crate::coll::plain::{self, Plain};
 use crate::construct;
-use crate::construct::comm::MEMORY_KINDS;
+use crate::construct::memory_kinds;
 use crate::datatype::{Datatype, Recipe};
 use crate::error;
 use crate::object::{Comm, Group, Team};
@@ -256,7 +256,7 @@ impl File {
     /// `MPI_File_get_info`
     pub fn info(&self) -> Info {
         let mut info = self.state().hints.info();
-        info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        info.set(memory_kinds::KEY, memory_kinds::of(self.team.group()));
         info.set("filename", &*self.name);
         info
     }

@@ -46,7 +46,7 @@ impl Transfer<'_> {
             let mut scratch = Scratch::default();
             self.stages().try_for_each(|positions| {
                 let stage = scratch.room(positions.len())?;
-                self.data.pack(positions.start - self.start, stage, positions.len());
+                self.data.try_pack(positions.start - self.start, stage, positions.len())?;
                 self.write_runs(positions, stage)
             })
         }
@@ -70,7 +70,7 @@ impl Transfer<'_> {
             for positions in self.stages() {
                 let (done, stage) = (positions.start - self.start, stage.room(positions.len())?);
                 let found = self.read_into(positions.clone(), stage, hints, &mut sieve)?;
-                self.data.unpack(done, stage, found);
+                self.data.try_unpack(done, stage, found)?;
                 if found < positions.len() {
                     return Ok(done + found);
                 }

@@ -142,20 +142,21 @@ impl Representation {
         // SAFETY: the caller's promise; no length is more than either side has.
         unsafe {
             let unconverted = |len| match direction {
-                Direction::Read => user.unpack(0, file, len),
-                Direction::Write => user.pack(0, file, len),
+                Direction::Read => user.try_unpack(0, file, len),
+                Direction::Write => user.try_pack(0, file, len),
             };
             match (self, direction) {
                 (Self::Native, _) => unreachable!("native data is moved as it is"),
-                (Self::External32, Direction::Read) => return Ok(user.unpack_external(file, len)),
-                (Self::External32, Direction::Write) => user.pack_external(file),
+                (Self::External32, Direction::Read) => return user.unpack_external(file, len),
+                (Self::External32, Direction::Write) => user.pack_external(file)?,
                 (Self::User(conversion), _) => {
                     let Prefix { elements, native, in_file } = self.prefix(user, len)?;
-                    if elements > 0 && !conversion.convert(direction, user, elements, file)? {
+                    let convert = |user: Buffer| conversion.convert(direction, user, elements, file);
+                    if elements > 0 && !user.on_host(direction == Direction::Read, convert)? {
                         if native != in_file {
                             return Err(error!(Conversion, "datarep has no conversion function, but changes extents"));
                         }
-                        unconverted(native);
+                        unconverted(native)?;
                     }
                     return Ok(native);
                 }

@@ -174,13 +174,17 @@ impl<'a> Aggregation<'a> {
         let (incoming, next) = self.swap_shares(&outgoing).await?;
         let mut strips = vec![Strip::default(); incoming.iter().map(|share| share.strips).sum()];
 
+        let scattered = data.host_bytes().is_none();
         let memory = earlier.and_then(|()| {
             let own = data.host_bytes().map_or_else(|| self.packed.room(len), |start| Ok(start.wrapping_add(done)))?;
+            if scattered && self.direction == Direction::Write {
+                // SAFETY: the range is within the data, and there is room for it.
+                unsafe { data.try_pack(done, own, len) }?;
+            }
             let collected = self.collected.room(incoming.iter().map(|share| share.bytes).sum())?;
             Ok((own, collected, self.stretch.room(stretch.len())?))
         });
         let (own, collected, image) = collectives.agree(memory).await?;
-        let scattered = data.host_bytes().is_none();
 
         // SAFETY: every array was sized by the shares that describe it, and outlives the collectives. Strips lie within
         // the stretch, and have as many bytes as their share.
@@ -193,11 +197,8 @@ impl<'a> Aggregation<'a> {
                 (blocks(own, &outgoing, |share| share.bytes), blocks(collected, &incoming, |share| share.bytes));
             let (storage, origin) = (self.transfer.storage, stretch.start);
             let touched = if strips.is_empty() { 0..0 } else { stretch };
-            let outcome;
+            let mut outcome;
             if self.direction == Direction::Write {
-                if scattered {
-                    data.pack(done, own, len);
-                }
                 collectives.alltoallv(own_blocks, collected_blocks).await?;
                 outcome = storage
                     .coherently(self.direction, touched, || self.write_stretch(origin, image, &strips, collected));
@@ -206,7 +207,7 @@ impl<'a> Aggregation<'a> {
                     .coherently(self.direction, touched, || self.read_stretch(origin, image, &strips, collected));
                 collectives.alltoallv(collected_blocks, own_blocks).await?;
                 if scattered {
-                    data.unpack(done, own, len);
+                    outcome = outcome.and(data.try_unpack(done, own, len));
                 }
             }
             Ok((next, outcome))

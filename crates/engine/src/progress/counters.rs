@@ -28,6 +28,8 @@ pub struct Counters {
     pub mapped_bytes: u64,
     /// Bytes read from a sender's memory on another node.
     pub rdma_bytes: u64,
+    /// Bytes that a GPU has copied straight from a sender's GPU buffer.
+    pub gpu_ipc_bytes: u64,
     /// Bytes that the NIC has put or got for this process.
     pub nic_bytes: u64,
     /// The network's frames that came before their turn.

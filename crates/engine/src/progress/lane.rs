@@ -15,7 +15,7 @@ use super::protocol::claim::Claims;
 use super::protocol::incoming::{Assembly, Message};
 use super::protocol::outgoing::Outbox;
 use super::protocol::precedence::Precedence;
-use super::protocol::rendezvous::Stalled;
+use super::protocol::rendezvous::{Devices, Stalled};
 use super::request::Request;
 use super::request::entry::Entries;
 use super::service::Service;
@@ -57,6 +57,7 @@ pub struct Lane {
     /// By peer: where the rest of its current eager message goes.
     pub(super) assemblies: Sparse<Assembly>,
     pub(super) stalled: Stalled,
+    pub(super) devices: Box<Devices>,
     /// Choose between one copy and two where there is no core to spare: for data that takes CMA, and for mapped data.
     pub(super) reading: [Gauge<2>; 2],
     /// Counts, round and round, the blocking receives that tried their short cut.
@@ -87,6 +88,7 @@ pub fn open() -> Result {
         offers: FxHashMap::default(),
         assemblies: Sparse::EMPTY,
         stalled: Stalled::default(),
+        devices: Box::default(),
         reading: Default::default(),
         direct_receives: 0,
         services: FxHashMap::default(),

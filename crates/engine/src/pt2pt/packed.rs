@@ -31,8 +31,7 @@ impl Packed {
     pub fn of(buffer: Buffer) -> Result<Self> {
         let copy = Self::room(buffer.bytes())?;
         // SAFETY: there is room for the whole buffer.
-        unsafe { buffer.pack(0, copy.0.as_ptr().cast(), buffer.bytes()) };
-        Ok(copy)
+        unsafe { buffer.try_pack(0, copy.0.as_ptr().cast(), buffer.bytes()) }.and(Ok(copy))
     }
 
     pub fn start(&self) -> *const u8 {

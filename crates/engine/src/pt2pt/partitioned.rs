@@ -346,10 +346,10 @@ impl Receiver {
         let whole = self.buffer.get();
         let (range, size) = (sent.start.min(whole.bytes())..sent.end.min(whole.bytes()), whole.datatype().size());
         let mut staging = None;
-        let target = match whole.host_bytes() {
+        // SAFETY: the range lies within the user's buffer.
+        let target = match unsafe { whole.byte_range(range.clone()) } {
             _ if range.is_empty() => Buffer::empty(),
-            // SAFETY: the range lies within the user's buffer.
-            Some(start) => unsafe { Buffer::bytes_at(start.wrapping_add(range.start), range.len()) },
+            Some(bytes) => bytes,
             None if range.start % size + range.end % size == 0 => {
                 // SAFETY: as above.
                 unsafe { whole.slice((range.start / size) as isize, range.len() / size) }
@@ -369,7 +369,8 @@ impl Receiver {
             state.outcome = state.outcome.clone().and(request.finish().1);
             if let Some(staging) = staging {
                 // SAFETY: the staging area holds that range of the user's receive buffer.
-                unsafe { self.buffer.get().unpack(range.start, staging.start(), range.len()) };
+                let unpacked = unsafe { self.buffer.get().try_unpack(range.start, staging.start(), range.len()) };
+                state.outcome = state.outcome.clone().and(unpacked);
             }
             let mut at = range.start;
             while at < range.end {

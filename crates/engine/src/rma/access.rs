@@ -34,6 +34,15 @@ pub struct Place<'a> {
     requester: Option<&'a Ref<Window>>,
 }
 
+/// What this process can do with a target's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Mapped,
+    Private,
+    /// Nothing: it is [guarded](super::window::memory::is_guarded).
+    Guarded,
+}
+
 /// What is left of an operation when its call returns.
 #[derive(Clone, Copy)]
 pub enum Pending {
@@ -72,7 +81,7 @@ impl<'a> Place<'a> {
     /// Where a buffer's data is, if the CPU may copy it as it is, and it has the same count and datatype.
     #[inline(always)]
     fn twin(self, buffer: Buffer) -> Option<*mut u8> {
-        (buffer.count() == self.count && buffer.datatype().same(self.datatype)).then(|| buffer.host_bytes())?
+        buffer.host_bytes_of(self.count, self.datatype)
     }
 }
 
@@ -211,7 +220,7 @@ impl Window {
             for (operand, into) in [(new, both.as_mut_ptr()), (expected, both.as_mut_ptr().add(len))] {
                 match operand.host_bytes() {
                     Some(from) => copy_bytes(from, into, len),
-                    None => operand.pack(0, into, len),
+                    None => operand.try_pack(0, into, len)?,
                 }
             }
             let given = Buffer::new(both.as_mut_ptr(), 2, datatype);
@@ -249,15 +258,15 @@ impl Window {
         if len == 0 {
             return Ok(Pending::None);
         }
-        let (address, is_mapped) = self.locate(rank, place)?;
+        let (address, reach) = self.locate(rank, place)?;
         let given = given.unwrap_or(Buffer::empty());
         let operation = Operation { action, given, fetched, target: place.at(address), len };
         // SAFETY: `locate` found the target buffer in the window's memory, or has left that to an off-node target.
         unsafe {
             match &self.remote {
-                Some(remote) if !is_mapped => {
+                Some(remote) if reach != Reach::Mapped => {
                     let owner = place.requester.map(|window| window.id().map_or(Owner::Nobody, Owner::Handle));
-                    remote.start(rank, &operation, owner)
+                    remote.start(rank, &operation, reach == Reach::Guarded, owner)
                 }
                 _ => {
                     // In a dynamic window an earlier accumulate on the same memory may have gone the other way.
@@ -270,8 +279,8 @@ impl Window {
         }
     }
 
-    /// Checks that a target buffer is inside the window. It gives its address, and whether that is one in this process.
-    fn locate(&self, rank: usize, place: Place) -> Result<(usize, bool)> {
+    /// Checks that a target buffer is inside the window. It gives its address, which is one in this process if it is mapped.
+    fn locate(&self, rank: usize, place: Place) -> Result<(usize, Reach)> {
         let (target, extent, displacement) = (&self.targets[rank], self.extent(rank), place.displacement);
         if displacement < 0 {
             return Err(error!(Disp, "target_disp is {displacement}, but must not be negative"));
@@ -293,11 +302,13 @@ impl Window {
                 extent.size
             ));
         }
-        let is_mapped = target.direct_bound > 0;
-        Ok((if is_mapped { target.mapped } else { extent.address } + start as usize, is_mapped))
+        Ok(match target.direct_bound {
+            0 => (extent.address + start as usize, if target.is_guarded { Reach::Guarded } else { Reach::Private }),
+            _ => (target.mapped + start as usize, Reach::Mapped),
+        })
     }
 
-    fn locate_attached(&self, rank: usize, place: Place, low: isize, high: isize) -> Result<(usize, bool)> {
+    fn locate_attached(&self, rank: usize, place: Place, low: isize, high: isize) -> Result<(usize, Reach)> {
         let (Target { neighbor, header, .. }, address) = (&self.targets[rank], place.displacement as usize);
         let found = match (usize::try_from(low), neighbor) {
             (Ok(low), Some(owner)) => attached::find(owner, header.listing(), place.at(address), low..high as usize)?,
@@ -307,10 +318,12 @@ impl Window {
         };
         match (found, neighbor) {
             (Found::InArena(offset), Some(owner)) if self.uses_mappings => {
-                let mapped = |lowest: *mut u8| ((lowest as usize).wrapping_add_signed(place.displacement - low), true);
-                Ok(owner.address(offset).map_or((address, false), mapped))
+                let mapped =
+                    |lowest: *mut u8| ((lowest as usize).wrapping_add_signed(place.displacement - low), Reach::Mapped);
+                Ok(owner.address(offset).map_or((address, Reach::Private), mapped))
             }
-            (Found::InArena(_) | Found::Private, _) => Ok((address, false)),
+            (Found::InArena(_) | Found::Private, _) => Ok((address, Reach::Private)),
+            (Found::Guarded, _) => Ok((address, Reach::Guarded)),
             (Found::Gap(gap), _) => Err(error!(
                 RmaRange,
                 "target_disp is {address:#x}, so the call would access {gap:#x}, which rank {rank} has not attached to \

@@ -94,6 +94,10 @@ impl Errands {
     /// # Safety
     /// The target buffer lies in the window's memory at `site`.
     pub unsafe fn start(&self, courier: Courier, site: Site, operation: &Operation) -> Result {
+        if operation.given.is_on_device() {
+            // SAFETY: the caller's promise.
+            return operation.with_given_on_host(|operation| unsafe { self.start(courier, site, operation) });
+        }
         let mut queue = self.queue.lock();
         let is_short = operation.target.is_contiguous() && operation.len.max(operation.given.bytes()) <= SHORT;
         // On a crowded node the target is seldom running.
@@ -178,8 +182,7 @@ impl Queue {
         // SAFETY: the operation is a checked one, and the mailbox holds what it fetched if the target ran it.
         unsafe {
             if self.settle(site, 1, PATIENCE)? {
-                fetched.unpack(0, self.mailbox().fetched.get().cast(), operation.len);
-                return Ok(());
+                return fetched.try_unpack(0, self.mailbox().fetched.get().cast(), operation.len);
             }
             operation.perform(site)
         }
@@ -207,7 +210,7 @@ impl Queue {
         let was_run = self.settle(site, 1, PATIENCE + PATIENCE_PER_RUN * runs(operation, piece.len()) as u32)?;
         if let Some(fetched) = operation.fetched.filter(|_| was_run) {
             // SAFETY: the target has put the piece's data behind the order.
-            unsafe { fetched.unpack(piece.start, parcel.as_ptr().add(order.len()), piece.len()) };
+            unsafe { fetched.try_unpack(piece.start, parcel.as_ptr().add(order.len()), piece.len()) }?;
         }
         Ok(was_run)
     }

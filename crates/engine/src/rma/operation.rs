@@ -77,6 +77,13 @@ impl Operation<'_> {
         if self.action == Action::CompareAndSwap { 0..end } else { piece.start.min(end)..piece.end.min(end) }
     }
 
+    /// Runs `work` on the same operation with a copy of the given data, which lasts only until that returns.
+    #[cold]
+    pub fn with_given_on_host<R>(&self, work: impl FnOnce(&Operation) -> Result<R>) -> Result<R> {
+        // SAFETY: the data is only read.
+        unsafe { self.given.packed_on_host(false, |given| work(&Operation { given, ..*self })) }
+    }
+
     /// Carries the whole operation out.
     ///
     /// # Safety
@@ -86,8 +93,8 @@ impl Operation<'_> {
         // SAFETY: the caller's promise, and the user's for the origin's buffers.
         unsafe {
             match (self.action, self.fetched, site.process) {
-                (Action::Put, _, None) => self.target.in_host_memory().copy_from(self.given),
-                (Action::Get, Some(fetched), None) => fetched.copy_from(self.target.in_host_memory()),
+                (Action::Put, _, None) => self.target.in_any_memory()?.try_copy_from(self.given)?,
+                (Action::Get, Some(fetched), None) => fetched.try_copy_from(self.target.in_any_memory()?)?,
                 (Action::Put | Action::Get, ..) if is_packed => self.perform_piece(site, 0..self.len)?,
                 _ => self.pieces(PIECE).try_for_each(|range| self.perform_piece(site, range))?,
             }
@@ -109,13 +116,16 @@ impl Operation<'_> {
         unsafe {
             // Programs do fetch into the variable that held the operand, although the standard forbids it.
             let in_place = self.given.host_bytes().map(|given| given.wrapping_add(part.start));
-            let given = in_place.filter(|&given| given != fetched).unwrap_or_else(|| {
-                self.given.pack(part.start, room(&mut packed, part.len()), part.len());
-                packed.as_mut_ptr()
-            });
+            let given = match in_place.filter(|&given| given != fetched) {
+                Some(given) => given,
+                None => self
+                    .given
+                    .try_pack(part.start, room(&mut packed, part.len()), part.len())
+                    .map(|()| packed.as_mut_ptr())?,
+            };
             site.apply(self.action, self.target, Piece { range, given, given_len: part.len(), fetched })?;
             if let Some(scattered) = self.fetched.filter(|fetched| fetched.host_bytes().is_none()) {
-                scattered.unpack(start, fetched, len);
+                scattered.try_unpack(start, fetched, len)?;
             }
         }
         Ok(())
@@ -137,42 +147,56 @@ impl Site {
         let (latch, range) = (self.header.accumulating(), &piece.range);
         // SAFETY: the caller's promise, and the scratch has room for the range.
         unsafe {
-            let mapped = if self.process.is_none() { target.in_host_memory().host_bytes() } else { None };
-            match (action, mapped) {
-                (Action::Put, _) => self.write(target, range, piece.given),
-                (Action::Get, _) => self.read(target, range, piece.fetched),
+            let target = match self.process {
+                None => Target::Here(target.in_any_memory()?),
+                Some(process) => Target::In(process, target),
+            };
+            match (action, if let Target::Here(buffer) = target { buffer.host_bytes() } else { None }) {
+                (Action::Put, _) => target.write(range, piece.given),
+                (Action::Get, _) => target.read(range, piece.fetched),
                 (_, Some(data)) => latch.with(|| piece.update(action, data.add(range.start))).map(drop),
                 (_, None) => {
                     let mut scratch = Scratch::new();
                     let data = room(&mut scratch, range.len());
                     latch.with(|| {
-                        self.read(target, range, data)?;
-                        self.write(target, &(range.start..range.start + piece.update(action, data)?), data)
+                        target.read(range, data)?;
+                        target.write(&(range.start..range.start + piece.update(action, data)?), data)
                     })
                 }
             }
         }
     }
+}
 
-    unsafe fn read(self, target: Footprint, range: &Range<usize>, into: *mut u8) -> Result {
-        // SAFETY: passed on from `apply`.
+/// A target buffer, in this process or in another.
+#[derive(Clone, Copy)]
+enum Target<'a> {
+    Here(Buffer<'a>),
+    In(pid_t, Footprint<'a>),
+}
+
+impl Target<'_> {
+    unsafe fn read(self, range: &Range<usize>, into: *mut u8) -> Result {
+        // SAFETY: passed on from `Site::apply`.
         unsafe {
-            let Some(process) = self.process else {
-                target.in_host_memory().pack(range.start, into, range.len());
-                return Ok(());
-            };
-            by_cma(target, range, into, |local, remote| cma::read(process, local, remote))
+            match self {
+                Self::Here(buffer) => buffer.try_pack(range.start, into, range.len()),
+                Self::In(process, target) => {
+                    by_cma(target, range, into, |local, remote| cma::read(process, local, remote))
+                }
+            }
         }
     }
 
-    unsafe fn write(self, target: Footprint, range: &Range<usize>, from: *const u8) -> Result {
-        // SAFETY: passed on from `apply`.
+    unsafe fn write(self, range: &Range<usize>, from: *const u8) -> Result {
+        // SAFETY: passed on from `Site::apply`.
         unsafe {
-            let Some(process) = self.process else {
-                target.in_host_memory().unpack(range.start, from, range.len());
-                return Ok(());
-            };
-            by_cma(target, range, from, |local, remote| cma::write(process, local, remote))
+            match self {
+                Self::Here(buffer) => buffer.try_unpack(range.start, from, range.len()),
+                Self::In(process, target) => {
+                    by_cma(target, range, from, |local, remote| cma::write(process, local, remote))
+                }
+            }
         }
     }
 }

@@ -86,6 +86,7 @@ impl Catalog {
         add(Aggregate, "eager_bytes", "Bytes sent in chunks at once.", |all| all.eager_bytes);
         add(Aggregate, "pipeline_bytes", "Bytes sent in chunks after a match.", |all| all.pipeline_bytes);
         add(Aggregate, "cma_bytes", "Bytes read from a sender's memory.", |all| all.cma_bytes);
+        add(Aggregate, "gpu_ipc_bytes", "Bytes copied straight from a sender's GPU buffer.", |all| all.gpu_ipc_bytes);
         add(Aggregate, "mapped_bytes", "Bytes copied from a sender's shared buffer.", |all| all.mapped_bytes);
         add(Aggregate, "rdma_bytes", "Bytes read from a sender on another node.", |all| all.rdma_bytes);
         add(Aggregate, "nic_bytes", "Bytes that the NIC has put or got for this process.", |all| all.nic_bytes);

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::num::NonZero;
 
 use skein_engine::coll::select::{Collective, Rule, Selection};
+use skein_engine::sys::gpu;
 use skein_settings::kind::Shown;
 
 #[derive(clap::Args)]
@@ -20,6 +21,12 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
     let reading = skein_settings::reading();
     writeln!(out, "Skein MPI {}", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "CPUs for ranks: {}", std::thread::available_parallelism()?)?;
+    let buffers = match reading.settings.gpu.gpu.then(gpu::installed_version) {
+        None => "not served, since SKEIN_GPU is off".into(),
+        Some(None) => "CUDA's are served, but this host has no libcuda.so.1".into(),
+        Some(Some(version)) => format!("CUDA's are served, and this host has a driver for CUDA {version}"),
+    };
+    writeln!(out, "Buffers on a GPU: {buffers}")?;
     let width = reading.entries.iter().map(|entry| entry.name.len()).max().unwrap_or(0);
     for subject in reading.entries.chunk_by(|a, b| a.subject == b.subject) {
         writeln!(out, "\n{}", subject[0].subject)?;

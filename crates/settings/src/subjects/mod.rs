@@ -3,6 +3,7 @@
 mod coll;
 mod debugging;
 mod dynamic;
+mod gpu;
 mod io;
 mod launcher;
 mod network;
@@ -16,6 +17,7 @@ mod wrappers;
 crate::declare::subjects! {
     coll: Coll,
     debugging: Debugging,
+    gpu: Gpu,
     io: Io,
     launcher: Launcher,
     dynamic: Dynamic,

@@ -94,7 +94,7 @@ impl Broadcast {
         self.header.length = buffer.bytes();
         if self.is_root() && buffer.bytes() <= SHORT {
             // SAFETY: the header has room.
-            unsafe { buffer.pack(0, self.header.data.as_mut_ptr(), buffer.bytes()) };
+            unsafe { buffer.try_pack(0, self.header.data.as_mut_ptr(), buffer.bytes()) }?;
         }
         // SAFETY: the header lives as long as the execution.
         let header = unsafe { Buffer::bytes_at((&raw mut *self.header).cast(), size_of::<Header>()) };
@@ -104,8 +104,9 @@ impl Broadcast {
 
     fn body(&mut self, algorithm: Algorithm) -> Result<Execution> {
         let (buffer, length) = (self.buffer.get(), self.header.length);
-        let start = match buffer.host_bytes() {
-            Some(start) if length == buffer.bytes() => start,
+        // SAFETY: it is the whole of the buffer.
+        let start = match unsafe { buffer.byte_range(0..buffer.bytes()) } {
+            Some(bytes) if length == buffer.bytes() => return self.spread(bytes, algorithm),
             None if length == buffer.bytes() && !algorithm::cuts_broadcast(algorithm, length) => {
                 return self.spread(buffer, algorithm);
             }
@@ -115,7 +116,7 @@ impl Broadcast {
                     .map_err(|_| error!(NoMem, "cannot get {length} bytes to broadcast through"))?;
                 if self.is_root() {
                     // SAFETY: the root's buffer has `length` bytes, and there is room for them.
-                    unsafe { buffer.pack(0, staging.as_mut_ptr(), length) };
+                    unsafe { buffer.try_pack(0, staging.as_mut_ptr(), length) }?;
                 }
                 self.staging.insert(staging).as_mut_ptr()
             }
@@ -129,7 +130,7 @@ impl Broadcast {
         let (buffer, length) = (self.buffer.get(), self.header.length);
         if let Some(data) = data.filter(|_| !self.is_root()) {
             // SAFETY: `length` bytes have arrived there, and no more is written than the buffer holds.
-            unsafe { buffer.unpack(0, data, length.min(buffer.bytes())) };
+            unsafe { buffer.try_unpack(0, data, length.min(buffer.bytes())) }?;
         }
         check_length(length, buffer)
     }

@@ -320,7 +320,9 @@ impl Execution {
             Step::Copy { from, to, times, strides } => {
                 for time in 0..times as isize {
                     // SAFETY: a schedule copies only to the receive buffer and to scratch.
-                    unsafe { buffer(to.shifted(time * strides.1)).copy_from(buffer(from.shifted(time * strides.0))) };
+                    unsafe {
+                        buffer(to.shifted(time * strides.1)).try_copy_from(buffer(from.shifted(time * strides.0)))
+                    }?;
                 }
                 let is_exact = workspace.shape.collective.needs_exact_sizes();
                 check_size(is_exact, format_args!("a block of the send buffer"), from.len, to.len)?;

@@ -10,6 +10,7 @@ use super::survey::Surveyed;
 use crate::base::error::Result;
 use crate::coll::algorithm::Neighbors;
 use crate::coll::call::Call;
+use crate::coll::device::Shadows;
 use crate::coll::purpose::Purpose;
 use crate::coll::select::{self, Algorithm, Collective};
 use crate::datatype::Buffer;
@@ -20,11 +21,43 @@ pub enum Operation {
     Scheduled(Execution),
     Broadcast(Broadcast),
     Surveyed(Box<Surveyed>),
+    Shadowed(Box<Shadowed>),
+}
+
+/// An operation on copies of buffers that are on a GPU.
+pub struct Shadowed {
+    operation: Operation,
+    shadows: Shadows,
+    is_running: bool,
+}
+
+impl Shadowed {
+    #[cold]
+    fn new(team: &Arc<Team>, mut call: Call, form: Form) -> Result<Box<Self>> {
+        // SAFETY: the operation is dropped first, and only once it is over.
+        let shadows = unsafe { Shadows::substitute(team, &mut call) }?;
+        Ok(Box::new(Self { operation: Operation::new(team, call, form)?, shadows, is_running: false }))
+    }
+
+    #[cold]
+    fn advance(&mut self) -> Option<Result> {
+        if !self.is_running
+            && let Err(error) = self.shadows.load()
+        {
+            return Some(Err(error));
+        }
+        let outcome = self.operation.advance();
+        self.is_running = outcome.is_none();
+        outcome.map(|outcome| outcome.and_then(|()| self.shadows.store()))
+    }
 }
 
 impl Operation {
     /// Takes the call's place in the order of the team's collectives. Nothing is sent yet.
     pub fn new(team: &Arc<Team>, mut call: Call, form: Form) -> Result<Self> {
+        if call.is_on_device() && call.needs_shadows() {
+            return Shadowed::new(team, call, form).map(Self::Shadowed);
+        }
         let reducer = call.op.zip(call.vector()).map(|(op, vector)| op.reducer(vector.datatype())).transpose()?;
         let channel = Channel::new(team, form, call.purpose);
         match call.collective {
@@ -63,6 +96,7 @@ impl Operation {
             Self::Scheduled(execution) => execution.channel.pace(execution.collective()),
             Self::Broadcast(broadcast) => broadcast.channel.pace(Collective::Bcast),
             Self::Surveyed(surveyed) => surveyed.execution.channel.pace(surveyed.execution.collective()),
+            Self::Shadowed(shadowed) => shadowed.operation.pace(),
         }
     }
 
@@ -72,16 +106,18 @@ impl Operation {
             Self::Scheduled(execution) => execution.advance(),
             Self::Broadcast(broadcast) => broadcast.advance(),
             Self::Surveyed(surveyed) => surveyed.advance(),
+            Self::Shadowed(shadowed) => shadowed.advance(),
         }
     }
 
     /// After an [`Operation::advance`] that did not finish: the requests of which one must complete for another to get
     /// further.
     pub fn blockers(&self) -> impl Iterator<Item = Request> {
-        match self {
+        match if let Self::Shadowed(shadowed) = self { &shadowed.operation } else { self } {
             Self::Scheduled(execution) => execution.blockers(),
             Self::Broadcast(broadcast) => broadcast.execution().expect("it has not finished").blockers(),
             Self::Surveyed(surveyed) => surveyed.execution.blockers(),
+            Self::Shadowed(_) => unreachable!("copies are in host memory"),
         }
     }
 
@@ -98,6 +134,7 @@ impl Operation {
             Self::Scheduled(execution) => &execution.channel.team,
             Self::Broadcast(broadcast) => &broadcast.channel.team,
             Self::Surveyed(surveyed) => &surveyed.execution.channel.team,
+            Self::Shadowed(shadowed) => shadowed.operation.team(),
         }
     }
 

@@ -126,7 +126,7 @@ impl Lane {
         unsafe {
             match buffer.host_bytes() {
                 Some(into) => copy::small(packet.data, into, len),
-                None => buffer.unpack(0, packet.data, len),
+                None => self.fill(index, 0, packet.data, len),
             }
         }
         self.entries.complete(index);
@@ -203,6 +203,9 @@ impl Lane {
     pub(in crate::progress) fn fill(&mut self, index: u32, offset: usize, data: *const u8, len: usize) {
         let entry = &self.entries[index];
         if let Some(room @ 1..) = entry.status.bytes.checked_sub(offset) {
+            if entry.buffer().is_on_device() {
+                return self.fill_device(index, offset, data, len.min(room));
+            }
             // SAFETY: callers pass `len` readable bytes, and the range is within the buffer.
             unsafe { entry.buffer().unpack(offset, data, len.min(room)) };
         }
@@ -309,12 +312,15 @@ impl Lane {
             self.entries[index].accept(envelope, len);
             self.check_copy(index, envelope, buffer);
             // SAFETY: it is a receive's buffer.
-            unsafe { self.entries[index].buffer().copy_from(buffer) };
+            let copied = unsafe { self.entries[index].buffer().try_copy_from(buffer) };
+            self.entries[index].note(copied);
             self.entries.complete(index);
         } else if may_buffer && !self.signals.congested.load(Relaxed) {
             let key = self.keep_message(me, envelope, len, len, Origin::Eager).expect("the sender holds the context");
-            // SAFETY: packing the whole buffer writes `len` bytes.
-            unsafe { self.messages[key as usize].append(len, |into| buffer.pack(0, into, len)) };
+            let mut packed = Ok(());
+            // SAFETY: packing the whole buffer writes `len` bytes, and if it fails nobody gets to read them.
+            unsafe { self.messages[key as usize].append(len, |into| packed = buffer.try_pack(0, into, len)) };
+            packed.inspect_err(|_| self.drop_message(key))?;
         } else {
             result = request(self)?;
             self.checker.label(result.index(), envelope, buffer);

@@ -145,11 +145,14 @@ impl Lane {
             self.send_notices(route)?;
         }
         let is_congested = self.endpoint.is_congested(route.peer);
-        if !may_buffer || is_congested {
+        if !may_buffer || is_congested || (buffer.is_on_device() && self.suits_ipc(route.peer, buffer)) {
             let request = request(self)?;
             self.prepare_offer(request.index(), route.peer, envelope(route, tag), buffer, detached, !is_congested);
             self.queue(route.peer, Queued::Message(request.index()));
             return Ok(request);
+        }
+        if buffer.is_on_device() {
+            return self.send_eagerly_from_device(route, tag, buffer, request);
         }
         let Some(rest) = self.start_eager(route, tag, buffer) else { return Ok(Request::COMPLETE) };
         let request = request(self);

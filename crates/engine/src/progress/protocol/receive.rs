@@ -257,7 +257,8 @@ impl Lane {
             Origin::Kept(send) => {
                 self.check_match(index, message.peer, send);
                 // SAFETY: it is a receive's buffer.
-                unsafe { self.entries[index].buffer().copy_from(self.entries[send].buffer()) };
+                let copied = unsafe { self.entries[index].buffer().try_copy_from(self.entries[send].buffer()) };
+                self.entries[index].note(copied);
                 self.entries.complete(index);
                 self.entries.complete_with(send, Status::EMPTY);
                 // The sender may be another thread.

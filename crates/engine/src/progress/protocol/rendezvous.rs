@@ -11,6 +11,8 @@
 //! Between nodes there is no claim. The receiver reads a contiguous message by RDMA and says that it is done, and any
 //! other is streamed. Cancelling is then a question to the receiver's network, which answers by itself.
 
+mod device;
+
 use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -19,6 +21,8 @@ use std::time::{Duration, Instant};
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashSet;
 
+pub(in crate::progress) use self::device::Devices;
+pub use self::device::close_gpu_mappings;
 use super::claim::{Claim, ClaimName};
 use super::incoming::Origin;
 use crate::datatype::Buffer;
@@ -55,7 +59,9 @@ pub(in crate::progress) struct Offer {
     len: u64,
     send: u32,
     /// Whether the receiver may read the data at `place`.
-    is_readable: u32,
+    is_readable: u16,
+    /// Whether a GPU may. The key is then the offset in the sender's arena of what maps the memory.
+    is_exported: u16,
     /// Within a node it is an address in the sender. The key is then its offset in the sender's arena, or zero.
     place: Remote,
 }
@@ -161,6 +167,7 @@ impl Lane {
         let claim = if detached && !self.endpoint.is_off_node(peer) { self.claims.take(buffer.bytes()) } else { None };
         self.checker.label(index, envelope, buffer);
         let generation = self.claims.next_generation();
+        let may_carry_data = may_carry_data && !buffer.is_on_device();
         let offered = Offered { peer, envelope, claim, may_carry_data, generation, is_recalled: false };
         let entry = &mut self.entries[index];
         (entry.stage, entry.buffer) = (Stage::Offered(offered), Some(buffer.hold()));
@@ -170,9 +177,11 @@ impl Lane {
         #[repr(C)]
         struct Record(Offer, MaybeUninit<[u8; LONGEST_OFFER - size_of::<Offer>()]>);
 
-        let entry = &self.entries[index];
-        let Stage::Offered(offered) = entry.stage else { unreachable!("a queued request is eager or an offer") };
-        let (buffer, len) = (entry.buffer(), entry.buffer().bytes());
+        let Stage::Offered(offered) = self.entries[index].stage else {
+            unreachable!("a queued request is eager or an offer")
+        };
+        let exported = self.entries[index].buffer().is_on_device().then(|| self.export(index, offered.peer)).flatten();
+        let (buffer, len) = (self.entries[index].buffer(), self.entries[index].buffer().bytes());
         let (place, claim) = if self.endpoint.is_off_node(offered.peer) {
             let data = buffer.host_bytes().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
             // SAFETY: it is the send's buffer.
@@ -183,9 +192,12 @@ impl Lane {
             let place = buffer.host_bytes().map(|data| Remote { address: data as u64, key: key(data) });
             (place, offered.claim.map(|claim| claim.name).unwrap_or_default())
         };
-        let (is_readable, place) = (place.is_some().into(), place.unwrap_or_default());
-        let mut record =
-            Record(Offer { len: len as u64, send: index, is_readable, place, claim }, MaybeUninit::uninit());
+        let (is_readable, is_exported) = (place.is_some().into(), exported.is_some().into());
+        let place = place.or(exported).unwrap_or_default();
+        let mut record = Record(
+            Offer { len: len as u64, send: index, is_readable, is_exported, place, claim },
+            MaybeUninit::uninit(),
+        );
         let trailer = self.checker.trailer(index, offered.envelope);
         let loaded = size_of::<Offer>() + len + trailer.len();
         let is_chunk = offered.may_carry_data && (INLINE + 1..=LONGEST_OFFER).contains(&loaded);
@@ -297,6 +309,9 @@ impl Lane {
 
     fn push_stream(&mut self, index: u32, stream: &mut Stream) -> bool {
         let buffer = self.entries[index].buffer();
+        if buffer.is_on_device() {
+            return self.push_device_stream(index, stream);
+        }
         while stream.from < stream.len {
             let end = if stream.from < stream.to { stream.to } else { stream.len };
             let Some(mut room) = self.endpoint.room(stream.peer, end - stream.from, stream.len) else { return false };
@@ -358,6 +373,9 @@ impl Lane {
         let owes_done = missing == 0;
         let mut fetch =
             Fetch { peer, send, address, is_mapped: false, claim: None, missing, owes_done, is_timed: false };
+        if missing > 0 && offer.is_exported != 0 && self.start_peer_copy(index, peer, offer) {
+            return self.update_fetch(index, Fetch { owes_done: true, ..fetch });
+        }
         if missing > 0 && offer.is_readable != 0 {
             let is_off_node = self.endpoint.is_off_node(peer);
             if !is_off_node && offer.place.key != 0 {
@@ -442,6 +460,9 @@ impl Lane {
     pub(in crate::progress) fn on_data(&mut self, packet: Packet) {
         let index = packet.envelope.source;
         let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("data comes when asked for") };
+        if packet.envelope.tag == device::SPOILT {
+            return self.on_spoilt(index, fetch);
+        }
         let started = std::mem::take(&mut fetch.is_timed).then(Instant::now);
         self.fill(index, packet.word as usize, packet.data, packet.len);
         if let Some(started) = started {
@@ -457,6 +478,9 @@ impl Lane {
             self.entries[index].stage = Stage::Fetching(fetch);
             return;
         }
+        if self.entries[index].buffer().is_on_device() {
+            self.finish_inflow(index);
+        }
         if fetch.owes_done {
             self.send_control(fetch.peer, Kind::Done, [fetch.send, 0, 0]);
         }
@@ -466,6 +490,9 @@ impl Lane {
 
     /// Reads on by itself if nothing has been `received` for a while. Says whether it read anything.
     pub(in crate::progress) fn fetch_from_idle_senders(&mut self, received: bool) -> bool {
+        if self.devices.is_copying() && self.end_peer_copies() {
+            return true;
+        }
         if received {
             self.stalled.silent_since = None;
             return false;
@@ -479,7 +506,8 @@ impl Lane {
                 break;
             }
             let Stage::Fetching(mut fetch) = self.entries[index].stage else { unreachable!("it was accepted") };
-            let (claim, wanted) = (fetch.claim.expect("it is watched"), self.entries[index].status.bytes);
+            // Without a claim it is a GPU that copies.
+            let (Some(claim), wanted) = (fetch.claim, self.entries[index].status.bytes) else { continue };
             let is_readable = fetch.is_readable();
             while self.endpoint.is_idle() {
                 let Some(range) = is_readable.then(|| claim.take(FETCH_STEP, wanted)).flatten() else {
@@ -530,7 +558,7 @@ impl Lane {
             unsafe {
                 cma::read(pid, local, &mut [cma::piece(fetch.address as usize + offset, len)])?;
                 if into.is_none() {
-                    buffer.unpack(offset, stage.as_ptr(), len);
+                    buffer.try_unpack(offset, stage.as_ptr(), len).map_err(|why| io::Error::other(why.message()))?;
                 }
             }
         }

@@ -175,6 +175,14 @@ impl Entry {
         len.min(room)
     }
 
+    /// Keeps the first failure of its transfer.
+    #[inline]
+    pub fn note(&mut self, outcome: Result) {
+        if let Err(error) = outcome {
+            self.error.get_or_insert(error);
+        }
+    }
+
     #[inline(always)]
     pub fn buffer(&self) -> Buffer<'_> {
         self.buffer.as_ref().expect("a transfer has a buffer").get()

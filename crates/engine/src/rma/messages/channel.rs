@@ -297,13 +297,15 @@ impl Channel {
         let answer = self.awaited.pop_front().expect("each question is answered once");
         for Sink(buffer, range, waiter) in answer.sinks {
             let is_done = data.split_off_first() == Some(&(Verdict::Done as u8));
+            let mut unpacked = Ok(());
             if is_done {
                 let piece = data.split_off(..range.len()).expect("the data follows its verdict");
                 // SAFETY: the range lies within the buffer, which the user has given up until now.
-                unsafe { buffer.get().unpack(range.start, piece.as_ptr(), piece.len()) };
+                unpacked = unsafe { buffer.get().try_unpack(range.start, piece.as_ptr(), piece.len()) };
+                unpacked.clone().unwrap_or_else(|error| self.fail(error));
             }
             if let Some(waiter) = waiter {
-                waiter.complete(lane, if is_done { Ok(()) } else { Err(waiter.refusal()) });
+                waiter.complete(lane, if is_done { unpacked } else { Err(waiter.refusal()) });
             }
         }
         (self.answered, self.in_flight) = (answer.batch, self.in_flight - answer.charge);

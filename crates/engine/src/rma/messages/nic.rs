@@ -15,7 +15,8 @@ use crate::transport::fabric::{self, Exposure, Purpose, Remote, Transfer};
 
 /// This process's part of a window whose members use the NIC.
 pub struct Entrance {
-    memory: Range<usize>,
+    /// Absent if the NIC may not have it.
+    memory: Option<Range<usize>>,
     exposure: Mutex<Option<Exposure>>,
 }
 
@@ -25,19 +26,19 @@ pub type Key = Remote;
 impl Entrance {
     /// There is one if the settings and the provider call for it, and so on all members or none. The window must span
     /// nodes and not be dynamic, since only its target knows what is attached to that.
-    pub fn new(memory: Range<usize>) -> Option<Self> {
+    pub fn new(memory: Option<Range<usize>>) -> Option<Self> {
         let is_wanted = skein_settings::get().rma.rma_nic.unwrap_or(fabric::network()?.offloads_rma);
         is_wanted.then(|| Self { memory, exposure: Mutex::default() })
     }
 
     pub fn key(&self) -> Option<Key> {
-        let mut exposure = self.exposure.lock();
+        let (memory, mut exposure) = (self.memory.as_ref()?, self.exposure.lock());
         if exposure.is_none() {
             // SAFETY: a window's memory stays valid until the window is freed, which closes this.
-            *exposure = unsafe { Exposure::new(self.memory.clone()) };
+            *exposure = unsafe { Exposure::new(memory.clone()) };
         }
         let Remote { address, key } = exposure.as_ref()?.remote;
-        Some(Key { address: address.wrapping_sub(self.memory.start as u64), key })
+        Some(Key { address: address.wrapping_sub(memory.start as u64), key })
     }
 
     pub fn close(&self) {

@@ -147,14 +147,28 @@ impl Origin {
         self.wait_for(rank, |lane, state| state.busy_contact(rank).channel.has_room(lane).then(|| work(lane, state)))
     }
 
-    /// Starts an operation on a rank of this node, whose helper thread is woken by `helper`.
+    /// Starts an operation on a rank of this node, whose helper thread is woken by `helper`. If the target buffer may be
+    /// on a GPU, a long put or get is an ordinary message, which can go from GPU to GPU.
     pub fn start_on_node(
         self: &Arc<Self>,
         rank: usize,
         helper: &'static Doorbell,
         operation: &Operation,
+        is_guarded: bool,
         owner: Option<Owner>,
     ) -> Result<Pending> {
+        if is_guarded && matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
+            let waiter = waiter(owner, rank, operation)?;
+            self.start_transfer(rank, true, operation, waiter)?;
+            let was_watched = mem::replace(&mut self.state.lock().busy_contact(rank).is_watched, true);
+            if !was_watched {
+                self.clone().watch(rank, helper);
+            }
+            return Ok(pending(waiter));
+        }
+        if operation.given.is_on_device() {
+            return operation.with_given_on_host(|it| self.start_on_node(rank, helper, it, false, owner));
+        }
         let (writer, waiter) = (Writer::new(operation), waiter(operation.fetched.and(owner), rank, operation)?);
         for piece in writer.pieces() {
             let was_watched = self.with_room(rank, |lane, state| {
@@ -211,9 +225,17 @@ impl Origin {
         }
         if matches!(operation.action, Action::Put | Action::Get) && operation.len > PIECE {
             let waiter = waiter(owner, rank, operation)?;
-            self.start_transfer(rank, operation, waiter)?;
+            self.start_transfer(rank, false, operation, waiter)?;
             return Ok(pending(waiter));
         }
+        if operation.given.is_on_device() {
+            return operation.with_given_on_host(|it| self.hold_orders(rank, it, owner));
+        }
+        self.hold_orders(rank, operation, owner)
+    }
+
+    #[inline]
+    fn hold_orders(self: &Arc<Self>, rank: usize, operation: &Operation, owner: Option<Owner>) -> Result<Pending> {
         let (writer, waiter) = (Writer::new(operation), waiter(operation.fetched.and(owner), rank, operation)?);
         for piece in writer.pieces() {
             self.with_room(rank, |lane, state| {
@@ -287,13 +309,21 @@ impl Origin {
     }
 
     /// The command and the message start in one stay in the lane, so the target matches them by their order alone.
-    fn start_transfer(self: &Arc<Self>, rank: usize, operation: &Operation, waiter: Option<Waiter>) -> Result {
+    fn start_transfer(
+        self: &Arc<Self>,
+        rank: usize,
+        is_on_node: bool,
+        operation: &Operation,
+        waiter: Option<Waiter>,
+    ) -> Result {
         let courier = self.courier(rank);
         self.with_room(rank, |lane, state| {
-            let (fences, channel) = (state.fences, state.off_node_channel(rank));
+            state.busy_contact(rank).is_on_node = is_on_node;
+            let fences = state.fences;
+            let channel = if is_on_node { &mut state.busy_contact(rank).channel } else { state.off_node_channel(rank) };
             let command = if operation.fetched.is_some() { Command::Send } else { Command::Receive };
             channel.push(fences, command, |held| order::write_area(operation, held));
-            channel.send(lane, courier, fences, false);
+            channel.send(lane, courier, fences, is_on_node);
             let transfer = match operation.fetched {
                 Some(fetched) => courier.receive_data(lane, Flow::Get, fetched),
                 None => courier.send_data(lane, Flow::Put, operation.given),

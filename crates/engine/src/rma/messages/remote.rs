@@ -1,6 +1,8 @@
 //! The part of a window that exists only if some member's memory is not mapped by all: its messages and their state.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{Zeroable, pod_read_unaligned};
 use libc::pid_t;
@@ -27,6 +29,8 @@ pub struct Remote {
     ways: Sparse<Way>,
     /// The ranks that are reached by CMA.
     by_cma: Box<[usize]>,
+    /// Whether one of those has been sent messages too, for guarded memory that it has attached.
+    mixes_ways: AtomicBool,
 }
 
 /// How this process reaches the memory of a member, where that is not mapped here.
@@ -46,7 +50,7 @@ impl Remote {
     pub fn new(server: Server, ways: Sparse<Way>) -> Self {
         let by_cma = (0..ways.len()).filter(|&rank| matches!(ways[rank], Way::Cma(..))).collect();
         let origin = Arc::new(Origin::new(server.team.clone(), server.entrance.is_some()));
-        Self { origin, server: Arc::new(server), ways, by_cma }
+        Self { origin, server: Arc::new(server), ways, by_cma, mixes_ways: false.into() }
     }
 
     fn courier(&self, rank: usize) -> Courier<'_> {
@@ -62,18 +66,34 @@ impl Remote {
     ///
     /// # Safety
     /// The target buffer lies in the window's memory, unless an off-node rank is to check that.
-    pub unsafe fn start(&self, rank: usize, operation: &Operation, owner: Option<Owner>) -> Result<Pending> {
+    pub unsafe fn start(
+        &self,
+        rank: usize,
+        operation: &Operation,
+        is_guarded: bool,
+        owner: Option<Owner>,
+    ) -> Result<Pending> {
+        let by_messages = |target: &'static Neighbor| {
+            self.origin.start_on_node(
+                rank,
+                &target.control().signals.helper_doorbell,
+                operation,
+                is_guarded,
+                owner.clone(),
+            )
+        };
         // SAFETY: the caller's promise.
         let done = unsafe {
             match self.ways[rank] {
                 Way::Unneeded(header) => operation.perform(Site { header, process: None }),
+                Way::Cma(..) if is_guarded => {
+                    self.mixes_ways.store(true, Relaxed);
+                    return by_messages(self.server.neighbor(rank));
+                }
                 Way::Cma(header, pid, ref errands) => {
                     errands.start(self.courier(rank), Site { header, process: Some(pid) }, operation)
                 }
-                Way::OnNode(neighbor) => {
-                    let helper = &neighbor.control().signals.helper_doorbell;
-                    return self.origin.start_on_node(rank, helper, operation, owner);
-                }
+                Way::OnNode(neighbor) => return by_messages(neighbor),
                 Way::OffNode => return self.origin.start_off_node(rank, operation, owner),
             }
         };
@@ -85,7 +105,10 @@ impl Remote {
     pub fn complete(&self, rank: usize, depth: Depth) -> Result {
         match self.ways[rank] {
             Way::Unneeded(_) => Ok(()),
-            Way::Cma(header, pid, ref errands) => errands.flush(Site { header, process: Some(pid) }),
+            Way::Cma(header, pid, ref errands) => {
+                let flushed = errands.flush(Site { header, process: Some(pid) });
+                if self.mixes_ways.load(Relaxed) { flushed.and(self.origin.complete(rank, depth)) } else { flushed }
+            }
             Way::OnNode(_) | Way::OffNode => self.origin.complete(rank, depth),
         }
     }

@@ -196,7 +196,7 @@ impl Server {
                 let transfer = unsafe {
                     order::with_area(bytes, |area| {
                         let area =
-                            if self.admit(lane, origin, area)? { area.in_host_memory() } else { Buffer::empty() };
+                            if self.admit(lane, origin, area)? { area.in_any_memory()? } else { Buffer::empty() };
                         Ok(match command {
                             Command::Receive => origin.receive_data(lane, Flow::Put, area),
                             _ => origin.send_data(lane, Flow::Get, area),

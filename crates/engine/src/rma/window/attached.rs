@@ -19,6 +19,9 @@ use crate::transport::arena::{self, Block};
 /// The length of the first table.
 const FIRST_WORDS: usize = 16 * WORDS_PER_NODE;
 
+/// Stands for the offset of a region that is guarded.
+const GUARDED: u64 = u64::MAX;
+
 /// This process's regions.
 #[derive(Default)]
 pub struct Attached {
@@ -32,6 +35,8 @@ pub enum Found {
     /// The buffer lies in one region of the arena, with its lowest byte at this offset.
     InArena(u64),
     Private,
+    /// Some of it is [guarded](memory::is_guarded).
+    Guarded,
     /// Nothing is attached at this address.
     Gap(usize),
 }
@@ -54,11 +59,12 @@ impl Attached {
         })
     }
 
-    pub fn attach(&mut self, listing: &Listing, start: usize, size: usize) -> Result {
+    pub fn attach(&mut self, listing: &Listing, start: usize, size: usize, is_guarded: bool) -> Result {
         let too_long = || error!(Size, "size is {size}, which from base {start:#x} passes the end of memory");
         let end = start.checked_add(size).ok_or_else(too_long)?;
         crate::sys::valgrind::note_exposed(start, size);
-        let region = Region { start, end, offset: memory::arena_offset(start, size).unwrap_or(0) };
+        let offset = if is_guarded { GUARDED } else { memory::arena_offset(start, size).unwrap_or(0) };
+        let region = Region { start, end, offset };
         while self.edit(listing, |index, table| index.has_room(table).then(|| index.insert(table, region))).is_none() {
             self.grow(listing)?;
         }
@@ -106,16 +112,18 @@ fn search<R: Iterator<Item = Range<usize>>>(
 ) -> Found {
     match holding(span.start).filter(|region| span.end <= region.end) {
         Some(Region { offset: 0, .. }) => return Found::Private,
+        Some(Region { offset: GUARDED, .. }) => return Found::Guarded,
         Some(region) => return Found::InArena(region.offset + (span.start - region.start) as u64),
         None => {}
     }
+    let mut is_guarded = false;
     for mut run in runs() {
         while !run.is_empty() {
             let Some(region) = holding(run.start) else { return Found::Gap(run.start) };
-            run.start = region.end;
+            (run.start, is_guarded) = (region.end, is_guarded || region.offset == GUARDED);
         }
     }
-    Found::Private
+    if is_guarded { Found::Guarded } else { Found::Private }
 }
 
 #[cfg(test)]

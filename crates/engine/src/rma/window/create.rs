@@ -58,7 +58,12 @@ struct Placement {
     disp_unit: usize,
     /// In the member's arena, if it lies there.
     offset: Option<u64>,
+    is_guarded: bool,
 }
+
+/// Stand for the offset of memory that is not in the arena.
+const PRIVATE: u64 = u64::MAX;
+const GUARDED: u64 = u64::MAX - 1;
 
 /// What each member tells the others, unless it has failed.
 #[derive(Clone, Copy)]
@@ -78,14 +83,20 @@ impl Record {
 
     /// The form in which it travels.
     fn to_words(self) -> [u64; 8] {
-        let Self { context, header, serial, memory: Placement { address, size, disp_unit, offset } } = self;
-        let offset = offset.unwrap_or(u64::MAX);
+        let Self { context, header, serial, memory: Placement { address, size, disp_unit, offset, is_guarded } } = self;
+        let offset = offset.unwrap_or(if is_guarded { GUARDED } else { PRIVATE });
         [0, context.into(), size as u64, disp_unit as u64, header, serial, address as u64, offset]
     }
 
     fn from_words(&[_, context, size, disp_unit, header, serial, address, offset]: &[u64; 8]) -> Self {
         let [address, size, disp_unit] = [address, size, disp_unit].map(|word| word as usize);
-        let memory = Placement { address, size, disp_unit, offset: Some(offset).filter(|&it| it != u64::MAX) };
+        let memory = Placement {
+            address,
+            size,
+            disp_unit,
+            offset: Some(offset).filter(|&it| it < GUARDED),
+            is_guarded: offset == GUARDED,
+        };
         Self { context: context as u32, header, serial, memory }
     }
 }
@@ -109,7 +120,7 @@ struct Plan<'a> {
 
 impl Placement {
     fn new(address: usize, size: usize, disp_unit: usize) -> Self {
-        Self { address, size, disp_unit, offset: memory::arena_offset(address, size) }
+        Self { address, size, disp_unit, offset: memory::arena_offset(address, size), is_guarded: false }
     }
 }
 
@@ -126,7 +137,8 @@ impl Window {
         info: &Info,
     ) -> Result<Ref<Self>> {
         crate::sys::valgrind::note_exposed(base as usize, size);
-        Plan::new(parent, Flavor::Create, info).build(Ok((Placement::new(base as usize, size, disp_unit), None)))
+        let place = |is_guarded| (Placement { is_guarded, ..Placement::new(base as usize, size, disp_unit) }, None);
+        Plan::new(parent, Flavor::Create, info).build(memory::is_guarded(base as usize, size).map(place))
     }
 
     /// `MPI_Win_create_dynamic`
@@ -287,7 +299,7 @@ impl<'a> Plan<'a> {
         let uses_mappings = self.uses_mappings;
         for &rank in &self.near {
             let target = &mut targets[rank];
-            let is_direct = (target.mapped != 0 && uses_mappings) || rank == team.rank();
+            let is_direct = ((target.mapped != 0 && uses_mappings) || rank == team.rank()) && !target.is_guarded;
             target.direct_bound = if is_direct { target.size + 1 } else { 0 };
         }
         let spans_nodes = self.spans_nodes();
@@ -325,7 +337,7 @@ impl<'a> Plan<'a> {
             {
                 return Way::Unneeded(target.header);
             }
-            let pid = uses_mappings.then(|| neighbor.cma()).flatten();
+            let pid = (uses_mappings && !target.is_guarded).then(|| neighbor.cma()).flatten();
             pid.map_or(Way::OnNode(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
         };
         let own = &targets[team.rank()];
@@ -336,7 +348,7 @@ impl<'a> Plan<'a> {
             neighbors: self.near.iter().filter_map(|&rank| Some((rank, targets[rank].neighbor?))).collect(),
             checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
             gate: Gate::new(own, self.flavor == Flavor::Allocate),
-            entrance: Entrance::new(own.address..own.address.saturating_add(own.size))
+            entrance: Entrance::new((!own.is_guarded).then(|| own.address..own.address.saturating_add(own.size)))
                 .filter(|_| spans_nodes && uses_mappings && self.flavor != Flavor::Dynamic),
             state: Mutex::default(),
         };
@@ -359,7 +371,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let neighbor = self.parent.group().peer(rank).neighbor()?;
-            let Placement { address, size, disp_unit, offset } = record.memory;
+            let Placement { address, size, disp_unit, offset, is_guarded } = record.memory;
             let mapped = match offset {
                 _ if self.is_contiguous && rank > 0 => end,
                 _ if rank == self.parent.rank() => address,
@@ -376,8 +388,18 @@ impl<'a> Plan<'a> {
             // SAFETY: a member made its header there, and keeps it until all have freed the window.
             let header = unsafe { Header::at(neighbor.address(record.header)?) };
             let (access, neighbor, serial) = (0.into(), Some(neighbor), record.serial);
-            targets[rank] =
-                Target { mapped, direct_bound: 0, disp_unit, header, access, address, size, neighbor, serial };
+            targets[rank] = Target {
+                mapped,
+                direct_bound: 0,
+                disp_unit,
+                header,
+                access,
+                is_guarded,
+                address,
+                size,
+                neighbor,
+                serial,
+            };
         }
         Ok(targets)
     }
@@ -416,7 +438,7 @@ mod tests {
         let near = Vec::from_iter(size / 2..size / 2 + 128);
         let record = |rank| {
             let Extent { address, size, disp_unit } = part(rank);
-            let memory = Placement { address, size, disp_unit, offset: Some(rank as u64) };
+            let memory = Placement { address, size, disp_unit, offset: Some(rank as u64), is_guarded: false };
             Record { context: 24, header: rank as u64, serial: rank as u64, memory }.to_words()
         };
         fn census<const WORDS: usize>(

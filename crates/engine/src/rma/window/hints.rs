@@ -3,7 +3,6 @@
 //! Most are promises that would let a library be lax. Being strict costs nothing here, so they are only remembered.
 
 use crate::base::info::Info;
-use crate::construct::comm::MEMORY_KINDS;
 
 /// Lets each rank of a shared window have its memory apart from the others'.
 pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -11,7 +10,7 @@ pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 /// A key, its default, and which values it takes.
 struct Hint(&'static str, &'static str, fn(&str) -> bool);
 
-const HINTS: [Hint; 8] = [
+const HINTS: [Hint; 7] = [
     Hint("no_locks", "false", is_flag),
     Hint("accumulate_ordering", "rar,raw,war,waw", is_ordering),
     Hint("accumulate_ops", "same_op_no_op", |value| matches!(value, "same_op" | "same_op_no_op")),
@@ -19,7 +18,6 @@ const HINTS: [Hint; 8] = [
     Hint("same_size", "false", is_flag),
     Hint("same_disp_unit", "false", is_flag),
     Hint(NONCONTIGUOUS, "false", is_flag),
-    Hint(MEMORY_KINDS.0, MEMORY_KINDS.1, |_| false),
 ];
 
 fn is_flag(value: &str) -> bool {

@@ -12,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::info::Info;
 use crate::error;
 use crate::progress;
+use crate::sys::gpu;
 use crate::sys::sync::Mutex;
 use crate::sys::{self, mapping};
 use crate::transport::arena::{self, Block};
@@ -138,6 +139,17 @@ pub(in crate::rma) unsafe fn back(address: usize, size: usize) -> Result {
     // SAFETY: the caller's promise.
     let backed = if size == 0 { Ok(()) } else { unsafe { sys::memfd::populate(address as *mut u8, size) } };
     backed.map_err(|why| error!(NoMem, "size is {size}, and that much shared memory cannot be had: {why}"))
+}
+
+/// Whether only its owner can access the memory, because a GPU's driver has given it out. The CPU cannot touch a GPU's own
+/// memory, and the kernel may refuse CMA and registration for what is pinned or managed.
+pub fn is_guarded(address: usize, size: usize) -> Result<bool> {
+    if size == 0 || !gpu::has_driver() || arena_offset(address, size).is_some() {
+        return Ok(false);
+    }
+    let location =
+        gpu::locate(address).map_err(|fault| error!(Other, "cannot tell where base, {address:#x}, is: {fault}"))?;
+    Ok(!matches!(location, gpu::Location::Host))
 }
 
 /// Where `size` bytes at `address` are in this process's arena, if they lie within one allocation there.

@@ -28,6 +28,7 @@ use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::base::info::Info;
 use crate::coll::Purpose;
 use crate::coll::plain;
+use crate::construct::memory_kinds;
 use crate::error;
 use crate::object::Team;
 use crate::progress;
@@ -73,6 +74,8 @@ pub(super) struct Target {
     pub header: Header,
     /// An [`Access`](super::sync::epoch::Access).
     pub access: AtomicU8,
+    /// See [`memory::is_guarded`].
+    pub is_guarded: bool,
     /// Where its memory is in its own process.
     pub address: usize,
     pub size: usize,
@@ -82,7 +85,7 @@ pub(super) struct Target {
     pub serial: u64,
 }
 
-// SAFETY: its fields are numbers, a raw pointer and an optional reference.
+// SAFETY: its fields are numbers, a flag, a raw pointer and an optional reference.
 unsafe impl Zeroable for Target {}
 
 /// A member's memory, at its address in the member's own process.
@@ -236,7 +239,13 @@ impl Window {
     /// The memory stays valid until it is detached or the window is freed.
     pub unsafe fn attach(&self, base: *mut u8, size: usize) -> Result {
         self.check_dynamic()?;
-        self.holdings.lock().attached.attach(self.own().header.listing(), base as usize, size)
+        let is_guarded = memory::is_guarded(base as usize, size)?;
+        // Even the origins on this node will send messages for it.
+        let helper =
+            (is_guarded && self.remote.is_some()).then(|| progress::demand_background(self.spans_nodes)).transpose()?;
+        let holdings = &mut *self.holdings.lock();
+        holdings.helper = holdings.helper.take().or(helper);
+        holdings.attached.attach(self.own().header.listing(), base as usize, size, is_guarded)
     }
 
     /// `MPI_Win_detach`
@@ -252,7 +261,9 @@ impl Window {
 
     /// `MPI_Win_get_info`
     pub fn info(&self) -> Info {
-        hints::in_use(&self.given_hints.lock())
+        let mut info = hints::in_use(&self.given_hints.lock());
+        info.set(memory_kinds::KEY, memory_kinds::of(self.team.group()));
+        info
     }
 
     /// Ends this process's part in the window's messages.

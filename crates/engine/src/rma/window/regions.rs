@@ -24,7 +24,7 @@ const NEIGHBORING_CELLS: usize = 64;
 pub struct Region {
     pub start: usize,
     pub end: usize,
-    /// Where `start` is in the arena, or zero.
+    /// Where `start` is in the arena. Zero and the highest value say that it lies elsewhere.
     pub offset: u64,
 }
 

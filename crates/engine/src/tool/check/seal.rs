@@ -16,17 +16,19 @@ const UNMAPPABLE: usize = 64 << 10;
 pub struct Seal(u64);
 
 impl Seal {
-    /// `None` if their memory is gone.
+    /// `None` if their memory is gone, or a GPU does not give it.
     pub fn of(buffers: &[HeldBuffer]) -> Option<Self> {
-        let (mut hasher, mut stage) = (DefaultHasher::new(), [0; STAGE]);
+        let mut hasher = DefaultHasher::new();
         for buffer in buffers.iter().map(HeldBuffer::get) {
             if is_unmapped(buffer) {
                 return None;
             }
-            for offset in (0..buffer.bytes()).step_by(STAGE) {
-                let piece = &mut stage[..STAGE.min(buffer.bytes() - offset)];
+            let step = if buffer.is_on_device() { skein_settings::get().gpu.gpu_chunk } else { STAGE };
+            let mut stage = vec![0; step.min(buffer.bytes())];
+            for offset in (0..buffer.bytes()).step_by(step) {
+                let piece = &mut stage[..step.min(buffer.bytes() - offset)];
                 // SAFETY: the piece is within the buffer, which is the send's until its request completes.
-                unsafe { buffer.pack(offset, piece.as_mut_ptr(), piece.len()) };
+                unsafe { buffer.try_pack(offset, piece.as_mut_ptr(), piece.len()) }.ok()?;
                 hasher.write(piece);
             }
         }

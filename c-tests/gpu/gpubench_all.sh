@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# All rows of the benchmark, also the longest and those of the driver alone.
+# slow: it moves gigabytes
+# shellcheck source=driver.bash
+source "$(dirname "$0")/driver.bash"
+use_driver
+build ../../bench/gpubench.c
+job 2 GPUBENCH_LATE=1 check all
+job 4 SKEIN_PRETEND_NODES=2 check all
