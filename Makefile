@@ -48,6 +48,8 @@ STRICT_NETWORK = $(NETWORK) --set "SKEIN_LIBFABRIC=$$PWD/build/strict-fabric.so"
 TREES = --set SKEIN_COLL_FLAT_RANKS=1 --set SKEIN_COLL_FAN_IN=2 --set SKEIN_COLL_SHARED_AFTER=0 \
 	--set SKEIN_COLL_CROWDED=off --set SKEIN_CROWDED=on --set "HWLOC_SYNTHETIC=pack:2 l3:2 core:4 pu:1"
 UNEQUAL_NODES = $(TREES) --set SKEIN_PRETEND_NODES=3 --set FI_PROVIDER=tcp
+# What `make test-full` and `make test` run in those ways. Two long broadcasts of mixed types take two minutes each.
+TREES_LINES = '^coll/(?!bcast.*DOUBLE:8 -count=262144)'
 TREES_SLICE = '^coll/(allred[2-6]|allgatherv?2|bcastzerotype|coll[2-7]|exscan|gather2|red_scat_block|scantst|scatter[23v]) '
 # The C tests that `make test` also runs on the other two flavors.
 FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
@@ -136,8 +138,8 @@ provided-test-full: stage
 	$(MAKE) test-strict-network
 	mpich-testsuite/run --record "MPICH's suite: built for MPICH and swapped" --swapped $(SWAPPED_FOLDERS)
 	mpich-testsuite/run --record "MPICH's suite: collectives with selection off" --set SKEIN_COLL_SELECTION=off '^(errors/)?coll/'
-	mpich-testsuite/run --record "MPICH's suite: collectives as on a wide node" $(TREES) '^(errors/)?coll/'
-	mpich-testsuite/run --record "MPICH's suite: collectives on nodes of unequal size" $(UNEQUAL_NODES) '^coll/'
+	mpich-testsuite/run --record "MPICH's suite: collectives as on a wide node" $(TREES) $(TREES_LINES) '^errors/coll/'
+	mpich-testsuite/run --record "MPICH's suite: collectives on nodes of unequal size" $(UNEQUAL_NODES) $(TREES_LINES)
 	mpich-testsuite/run --record "MPICH's suite: RMA without CMA" --set SKEIN_CMA=off '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: RMA by messages" --set SKEIN_RMA_PATH=messages '^(errors/)?rma/'
 	mpich-testsuite/run --record "MPICH's suite: under --check" --check $(CHECKED_FOLDERS)

@@ -1,6 +1,6 @@
 /* An Alltoallv, a distributed graph and a collective write cost by their 6 real partners, and a logarithm of the ranks.
- * Each message is found by a search of Skein's queues, and each connection maps the memory of a peer, whose address
- * comes from the launcher. So those two are counted, and the same bounds hold at each size. */
+ * Each message is found by a search of Skein's queues, and each connection maps the memory of a peer. So those two are
+ * counted, and the requests to the launcher, and the same bounds hold at each size. */
 // run: 36
 // run: 72
 // run: 144
@@ -43,26 +43,25 @@ static int mapped_processes(void)
 /* The call may search `rounds` times for each doubling of the ranks, and `turns` times for each real partner. */
 static void check_cost(void (*call)(void), const char *name, int rounds, int turns)
 {
-    static const char *const names[] = {"posted_search_steps", "unexpected_search_steps"};
+    static const char *const names[] = {"posted_search_steps", "unexpected_search_steps", "launcher_fetches"};
     MPI_T_pvar_session session;
-    MPI_T_pvar_handle handles[2];
+    MPI_T_pvar_handle handles[3];
     MPI_T_pvar_session_create(&session);
-    for (int k = 0, index, count; k < 2; k++) {
+    for (int k = 0, index, count; k < 3; k++) {
         CHECK(MPI_T_pvar_get_index(names[k], MPI_T_PVAR_CLASS_COUNTER, &index) == MPI_SUCCESS);
         MPI_T_pvar_handle_alloc(session, index, NULL, &handles[k], &count);
         MPI_T_pvar_start(session, handles[k]);
     }
-    int searches = 0, mapped = -mapped_processes();
+    int mapped = -mapped_processes();
     call();
     mapped += mapped_processes();
-    for (int k = 0; k < 2; k++) {
-        unsigned long long steps;
-        CHECK(MPI_T_pvar_read(session, handles[k], &steps) == MPI_SUCCESS);
-        searches += steps;
-    }
+    unsigned long long values[3];
+    for (int k = 0; k < 3; k++)
+        CHECK(MPI_T_pvar_read(session, handles[k], &values[k]) == MPI_SUCCESS);
     MPI_T_pvar_session_free(&session);
-    if (searches == 0 || searches > rounds * doublings + turns * PARTNERS || mapped > 3 * doublings + PARTNERS)
-        FAIL("%s on %d ranks made %d searches and %d connections", name, size, searches, mapped);
+    int searches = values[0] + values[1], requests = values[2], most_peers = 3 * doublings + PARTNERS;
+    if (searches == 0 || searches > rounds * doublings + turns * PARTNERS || mapped > most_peers || requests > most_peers)
+        FAIL("%s on %d ranks made %d searches, %d connections and %d requests", name, size, searches, mapped, requests);
     MPI_Barrier(WORLD);
 }
 
