@@ -13,6 +13,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use bytemuck::Zeroable;
+use nix::unistd::{SysconfVar, sysconf};
 
 use crate::base::error::{Error, Result};
 use crate::coll;
@@ -234,6 +235,10 @@ impl<'a> Meeting<'a> {
         };
         runtime::set_agreed_crowded(is_agreed);
         runtime::set_crowded(is_crowded || is_agreed);
+        if is_agreed {
+            let online = || sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten().unwrap_or(1) as usize;
+            runtime::set_ranks_per_cpu(mates.len() / launcher.map_or_else(online, |launcher| launcher.cpus).max(1));
+        }
         Ok(())
     }
 

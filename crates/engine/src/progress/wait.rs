@@ -38,6 +38,10 @@ const YIELDING: Duration = Duration::from_millis(1);
 const LONG_YIELD: Duration = Duration::from_micros(700);
 const MOST_WAITS_WITHOUT_YIELD: u32 = 200;
 
+/// The most that a waiting rank's turn on a shared CPU should take. A yield lasts for the turns of all the others, so
+/// where scores of ranks share a CPU the lengths here grow to that [`lap`]. Otherwise all would sleep in every wait.
+const TURN: Duration = Duration::from_micros(50);
+
 /// Polls between arming the doorbell and sleeping. They outlast a store that was on its way meanwhile.
 const ARMED_POLLS: u32 = 30;
 
@@ -138,6 +142,10 @@ pub fn wait_out(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -
     waited
 }
 
+fn lap() -> Duration {
+    TURN * runtime::ranks_per_cpu()
+}
+
 #[derive(Clone, Copy)]
 enum Idle {
     Spinning(u32),
@@ -193,7 +201,7 @@ impl Idle {
                 let (signals, may_sleep, has_chores) = lane::with(|lane| {
                     (lane.signals, lane.watch_network(), lane.has_chores() || lane.must_poll_network())
                 });
-                let sleep = if has_chores { FIRST_SLEEP } else { LAST_SLEEP.min(slept + FIRST_SLEEP) };
+                let sleep = if has_chores { FIRST_SLEEP } else { LAST_SLEEP.min(slept + FIRST_SLEEP.max(lap())) };
                 if !may_sleep {
                     *self
                 } else if signals.doorbell.sleep(armed, sleep) {
@@ -210,7 +218,7 @@ impl Idle {
         thread::yield_now();
         let last = Instant::now();
         let skip = NEXT_SKIP.load(Relaxed);
-        if last - before > LONG_YIELD {
+        if last - before > LONG_YIELD.max(lap()) {
             let skip = if runtime::is_crowded() { MOST_WAITS_WITHOUT_YIELD } else { skip };
             SKIP_YIELDS.store(skip, Relaxed);
             NEXT_SKIP.store(MOST_WAITS_WITHOUT_YIELD.min(4 * skip + 4), Relaxed);
@@ -218,7 +226,7 @@ impl Idle {
             NEXT_SKIP.store(skip.saturating_sub(1), Relaxed);
             return Self::Yielding { since, spins: SPINS, is_tired: last - since > POLLING };
         }
-        Self::Yielding { since, spins: 0, is_tired: last - since > YIELDING }
+        Self::Yielding { since, spins: 0, is_tired: last - since > YIELDING.max(2 * lap()) }
     }
 
     fn arm() -> Self {

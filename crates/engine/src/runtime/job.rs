@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
@@ -21,6 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 static JOB: OnceCell<Job> = OnceCell::new();
 static CROWDED: AtomicBool = AtomicBool::new(false);
 static AGREED_CROWDED: AtomicBool = AtomicBool::new(false);
+static RANKS_PER_CPU: AtomicU32 = AtomicU32::new(0);
 
 pub struct Job {
     pub rank: usize,
@@ -49,6 +50,15 @@ pub fn set_agreed_crowded(crowded: bool) {
 /// Records what was found out about the machine, unless a setting overrules it.
 pub fn set_crowded(crowded: bool) {
     CROWDED.store(skein_settings::get().transport.crowded.unwrap_or(crowded), Relaxed);
+}
+
+/// About how many of the job's ranks take turns on each CPU of this host. It is zero if they need not.
+pub fn ranks_per_cpu() -> u32 {
+    RANKS_PER_CPU.load(Relaxed)
+}
+
+pub fn set_ranks_per_cpu(ranks: usize) {
+    RANKS_PER_CPU.store(ranks as u32, Relaxed);
 }
 
 impl Job {

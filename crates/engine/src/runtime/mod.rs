@@ -13,7 +13,7 @@ pub mod topology;
 pub mod worker;
 
 pub use host::{host_id, host_name, machine_id};
-pub use job::{Job, is_agreed_crowded, is_crowded, set_agreed_crowded, set_crowded};
+pub use job::{Job, is_agreed_crowded, is_crowded, ranks_per_cpu, set_agreed_crowded, set_crowded, set_ranks_per_cpu};
 pub use layout::Layout;
 pub use locality::{Locality, locality};
 pub use report::{abort, before_abort, fatal, out_of_memory, report};
