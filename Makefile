@@ -18,8 +18,9 @@ export FC FORTRAN
 
 # Paths reach the shell through the environment, so that they may hold any character.
 export PREFIX DESTDIR CARGO_TARGET_DIR FLAVORS
-BUILT = "$$CARGO_TARGET_DIR/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))"
-STAGE = build/stage
+# CARGO_BUILD_TARGET and CC choose another processor.
+BUILT = "$$CARGO_TARGET_DIR/$(CARGO_BUILD_TARGET:%=%/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))"
+STAGE ?= build/stage
 
 $(foreach flavor,$(filter-out mpich standard openmpi,$(FLAVORS)),\
 	$(error FLAVORS has $(flavor), but the flavors are mpich, standard and openmpi))

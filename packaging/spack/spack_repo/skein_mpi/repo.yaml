@@ -1,0 +1,3 @@
+repo:
+  namespace: skein_mpi
+  api: v2.0
