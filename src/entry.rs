@@ -12,7 +12,7 @@ use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Kind, Ref};
 use skein_engine::progress::Owner;
 pub use skein_engine::runtime::call::enter;
-use skein_engine::{error, runtime};
+use skein_engine::{diagnosis, error, runtime};
 
 use crate::args::handle::{self, Names};
 use crate::codes;
@@ -136,6 +136,7 @@ fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
 }
 
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
+    let call = runtime::call::as_written(call);
     let code = codes::issue(call, &error);
     let named = error.object().and_then(Culprit::owning);
     named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"))
@@ -153,15 +154,16 @@ fn nobody() -> Culprit {
 
 /// Tells the user, and ends the job.
 fn fail(message: &str, class: c_int) -> ! {
-    runtime::report(message);
+    diagnosis::report_failure("failed", message);
     // An exit status has eight bits, and must not be zero.
     runtime::abort(if (1..128).contains(&class) { class } else { MPI_ERR_OTHER })
 }
 
 /// Makes a panic end the job. It is our bug, and shared state may be half written, so no caller may carry on.
-/// From now on the launcher, too, can tell in which call the process died.
+/// From now on the launcher, too, can tell in which call the process died, and where it crashed.
 pub fn end_job_on_panic() {
     runtime::call::publish(crate::shells::CALL_NAMES);
+    diagnosis::watch_for_crashes();
     panic::set_hook(Box::new(|panic| {
         let call = runtime::call::latest().map(|call| format!("{}: ", call.name)).unwrap_or_default();
         let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();

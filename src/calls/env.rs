@@ -41,7 +41,8 @@ pub fn provided() -> Result<c_int> {
 
 /// `MPI_Abort` ends the whole job, whatever the communicator.
 pub fn abort(code: c_int) {
-    runtime::report(format_args!("the program called MPI_Abort with error code {code}"));
+    let message = format_args!("the program called MPI_Abort with error code {code}");
+    skein_engine::diagnosis::report_failure("called MPI_Abort", message);
     runtime::abort(code)
 }
 

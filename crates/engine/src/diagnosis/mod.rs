@@ -5,15 +5,21 @@
 //! it. For a deadlock report the states travel to rank 0 instead.
 
 mod cycle;
+mod last_words;
 mod source;
+mod stack;
 mod survey;
 mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use source::{Caller, Frame, Lines};
-pub use survey::{of_ranks, running_jobs};
-pub use text::Diagnosis;
+pub use last_words::{explain, report_failure, report_here, stop_for_debugger, watch_for_crashes};
+pub use source::{Lines, Place};
+pub use stack::{Caller, Frame, Sieve, Stack, is_scaffolding};
+pub use survey::{Post, running_jobs};
+pub use text::{Diagnosis, printable, runs};
+
+use crate::sys::python;
 
 /// One rank, in its own words. "Rank" without a communicator means the rank in the job.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +30,11 @@ pub struct RankState {
     pub pid: u32,
     pub host: String,
     pub program: String,
+    /// The thread that initialised MPI, for the kernel and for Python.
+    pub thread: i32,
+    pub script: Option<python::Thread>,
+    /// The address of a function that a debugger can call for a string with the pending messages.
+    pub lister: usize,
     /// One for each thread that has been asleep in MPI for a while.
     pub waits: Vec<Wait>,
     /// Sentences on the messages that almost match what the rank waits for.
@@ -33,8 +44,9 @@ pub struct RankState {
     /// What might wake the rank besides the others, each as the end of "rank 3 ...".
     pub doubts: Vec<String>,
     /// What an onlooker can add, such as "after MPI_Send" or "stopped".
-    #[serde(skip)]
     pub state: Option<String>,
+    /// Where an onlooker has found it, if it has no waits.
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,8 +54,9 @@ pub struct Wait {
     pub call: String,
     /// When it fell asleep, in seconds of the Unix epoch.
     pub since: u64,
-    /// The program's, innermost first.
-    pub frames: Vec<Frame>,
+    pub stack: Stack,
+    /// What [`RankState::find_lines`] makes of the stack.
+    pub place: Option<Place>,
     pub needs: Vec<Need>,
 }
 
@@ -71,6 +84,14 @@ impl RankState {
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         serde_json::from_slice(bytes).ok()
+    }
+
+    /// Turns the stacks of the ranks' waits into places.
+    pub fn find_lines(ranks: &mut [Self]) {
+        let waits = ranks.iter_mut().flat_map(|rank_state| &mut rank_state.waits);
+        let (stacks, places): (Vec<_>, Vec<_>) = waits.map(|it| (std::mem::take(&mut it.stack), &mut it.place)).unzip();
+        let lines = Lines::find(stacks.iter().flat_map(|stack| &stack.0));
+        stacks.iter().zip(places).for_each(|(stack, place)| *place = lines.place(&stack.0));
     }
 
     fn call(&self) -> Option<&str> {

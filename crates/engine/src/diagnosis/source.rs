@@ -1,135 +1,136 @@
-//! Where in the program a thread is: its stack, and the source lines that `addr2line` finds for it.
+//! The source lines that `addr2line` finds for stacks.
 
-use std::collections::HashMap;
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::process::{Command, Stdio};
-use std::{env, mem, ptr};
 
 use serde::{Deserialize, Serialize};
 
-/// Enough to get through a numerical library without debug information to the program that has some.
-const MOST_FRAMES: usize = 8;
+use super::stack::{Frame, Stack, file_name};
+use super::text::printable;
 
-/// Asks dladdr1(3) for the object's `struct link_map`.
-const RTLD_DL_LINKMAP: c_int = 2;
+/// How many frames are shown on the inner side of a place, and on the outer.
+const MOST_INSIDE: usize = 3;
+const MOST_CALLERS: usize = 7;
 
-/// The start of `struct link_map`.
-#[repr(C)]
-struct LinkMap {
-    /// What was added to the file's addresses.
-    bias: usize,
-    /// Empty for the executable.
-    name: *const c_char,
-}
-
-/// A call instruction, by its address in a file.
+/// A stack in words. It displays as `at halo.c:14 (exchange)`, with the backtrace on further lines.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Frame {
-    file: String,
-    address: usize,
+pub struct Place {
+    /// The frame that is likeliest to be the user's own.
+    pub line: String,
+    /// The others, innermost first, such as `called from halo.c:40 (main)`.
+    pub backtrace: Vec<String>,
 }
 
-impl Frame {
-    /// The frames of this thread that led to the MPI call it is in, innermost first.
-    pub fn of_program() -> Vec<Self> {
-        let mut returns = [ptr::null_mut(); 64];
-        // SAFETY: the length is the array's.
-        let depth = unsafe { libc::backtrace(returns.as_mut_ptr(), returns.len() as c_int) };
-        let frames = returns[..depth as usize].iter().filter_map(|address| identify(address.wrapping_byte_sub(1)));
-        let library = identify(identify as *const c_void).map(|(frame, _)| frame.file);
-        let is_ours = |frame: &Self| Some(&frame.file) == library.as_ref();
-        // A sanitizer's `backtrace` comes before the library's own frames.
-        let callers = frames.skip_while(|(frame, _)| !is_ours(frame));
-        let callers = callers.filter(|(frame, symbol)| !is_ours(frame) && !is_scaffolding(&frame.file, symbol));
-        callers.map(|(frame, _)| frame).take(MOST_FRAMES).collect()
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "at {}", printable(&self.line))?;
+        self.backtrace.iter().try_for_each(|frame| write!(out, "\n    {}", printable(frame)))
     }
 }
 
-/// Whose code a return address leads to.
-pub enum Caller {
-    Library,
-    /// A language binding, a profiler, or code that belongs to no file.
-    Scaffolding,
-    Program(Frame),
-}
-
-impl Caller {
-    pub fn returning_to(address: usize) -> Self {
-        let library = identify(identify as *const c_void).map(|(frame, _)| frame.file);
-        match identify(ptr::without_provenance(address.wrapping_sub(1))) {
-            Some((frame, _)) if Some(&frame.file) == library.as_ref() => Self::Library,
-            Some((frame, symbol)) if !is_scaffolding(&frame.file, &symbol) => Self::Program(frame),
-            _ => Self::Scaffolding,
-        }
+impl Stack {
+    /// It runs `addr2line`. [`Lines`] does that once for many stacks.
+    pub fn place(&self) -> Option<Place> {
+        Lines::find(&self.0).place(&self.0)
     }
 }
 
-/// The C library, and the MPI functions of language bindings and profilers.
-fn is_scaffolding(file: &str, symbol: &str) -> bool {
-    let symbol = symbol.to_ascii_lowercase();
-    let is_mpi = symbol.starts_with("mpi_") || symbol.starts_with("pmpi_");
-    is_mpi || ["libc.so", "libskein", "libmpi"].iter().any(|name| file_name(file).starts_with(name))
-}
-
-/// The frame of an address, and the exported function that holds it, if one does.
-fn identify(address: *const c_void) -> Option<(Frame, String)> {
-    let mut map: *mut LinkMap = ptr::null_mut();
-    // SAFETY: `dladdr1` takes any address. On success `map` is a loaded object's, and each name is null or a string.
-    unsafe {
-        let mut found: libc::Dl_info = mem::zeroed();
-        let is_found = libc::dladdr1(address, &mut found, (&raw mut map).cast(), RTLD_DL_LINKMAP) != 0;
-        let map = map.as_ref().filter(|_| is_found)?;
-        let text = |name: *const c_char| name.as_ref().map_or("".into(), |name| CStr::from_ptr(name).to_string_lossy());
-        let file = match &*text(map.name) {
-            "" => env::current_exe(),
-            name => std::path::absolute(name),
-        };
-        let frame = Frame { file: file.ok()?.to_string_lossy().into(), address: address.addr() - map.bias };
-        Some((frame, text(found.dli_sname).into()))
-    }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// A function at an address. Several are there if some are inlined.
+#[derive(Clone, Debug, PartialEq)]
+struct Function {
+    name: Option<String>,
+    /// As `ring.c:12`.
+    line: Option<String>,
+    /// Whether its source came with the compiler or an installed package.
+    is_foreign: bool,
 }
 
 /// The source lines of some frames.
-pub struct Lines<'a>(HashMap<&'a Frame, String>);
+pub struct Lines<'a>(HashMap<(&'a str, usize), Vec<Function>>);
 
 impl<'a> Lines<'a> {
-    /// Runs `addr2line` once for each file. Without that program no line is known.
-    pub fn find(frames: impl Iterator<Item = &'a Frame>) -> Self {
-        let mut by_file = HashMap::<_, Vec<_>>::new();
+    /// Runs `addr2line` once for each file. Without that program only the lines of scripts are known.
+    pub fn find(frames: impl IntoIterator<Item = &'a Frame>) -> Self {
+        let mut by_file = HashMap::<&str, BTreeSet<usize>>::new();
         for frame in frames {
-            let frames = by_file.entry(&frame.file).or_default();
-            if !frames.contains(&frame) {
-                frames.push(frame);
+            if let Frame::Code { file, address } = frame {
+                by_file.entry(file).or_default().insert(*address);
             }
         }
-        let mut lines = HashMap::new();
-        for (file, frames) in by_file {
-            let answer = addr2line(file, &frames);
-            let answer = Vec::from_iter(answer.lines());
-            for (&frame, answer) in frames.iter().zip(answer.chunks_exact(2)) {
-                lines.extend(source_line(answer[0], answer[1]).map(|line| (frame, line)));
-            }
-        }
-        Self(lines)
+        let answers = by_file.into_iter().flat_map(|(file, addresses)| {
+            let answer = parse(&addr2line(file, &addresses));
+            addresses.into_iter().map(move |address| (file, address)).zip(answer)
+        });
+        Self(answers.collect())
     }
 
-    /// The innermost frame that has a line, or else the innermost as `addr2line` would take it.
-    pub fn place(&self, frames: &[Frame]) -> Option<String> {
-        let raw = || frames.first().map(|frame| format!("{}+{:#x}", file_name(&frame.file), frame.address));
-        frames.iter().find_map(|frame| self.0.get(frame).cloned()).or_else(raw)
+    /// Of frames that are innermost first. One without a line is given as `addr2line` would take it.
+    pub fn place(&self, frames: &[Frame]) -> Option<Place> {
+        // Each with how good a place it makes.
+        let mut named = Vec::new();
+        for frame in frames {
+            match frame {
+                Frame::Script { file, line, function } => {
+                    named.push((format!("{}:{line} ({function})", file_name(file)), 3 + u8::from(!is_foreign(file))));
+                }
+                Frame::Code { file, address } => {
+                    let (raw, unknown) = (format!("{}+{address:#x}", file_name(file)), [Function::parse("??", "")]);
+                    let functions = self.0.get(&(file.as_str(), *address)).map_or(&unknown[..], |found| found);
+                    named.extend(functions.iter().filter(|it| !it.is_called("_start")).map(|function| {
+                        // In a stripped library the name is only that of the nearest exported function.
+                        let name = function.name.as_ref().filter(|_| function.line.is_some() || !file.contains(".so"));
+                        let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
+                        match &function.line {
+                            Some(line) => (format!("{line}{name}"), 1 + u8::from(!function.is_foreign)),
+                            None => (format!("{raw}{name}"), 0),
+                        }
+                    }));
+                    if functions.iter().any(|function| function.is_called("main") || function.is_called("MAIN__")) {
+                        break;
+                    }
+                }
+            }
+        }
+        named.dedup();
+        let best = (0..named.len()).rev().max_by_key(|&index| named[index].1)?;
+        let inside = named[..best].iter().take(MOST_INSIDE).map(|(text, _)| format!("inside {text}"));
+        let callers = named[best + 1..].iter().take(MOST_CALLERS).map(|(text, _)| format!("called from {text}"));
+        Some(Place { line: named[best].0.clone(), backtrace: inside.chain(callers).collect() })
     }
 }
 
-/// Two lines for each frame: the function, and the place.
-fn addr2line(file: &str, frames: &[&Frame]) -> String {
+impl Function {
+    /// `place` is like `/src/ring.c:12 (discriminator 3)`. An unknown line is 0 or a question mark.
+    fn parse(name: &str, place: &str) -> Self {
+        let (file, line) = place.rsplit_once(':').unwrap_or_default();
+        let line = line.split(' ').next().and_then(|line| line.parse::<std::num::NonZeroU32>().ok());
+        let line = line.map(|line| format!("{}:{line}", file_name(file)));
+        Self { name: (name != "??").then(|| name.into()), line, is_foreign: is_foreign(file) }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.name.as_deref() == Some(name)
+    }
+}
+
+fn is_foreign(source: &str) -> bool {
+    ["/usr/include/", "/include/c++/", "/lib/gcc/", "/rustc/", "/lib/python3", "/lib64/python3"]
+        .iter()
+        .any(|folder| source.contains(folder))
+}
+
+/// Each address comes back on a line, and then each function there with its place, innermost first.
+fn parse(answer: &str) -> Vec<Vec<Function>> {
+    let lines = Vec::from_iter(answer.lines());
+    let addresses = lines.split(|line| line.starts_with("0x")).skip(1);
+    addresses.map(|lines| lines.chunks_exact(2).map(|pair| Function::parse(pair[0], pair[1])).collect()).collect()
+}
+
+fn addr2line(file: &str, addresses: &BTreeSet<usize>) -> String {
     let mut command = Command::new("addr2line");
-    command.args(["--functions", "--demangle", "--exe"]).arg(file);
-    command.args(frames.iter().map(|frame| format!("{:#x}", frame.address)));
+    command.args(["--addresses", "--inlines", "--functions", "--demangle", "--exe"]).arg(file);
+    command.args(addresses.iter().map(|address| format!("{address:#x}")));
     // It must neither load what the job has preloaded nor ask a server for debug information.
     command.env_remove("LD_PRELOAD").env_remove("LD_AUDIT").env_remove("DEBUGINFOD_URLS");
     let mut answer = Vec::new();
@@ -141,22 +142,27 @@ fn addr2line(file: &str, frames: &[&Frame]) -> String {
     String::from_utf8_lossy(&answer).into()
 }
 
-/// Shortens `/src/ring.c:12 (discriminator 3)`. An unknown line is 0 or a question mark.
-fn source_line(function: &str, place: &str) -> Option<String> {
-    let (file, line) = place.rsplit_once(':')?;
-    let line: std::num::NonZeroU32 = line.split(' ').next()?.parse().ok()?;
-    Some(format!("{}:{line} ({function})", Path::new(file).file_name()?.display()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_known_lines_are_shown() {
-        assert_eq!(source_line("main", "/my src/a:b.c:12 (discriminator 3)").unwrap(), "a:b.c:12 (main)");
+        assert_eq!(Function::parse("main", "/my src/a:b.c:12 (discriminator 3)").line.unwrap(), "a:b.c:12");
         for unknown in ["??:0", "??:?", "ring.c:?", ""] {
-            assert_eq!(source_line("main", unknown), None);
+            assert_eq!(Function::parse("main", unknown).line, None);
         }
+    }
+
+    #[test]
+    fn the_place_is_the_innermost_line_of_the_users_own() {
+        let code = |file: &str, address| Frame::Code { file: file.into(), address };
+        let frames = [code("/libblas.so.3", 16), code("/prog", 1), code("/prog", 2), code("/prog", 3)];
+        let answer = "0x1\nat\n/usr/include/c++/12/vector:9\nfill\n/a.cc:5\n0x2\nmain\n/a.cc:20\n0x3\n_start\n??:?\n";
+        let lines = Lines([("/prog", 1), ("/prog", 2), ("/prog", 3)].into_iter().zip(parse(answer)).collect());
+        assert_eq!(
+            lines.place(&frames).unwrap().to_string(),
+            "at a.cc:5 (fill)\n    inside libblas.so.3+0x10\n    inside vector:9 (at)\n    called from a.cc:20 (main)"
+        );
     }
 }

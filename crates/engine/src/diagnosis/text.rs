@@ -1,11 +1,10 @@
 //! Puts rank states into words.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display, Formatter};
 use std::time::SystemTime;
 
-use super::source::Lines;
-use super::{Provider, RankState, Wait, cycle};
+use super::{Place, Provider, RankState, Wait, cycle};
 
 /// Up to this many ranks are all shown in full.
 const FEW_RANKS: usize = 8;
@@ -20,21 +19,29 @@ const LONGEST_LIST: usize = 12;
 pub struct Diagnosis<'a> {
     ranks: &'a [RankState],
     is_brief: bool,
+    merges: bool,
 }
 
 impl<'a> Diagnosis<'a> {
     /// Sums up the ranks of a large job that are at the same place.
     pub fn of(ranks: &'a [RankState]) -> Self {
-        Self { ranks, is_brief: ranks.len() > FEW_RANKS }
+        Self { ranks, is_brief: ranks.len() > FEW_RANKS, merges: false }
+    }
+
+    /// Also gives one entry to the ranks of which the same is to be said.
+    pub fn merged(ranks: &'a [RankState]) -> Self {
+        Self { merges: true, ..Self::of(ranks) }
     }
 
     pub fn in_full(ranks: &'a [RankState]) -> Self {
-        Self { ranks, is_brief: false }
+        Self { ranks, is_brief: false, merges: false }
     }
 
-    /// Names the job of some ranks that run on one host.
+    /// Names the job of some ranks.
     pub fn heading(ranks: &[RankState]) -> String {
         let RankState { program, size, host, .. } = &ranks[0];
+        let hosts = BTreeSet::from_iter(ranks.iter().map(|rank_state| &rank_state.host)).len();
+        let host = if hosts == 1 { host.clone() } else { format!("{hosts} hosts") };
         let share = if ranks.len() == *size as usize { String::new() } else { format!("{} of ", ranks.len()) };
         printable(&format!("{program}: {share}{size} rank{} on {host}", if *size == 1 { "" } else { "s" }))
     }
@@ -67,29 +74,44 @@ impl<'a> Diagnosis<'a> {
     /// As "rank 3" or "ranks 0-2, 5".
     fn list(&self, places: &[usize]) -> String {
         let ranks = Vec::from_iter(places.iter().map(|&place| self.ranks[place].rank));
-        let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
-        let mut runs = Vec::from_iter(runs);
+        let mut runs = runs(&ranks);
         if runs.len() > LONGEST_LIST {
             runs.splice(LONGEST_LIST.., [format!("... ({} in all)", ranks.len())]);
         }
         format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
     }
 
-    fn describe(&self, rank_state: &RankState, lines: &Lines, latecomers: &HashMap<&str, Vec<usize>>) -> Vec<String> {
+    /// The lines on some ranks that are alike. `backtraces` has the first rank with each that has been shown.
+    fn describe<'b>(
+        &'b self,
+        alike: &[usize],
+        latecomers: &HashMap<&str, Vec<usize>>,
+        backtraces: &mut HashMap<&'b Place, u32>,
+    ) -> Vec<String> {
+        let rank_state = &self.ranks[alike[0]];
         let RankState { rank, pid, host, .. } = rank_state;
-        let name = format!("rank {rank} (pid {pid} on {host})");
-        let state = rank_state.state.as_deref();
+        let name = if alike.len() == 1 { format!("rank {rank} (pid {pid} on {host})") } else { self.list(alike) };
+        let mut backtrace = |place: &'b Option<Place>| match place.as_ref().filter(|it| !it.backtrace.is_empty()) {
+            Some(place) => match backtraces.get(place) {
+                Some(first) => vec![format!("    with the same stack as rank {first}")],
+                None => {
+                    backtraces.insert(place, *rank);
+                    place.backtrace.iter().map(|frame| format!("    {frame}")).collect()
+                }
+            },
+            None => Vec::new(),
+        };
         let mut text = Vec::new();
         if rank_state.waits.is_empty() {
-            text.push(format!("{name}: {}", state.unwrap_or("running")));
+            text.push(format!("{name}: {}", whereabouts(rank_state)));
+            text.extend(backtrace(&rank_state.place));
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        for wait in &rank_state.waits {
-            let state = state.map(|state| format!(", {state}")).unwrap_or_default();
-            text.push(format!("{name}: {} for {} s{state}", place(wait, lines), now.saturating_sub(wait.since)));
+        for (index, wait) in rank_state.waits.iter().enumerate() {
+            let state = rank_state.state.as_ref().map(|state| format!(", {state}")).unwrap_or_default();
+            let since = alike.iter().map(|&other| self.ranks[other].waits[index].since).max().unwrap_or(now);
+            text.push(format!("{name}: {} for {} s{state}", place(wait), now.saturating_sub(since)));
+            text.extend(backtrace(&wait.place));
             for need in &wait.needs {
                 let late = latecomers.get(&*wait.call).filter(|it| need.from == Provider::Latecomers && !it.is_empty());
                 let late = late.map(|late| format!(", without {}", self.list(late))).unwrap_or_default();
@@ -101,6 +123,19 @@ impl<'a> Diagnosis<'a> {
         text
     }
 
+    /// The ranks that get an entry together.
+    fn entries(&self) -> Vec<Vec<usize>> {
+        let mut entries = HashMap::<_, Vec<usize>>::new();
+        for (index, rank_state) in self.ranks.iter().enumerate() {
+            let RankState { waits, near_misses, remarks, state, place, .. } = rank_state;
+            let needs = |wait: &Wait| Vec::from_iter(wait.needs.iter().map(|need| need.text.clone()));
+            let waits = Vec::from_iter(waits.iter().map(|wait| (&wait.call, &wait.place, needs(wait))));
+            let key = ((!self.merges).then_some(index), waits, near_misses, remarks, state, place);
+            entries.entry(key).or_default().push(index);
+        }
+        BTreeSet::from_iter(entries.into_values()).into_iter().collect()
+    }
+
     fn describe_cycle(&self, cycle: &[usize]) -> String {
         let mut ranks = Vec::from_iter(cycle.iter().chain(cycle.first()).map(|&it| self.ranks[it].rank.to_string()));
         if ranks.len() > LONGEST_LIST {
@@ -110,38 +145,55 @@ impl<'a> Diagnosis<'a> {
     }
 }
 
-fn place(wait: &Wait, lines: &Lines) -> String {
-    let source = lines.place(&wait.frames).map(|source| format!(" at {source}")).unwrap_or_default();
+fn place(wait: &Wait) -> String {
+    let source = wait.place.as_ref().map(|place| format!(" at {}", place.line)).unwrap_or_default();
     format!("in {}{source}", wait.call)
 }
 
+/// Where a rank is, in one phrase.
+fn whereabouts(rank_state: &RankState) -> String {
+    let source = rank_state.place.as_ref().map(|place| format!("at {}", place.line));
+    let parts = Vec::from_iter(rank_state.waits.iter().map(place).chain(source).chain(rank_state.state.clone()));
+    if parts.is_empty() { "running".into() } else { parts.join(", ") }
+}
+
+/// Ascending ranks, as "0-2" and "5".
+pub fn runs(ranks: &[u32]) -> Vec<String> {
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect()
+}
+
 /// Names come from the program, and must not drive the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() }).collect()
 }
 
 impl Display for Diagnosis<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let lines = Lines::find(self.ranks.iter().flat_map(|it| &it.waits).flat_map(|wait| &wait.frames));
         let latecomers = self.latecomers();
         let cycle = self.cycle(&latecomers);
         let mut text = Vec::new();
         let mut shown = HashMap::<_, usize>::new();
         let mut summed_up = HashMap::<_, Vec<usize>>::new();
-        for (index, rank_state) in self.ranks.iter().enumerate() {
-            let places = rank_state.waits.iter().map(|wait| place(wait, &lines)).chain(rank_state.state.clone());
-            let place = Vec::from_iter(places).join(", ");
+        let mut backtraces = HashMap::new();
+        for entry in self.entries() {
+            let (index, rank_state) = (entry[0], &self.ranks[entry[0]]);
+            let place = whereabouts(rank_state);
             // A rank with a clue is not hidden behind those that have none.
             let clues = (rank_state.near_misses.is_empty(), rank_state.remarks.is_empty(), cycle.contains(&index));
             let alike = shown.entry((place.clone(), clues)).or_default();
             *alike += 1;
             if self.is_brief && *alike > EXAMPLES {
-                summed_up.entry(place).or_default().push(index);
+                summed_up.entry(place).or_default().extend(entry);
             } else {
-                text.extend(self.describe(rank_state, &lines, &latecomers));
+                text.extend(self.describe(&entry, &latecomers, &mut backtraces));
             }
         }
         let mut summed_up = Vec::from_iter(summed_up);
+        summed_up.iter_mut().for_each(|(_, ranks)| ranks.sort());
         summed_up.sort_by_key(|(_, ranks)| ranks[0]);
         text.extend(summed_up.iter().map(|(place, ranks)| format!("{}: also {place}", self.list(ranks))));
         text.extend((!cycle.is_empty()).then(|| self.describe_cycle(&cycle)));

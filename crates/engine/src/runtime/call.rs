@@ -1,11 +1,12 @@
 //! The record of which MPI call this process is in. The launcher can read it, even after SIGKILL.
 //!
-//! Beside it lies a note in which the process describes itself, for `skein status`.
+//! Beside it lies a note in which the process describes itself, for `skein status`, and room for its last words.
 //!
 //! The record is a static, so that a call writes it with one store of a constant. Start-up lays a part of the
 //! launcher's [`Records`] over that static. With several threads, or calls from callbacks, it tells of the latest event.
 
 use std::cell::UnsafeCell;
+use std::ffi::c_char;
 use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -13,12 +14,13 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32};
-use std::{env, fmt, io, ptr};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::{env, fmt, io, mem, ptr};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
 use crate::sys::memfd::Memfd;
+use crate::sys::python;
 
 /// Tells a rank the descriptor and inode of its launcher's records, and which of them is its own.
 const VARIABLE: &str = "SKEIN__CALL_RECORD";
@@ -29,7 +31,8 @@ const FILE_NAME: &str = "skein-calls";
 /// A multiple of every page size.
 const RECORD_BYTES: usize = 1 << 16;
 const EVENT_BYTES: usize = size_of::<AtomicU32>();
-const NAMES_BYTES: usize = RECORD_BYTES - EVENT_BYTES - (LONGEST_NOTE + 1);
+const NAMES_BYTES: usize = RECORD_BYTES - EVENT_BYTES - (LONGEST_NOTE + 1) - WORDS_BYTES - 1;
+const WORDS_BYTES: usize = 8 << 10;
 
 pub const LONGEST_NOTE: usize = 16 << 10;
 
@@ -41,6 +44,10 @@ struct Record {
     event: AtomicU32,
     /// Text that ends in a zero.
     note: [AtomicU8; LONGEST_NOTE + 1],
+    /// The same, and empty until the process fails.
+    last_words: [AtomicU8; WORDS_BYTES],
+    /// `skein debug` sets it.
+    is_debugged: AtomicU8,
     /// The calls' names in order, a line each, so that the reader need not be of the same build.
     names: UnsafeCell<[u8; NAMES_BYTES]>,
 }
@@ -48,9 +55,19 @@ struct Record {
 // SAFETY: this process writes `names` once and never reads it.
 unsafe impl Sync for Record {}
 
-static RECORD: Record =
-    Record { event: AtomicU32::new(0), note: [const { AtomicU8::new(0) }; _], names: UnsafeCell::new([0; _]) };
+static RECORD: Record = Record {
+    event: AtomicU32::new(0),
+    note: [const { AtomicU8::new(0) }; _],
+    last_words: [const { AtomicU8::new(0) }; _],
+    is_debugged: AtomicU8::new(0),
+    names: UnsafeCell::new([0; _]),
+};
 static NAMES: OnceLock<&str> = OnceLock::new();
+
+/// The process whose record a launcher of ours reads. Its children share the record, but are not heard.
+static HEARD: AtomicU32 = AtomicU32::new(0);
+
+static IS_SCRIPT: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn enter(number: u32) {
@@ -97,10 +114,61 @@ pub fn set_note(text: &[u8]) {
     room.iter().rev().zip([0].iter().chain(text.iter().rev())).for_each(|(place, &byte)| place.store(byte, Release));
 }
 
+/// The name by which the program knows a call. A Python program knows nothing of `_c`.
+pub fn as_written(call: &str) -> &str {
+    if IS_SCRIPT.load(Relaxed) { call.trim_end_matches("_c") } else { call }
+}
+
+/// Whether our launcher will read the [`LastWords`].
+pub fn has_reader() -> bool {
+    HEARD.load(Relaxed) == std::process::id()
+}
+
+pub fn is_debugged() -> bool {
+    RECORD.is_debugged.load(Relaxed) != 0
+}
+
+/// Writes text into the record, as far as that has room.
+pub struct LastWords(usize);
+
+impl LastWords {
+    /// Only the first to fail gets to speak.
+    pub fn begin() -> Option<Self> {
+        static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+        (!HAS_BEGUN.swap(true, Relaxed)).then_some(Self(0))
+    }
+
+    /// What has been written, as a string that lasts.
+    pub fn own() -> *const c_char {
+        RECORD.last_words.as_ptr().cast()
+    }
+}
+
+impl io::Write for LastWords {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        if let Some(room) = RECORD.last_words.get(self.0..=self.0 + text.len()) {
+            room.iter().zip(text.iter().chain(&[0])).for_each(|(place, &byte)| place.store(byte, Relaxed));
+        }
+        self.0 += text.len();
+        Ok(text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Gives the calls their names, and moves the record to the place that the launcher offers, or to a file of its own.
 pub fn publish(names: &'static str) {
     assert!(names.len() <= NAMES_BYTES);
-    if NAMES.set(names).is_err() {
+    let mut is_first = false;
+    let names = *NAMES.get_or_init(|| {
+        is_first = true;
+        python::discover();
+        IS_SCRIPT.store(python::Thread::current().is_some(), Relaxed);
+        if IS_SCRIPT.load(Relaxed) { names.replace("_c\n", "\n").leak() } else { names }
+    });
+    if !is_first {
         return;
     }
     let offer = offered();
@@ -117,6 +185,9 @@ pub fn publish(names: &'static str) {
         ptr::copy_nonoverlapping(names.as_ptr(), RECORD.names.get().cast(), names.len());
     }
     RECORD.event.store(event, Relaxed);
+    // An earlier program of the same script may have had the record.
+    RECORD.last_words[0].store(0, Relaxed);
+    HEARD.store(if offer.is_some() { std::process::id() } else { 0 }, Relaxed);
 }
 
 /// A wrapper may have closed the descriptor, and the number may be another file's by now.
@@ -141,18 +212,29 @@ pub fn are_records(target: &Path) -> bool {
     target.as_os_str() == format!("/memfd:{FILE_NAME} (deleted)").as_str()
 }
 
-/// The call and the note of each record in a file.
-pub fn read_all(records: &File) -> impl Iterator<Item = (Option<Call>, Vec<u8>)> {
-    (0..).map_while(|index| read(records, index))
+/// A record, as another process reads it.
+pub struct Entry {
+    /// `None` if the process never began to initialise MPI.
+    pub call: Option<Call>,
+    pub note: Vec<u8>,
+    pub last_words: Vec<u8>,
 }
 
-fn read(records: &File, index: usize) -> Option<(Option<Call>, Vec<u8>)> {
+/// One of the records in a file.
+pub fn read(records: &File, index: usize) -> Option<Entry> {
     let mut record = vec![0; RECORD_BYTES];
     records.read_exact_at(&mut record, (index * RECORD_BYTES) as u64).ok()?;
-    let (event, rest) = record.split_first_chunk()?;
-    let (note, names) = rest.split_at(LONGEST_NOTE + 1);
-    let call = Call::decode(u32::from_ne_bytes(*event), &String::from_utf8_lossy(names));
-    Some((call, note.split(|&byte| byte == 0).next()?.into()))
+    let text = |start: usize| record[start..].split(|&byte| byte == 0).next().unwrap_or_default();
+    let names = String::from_utf8_lossy(text(mem::offset_of!(Record, names)));
+    Some(Entry {
+        call: Call::decode(u32::from_ne_bytes(*record.first_chunk()?), &names),
+        note: text(mem::offset_of!(Record, note)).into(),
+        last_words: text(mem::offset_of!(Record, last_words)).into(),
+    })
+}
+
+pub fn set_debugged(records: &File, index: usize, is_debugged: bool) -> io::Result<()> {
+    records.write_all_at(&[is_debugged.into()], (index * RECORD_BYTES + mem::offset_of!(Record, is_debugged)) as u64)
 }
 
 /// A launcher's end: the records of all the processes that it starts, in one file that they inherit.
@@ -174,12 +256,16 @@ impl Records {
         };
     }
 
-    /// The latest call of a process, living or dead. `None` if it never began to initialise MPI.
-    pub fn read(&self, index: usize) -> Option<Call> {
-        read(self.file(), index)?.0
+    /// The record of a process, living or dead.
+    pub fn read(&self, index: usize) -> Option<Entry> {
+        read(self.file(), index)
     }
 
-    pub fn file(&self) -> &File {
+    pub fn descriptor(&self) -> RawFd {
+        self.0.descriptor()
+    }
+
+    fn file(&self) -> &File {
         self.0.file()
     }
 }
@@ -205,8 +291,8 @@ mod tests {
         let mut victim = Command::new(env::current_exe().unwrap());
         records.offer(victim.arg("the_record_outlives_a_killed_process").env("CALL_RECORD_VICTIM", "1"), 2);
         assert_eq!(victim.output().unwrap().status.code(), None);
-        assert_eq!(records.read(2).unwrap().to_string(), "in MPI_Recv");
-        assert_eq!([0, 3].map(|index| records.read(index)), [None, None]);
-        assert_eq!(Vec::from_iter(read_all(records.file()).map(|(_, note)| note)), [&b""[..], b"", b"short"]);
+        let Entry { call, note, .. } = records.read(2).unwrap();
+        assert_eq!((call.unwrap().to_string(), note), ("in MPI_Recv".into(), b"short".into()));
+        assert!(records.read(0).unwrap().call.is_none() && records.read(3).is_none());
     }
 }

@@ -17,5 +17,6 @@ pub use job::{Job, is_agreed_crowded, is_crowded, ranks_per_cpu, set_agreed_crow
 pub use layout::Layout;
 pub use locality::{Locality, locality};
 pub use report::{abort, before_abort, fatal, out_of_memory, report};
+pub use singleton::installed;
 pub use skein_pmi::digest;
 pub use stdout::unbuffer_output;

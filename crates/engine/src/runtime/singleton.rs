@@ -13,7 +13,8 @@ use skein_pmi::Client;
 
 /// Starts `mpiexec`, which treats this process as a job of one rank and stays until it and all that it spawned end.
 pub(super) fn start_launcher() -> io::Result<Client> {
-    let program = skein_settings::get().dynamic.mpiexec.clone().or_else(beside_library).unwrap_or("mpiexec".into());
+    let program = skein_settings::get().dynamic.mpiexec.clone().or_else(|| installed("mpiexec"));
+    let program = program.unwrap_or("mpiexec".into());
     let start = || {
         let (ours, theirs) = UnixStream::pair()?;
         let mut child =
@@ -27,14 +28,14 @@ pub(super) fn start_launcher() -> io::Result<Client> {
     })
 }
 
-/// The launcher of the installation that this library is part of.
-fn beside_library() -> Option<PathBuf> {
+/// A command of the installation that this library is part of.
+pub fn installed(command: &str) -> Option<PathBuf> {
     let mut found = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: on success `found` is filled in, and the name that it points to lasts as long as the library.
     let library = unsafe {
-        let is_found = libc::dladdr(beside_library as *const _, found.as_mut_ptr()) != 0;
+        let is_found = libc::dladdr(installed as *const _, found.as_mut_ptr()) != 0;
         CStr::from_ptr(is_found.then(|| found.assume_init().dli_fname)?)
     };
     let library = Path::new(OsStr::from_bytes(library.to_bytes())).canonicalize().ok()?;
-    Some(library.parent()?.parent()?.join("bin/mpiexec"))
+    Some(library.parent()?.parent()?.join("bin").join(command))
 }

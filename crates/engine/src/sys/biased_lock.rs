@@ -70,6 +70,11 @@ impl<T> BiasedLock<T> {
         self.owner.load(Relaxed) == REVOKED
     }
 
+    /// Whether nobody is inside. That is of use only while a debugger has stopped the threads.
+    pub fn is_free(&self) -> bool {
+        !self.busy.load(Relaxed) && self.state.load(Relaxed) == FREE
+    }
+
     /// Turns this into an ordinary lock for good.
     pub fn revoke(&self) {
         self.enter_slowly();

@@ -91,6 +91,7 @@ impl Observer {
     #[inline(never)]
     pub fn begin(number: u32, call: &'static str) -> Box<Self> {
         runtime::call::enter(number);
+        let call = runtime::call::as_written(call);
         check::enter(call);
         let anchor = std::hint::black_box(0);
         let (began, work) = (record::begin(number, call, Anchor::at(&anchor)), Work::default());

@@ -172,6 +172,9 @@ const FOR_THE_JOB: &[Flag] = &[
         "After TIME, such as 90 or 5min, show what each rank does and end the job",
         |options, values| set(&mut options.timeout, Some(value::<Duration>(&values[0])?)),
     ),
+    flag(&["--debug"], &[], "Run every rank under gdb, with one prompt; -x FILE gives commands", |options, _| {
+        set(&mut options.debug, true)
+    }),
     flag(&["--check"], &[], "Look for misuse of MPI while the job runs", |options, values| {
         tool(options, "CHECK", values)
     }),
@@ -311,7 +314,7 @@ fn export(options: &mut Options, values: &[OsString]) -> Result<(), String> {
         None if values[0].as_bytes().ends_with(b"*") => {
             options.inherited.iter_mut().for_each(|names| names.push(values[0].clone()))
         }
-        None => options.note(format!("-x {} has no effect: that variable is not set", values[0].display())),
+        None => options.scripts.push(values[0].clone()),
     }
     Ok(())
 }

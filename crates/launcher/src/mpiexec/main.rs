@@ -14,6 +14,7 @@
 //! | `protocol` | What the supervisor and the nodes tell each other |
 //! | `remote` | The agents that run the nodes of other hosts |
 //! | `program`, `wrappers` | A program's file, folder and environment, and what it runs under |
+//! | `mpir` | The table in which debuggers find the ranks |
 //! | `signals`, `events` | What wakes an event loop |
 
 mod events;
@@ -22,6 +23,7 @@ mod hosts;
 mod input;
 mod label;
 mod manual;
+mod mpir;
 mod node;
 mod options;
 mod output;

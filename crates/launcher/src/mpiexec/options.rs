@@ -123,6 +123,9 @@ pub struct Options {
     pub report_bindings: bool,
     pub universe: UniverseSize,
     pub timeout: Option<Duration>,
+    pub debug: bool,
+    /// What `-x` has named that is no variable. Under `--debug` these are files of commands.
+    pub scripts: Vec<OsString>,
     /// What to tell the user about flags that have no effect.
     pub notes: Vec<String>,
     unread: VecDeque<OsString>,
@@ -149,6 +152,7 @@ impl Options {
             options.check()?;
             variables::obey(&mut options)?;
             policy::complete(&mut options);
+            options.settle_scripts();
         }
         Ok(options)
     }
@@ -228,6 +232,17 @@ impl Options {
             None => self.note(format!("{name} is another launcher's flag and has no effect")),
         }
         Ok(())
+    }
+
+    /// The prompt of `--debug` has standard input, unless that is a file or pipe and the commands are in a script.
+    fn settle_scripts(&mut self) {
+        if !self.debug {
+            for name in std::mem::take(&mut self.scripts) {
+                self.note(format!("-x {} has no effect: that variable is not set", name.display()));
+            }
+        } else if self.scripts.is_empty() || std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+            self.readers = Ranks::These(Vec::new());
+        }
     }
 
     fn check(&self) -> Result<(), String> {

@@ -140,6 +140,13 @@ fn not_runnable(error: std::io::Error) -> Failure {
     Failure { status, message: error.to_string() }
 }
 
+/// A subcommand of the `skein` that is installed beside this program.
+pub fn skein(subcommand: &str) -> std::io::Result<Command> {
+    let mut command = Command::new(env::current_exe()?.with_file_name("skein"));
+    command.arg(subcommand);
+    Ok(command)
+}
+
 /// Checks the settings of the launcher and of every program, and gives the launcher's.
 ///
 /// Each unknown name that is not in `reported` is passed to `warn` and added there, and ranks are told not to repeat

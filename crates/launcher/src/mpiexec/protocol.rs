@@ -48,8 +48,21 @@ pub enum Order {
     },
     /// Standard input; empty at its end. The next comes after [`Report::InputTaken`].
     Input(Vec<u8>),
-    /// Asks for a [`Report::Diagnosis`].
-    Describe,
+    /// Asks for a [`Report::Say`] with the place in the last words of some ranks.
+    Explain {
+        who: String,
+        words: Vec<u8>,
+    },
+    /// Starts a delegate, which is to know its host by this number.
+    Delegate {
+        tool: Tool,
+        host: usize,
+    },
+    /// Whole lines; none to hang up.
+    ToTool {
+        tool: Tool,
+        bytes: Vec<u8>,
+    },
     /// The launcher is about to be stopped, so its silence means nothing.
     Pause,
     /// The job is being ended, so nothing that its ranks started may stay.
@@ -103,11 +116,28 @@ pub enum Report {
     },
     /// A message for the user.
     Say(String),
-    /// What the host's ranks are doing, in whole lines.
-    Diagnosis(String),
+    /// The process and pid of each rank of the first job, by the file that it runs.
+    Started(Vec<(OsString, Vec<(usize, i32)>)>),
+    /// A [`Tool::Client`] has come.
+    Called {
+        client: usize,
+    },
+    /// Whole lines; none when the tool has gone.
+    FromTool {
+        tool: Tool,
+        bytes: Vec<u8>,
+    },
     /// An agent got a signal that asks a job to end.
     Interrupted(i32),
     Done,
+}
+
+/// A process of `skein status` or `skein debug`, as the node of its host knows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Tool {
+    Client(usize),
+    /// That of the client with this host and number.
+    Delegate(usize, usize),
 }
 
 /// The end of a rank.
@@ -119,6 +149,8 @@ pub struct Exit {
     pub status: i32,
     /// Such as `in MPI_Recv`.
     pub call: Option<String>,
+    /// Where it has crashed or failed, if it has.
+    pub last_words: Vec<u8>,
 }
 
 /// The ranks of one job on one host.
@@ -136,6 +168,8 @@ pub struct Share {
     pub report_bindings: bool,
     /// Whether standard input comes by [`Order::Input`]. Otherwise the one reader gets the launcher's own.
     pub relays_input: bool,
+    /// Whether its ranks start stopped, for a debugger.
+    pub is_held: bool,
     /// The host's end of a link between the launcher and an agent.
     pub address: Option<IpAddr>,
     /// What a rank shows if it has lost its socket and asks for another.

@@ -1,37 +1,34 @@
-//! `skein status`: what the ranks of this user's jobs on this host are doing.
+//! `skein status`: what the ranks of this user's jobs are doing.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
-use skein_engine::diagnosis::{self, Diagnosis};
+use skein_inspect::jobs::{self, Job};
+use skein_inspect::status;
+
+/// How long a host has to find its ranks' lines. A job that has reached its time limit waits a little longer than this.
+const PATIENCE: Duration = Duration::from_secs(60);
+const LAUNCHERS_PATIENCE: Duration = Duration::from_secs(12);
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Show only the job that has a rank with this process id, or whose ranks this process started
     pid: Option<u32>,
-    /// Show every rank of a large job, instead of summing up those that are at the same place
+    /// Show every rank by itself, with its host and process id
     #[arg(short, long)]
     all: bool,
+    /// For mpiexec: show the job of the node with this name
+    #[arg(long, hide = true)]
+    node: Option<String>,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
-    let mut jobs = diagnosis::running_jobs();
-    if let Some(pid) = arguments.pid {
-        jobs.retain(|ranks| ranks.iter().any(|rank| lineage(rank.pid).any(|ancestor| ancestor == pid)));
-    }
-    if jobs.is_empty() {
-        let which = arguments.pid.map(|pid| format!(" under process {pid}")).unwrap_or_default();
-        return Err(io::Error::other(format!("no job of yours runs on this host{which}")));
-    }
-    jobs.iter().try_for_each(|ranks| {
-        let diagnosis = if arguments.all { Diagnosis::in_full(ranks) } else { Diagnosis::of(ranks) };
-        write!(out, "{}\n{diagnosis}", Diagnosis::heading(ranks))
-    })
-}
-
-/// A process and its ancestors.
-fn lineage(pid: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(pid), |pid| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    })
+    let Some(node) = &arguments.node else {
+        return match status::show(jobs::find(arguments.pid)?, arguments.all, PATIENCE, out)? {
+            true => Ok(()),
+            false => Err(jobs::none_found(arguments.pid)),
+        };
+    };
+    // If its ranks have ended meanwhile, there is nothing to say.
+    Job::of_node(node).map_or(Ok(()), |job| status::show(vec![job], false, LAUNCHERS_PATIENCE, out).map(drop))
 }

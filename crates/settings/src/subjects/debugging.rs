@@ -1,4 +1,4 @@
-//! The settings of deadlock detection.
+//! The settings of deadlock detection, crash reports and the debugger.
 
 use std::time::Duration;
 
@@ -24,5 +24,9 @@ settings! {
         deadlock: OnDeadlock = "abort", shared;
         /// How long every rank must have waited, with nothing moving, before a deadlock is looked for.
         deadlock_delay: Duration = "2s";
+        /// Whether the library handles the signals of a crash, where the program does not, to tell its place.
+        crash_handler: bool = "on";
+        /// The command that `mpiexec --debug` and `skein debug` run for each rank, on every host.
+        gdb: String = "gdb";
     }
 }

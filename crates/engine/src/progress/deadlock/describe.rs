@@ -1,6 +1,7 @@
 //! Puts into words what this process waits for, and what it has been sent instead.
 
 use std::cell::LazyCell;
+use std::ffi::{CString, c_char};
 
 use super::super::lane::{self, Lane};
 use super::super::matching::Pattern;
@@ -20,6 +21,9 @@ const SEARCHED: usize = 10_000;
 
 /// How many of a kind are shown.
 const SHOWN: usize = 3;
+
+/// The same for a debugger.
+const LISTED: usize = 20;
 
 /// A transfer that has not found its partner.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +49,33 @@ struct Arrived {
 
 type Comms = LazyCell<Vec<Ref<Comm>>>;
 
+fn comms() -> Vec<Ref<Comm>> {
+    let builtin = [comm::WORLD.get(), comm::SELF.get()].into_iter().flatten().cloned();
+    builtin.chain(Ref::published().into_iter().take(SEARCHED)).collect()
+}
+
+/// A line for each pending transfer and unmatched message of the program's. `skein debug` has gdb call it, wherever the
+/// rank was stopped. The string is never freed.
+pub(super) extern "C" fn list_pending() -> *const c_char {
+    if !lane::is_open() || !lane::LANE.is_free() {
+        return c"was stopped in the middle of moving messages; let it go on a little, and ask again\n".as_ptr();
+    }
+    let (mut pending, arrived) = lane::with(|lane| {
+        // What has been sent to a rank that has not looked since is still in its queues.
+        (0..SEARCHED).find(|_| !lane.poll());
+        let pending = Vec::from_iter(lane.entries.iter().take(SEARCHED).filter_map(|entry| lane.pending(entry)));
+        (pending, Vec::from_iter(lane.messages.iter().take(SEARCHED).filter_map(|(_, message)| arrived(message))))
+    });
+    pending.retain(|transfer| transfer.is_users());
+    let comms: Comms = LazyCell::new(comms);
+    let mut text = String::new();
+    text.extend(pending.iter().take(LISTED).map(|it| format!("a request waits {}\n", it.need(&comms).text)));
+    text.extend((pending.len() > LISTED).then_some("more requests are pending\n"));
+    text.extend(arrived.iter().take(LISTED).map(|it| format!("has not received {}\n", it.describe(&comms))));
+    text.extend((arrived.len() > LISTED).then_some("more messages are unmatched\n"));
+    CString::new(text).unwrap_or_default().into_raw()
+}
+
 /// Fills in a rank state whose waits are for `awaited`, in order.
 pub(super) fn describe(rank_state: &mut RankState, awaited: &[Awaited]) {
     let (pending, arrived, all_arrived, wanted) = lane::with(|lane| {
@@ -53,10 +84,7 @@ pub(super) fn describe(rank_state: &mut RankState, awaited: &[Awaited]) {
         let wanted = Vec::from_iter(awaited.iter().map(|&awaited| lane.wanted(awaited)));
         (pending, Vec::from_iter(arrived), lane.matching.unexpected(), wanted)
     });
-    let comms: Comms = LazyCell::new(|| {
-        let builtin = [comm::WORLD.get(), comm::SELF.get()].into_iter().flatten().cloned();
-        builtin.chain(Ref::published().into_iter().take(SEARCHED)).collect()
-    });
+    let comms: Comms = LazyCell::new(comms);
     let mut named = Vec::new();
     for ((wait, awaited), wanted) in rank_state.waits.iter_mut().zip(awaited).zip(wanted) {
         if wait.call == "MPI_Finalize" {

@@ -27,9 +27,10 @@ use self::wave::{Answer, Signal, Wave};
 use super::lane::{self, Lane};
 use super::service::Service;
 use super::wait::Awaited;
-use crate::diagnosis::{Frame, RankState, Wait};
+use crate::diagnosis::{RankState, Stack, Wait};
 use crate::object::{Context, Route, Space, comm};
 use crate::runtime::{self, Job, call};
+use crate::sys::python;
 use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
@@ -131,6 +132,9 @@ pub(super) fn open(lane: &mut Lane) {
         pid: std::process::id(),
         host: runtime::host_name(),
         program,
+        lister: describe::list_pending as extern "C" fn() -> _ as usize,
+        thread: nix::unistd::gettid().as_raw(),
+        script: python::Thread::current(),
         ..RankState::default()
     };
     call::set_note(&identity.to_bytes());
@@ -168,7 +172,7 @@ impl Sleeper {
         let id = NonZeroU32::MIN.saturating_add(SHARED.sleeps.fetch_add(1, Relaxed));
         let call = call::latest().filter(|call| !call.has_returned).map_or(SOME_CALL.into(), |call| call.name);
         let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let wait = Wait { call, since, frames: Frame::of_program(), needs: Vec::new() };
+        let wait = Wait { call, since, stack: Stack::here(), ..Wait::default() };
         with_detector(|detector| {
             detector.sleeps.push(Sleep { id, thread: nix::unistd::gettid().as_raw(), awaited, wait, looks: 0 });
             detector.note_change();

@@ -44,15 +44,15 @@ impl Judge {
         self.suspects = !self.suspects && answer.shows_deadlock();
         if is_confirmed {
             rank_states.sort_by_key(|rank_state| rank_state.rank);
-            self.pronounce(&rank_states);
+            self.pronounce(&mut rank_states);
         }
         let pause = if is_confirmed { AFTER_REPORT } else { skein_settings::get().debugging.deadlock_delay / 8 };
         self.next_wave = self.next_wave.and_then(|_| Instant::now().checked_add(pause));
     }
 
-    fn pronounce(&mut self, ranks: &[RankState]) {
+    fn pronounce(&mut self, ranks: &mut [RankState]) {
         let settings = skein_settings::get();
-        let doubt = ranks.iter().find(|rank_state| !rank_state.doubts.is_empty());
+        let doubt = ranks.iter().position(|rank_state| !rank_state.doubts.is_empty());
         let only_reports = settings.debugging.deadlock == OnDeadlock::Report;
         let ends_job = doubt.is_none() && !only_reports;
         if only_reports {
@@ -61,7 +61,8 @@ impl Judge {
         if mem::replace(&mut self.has_reported, true) && !ends_job {
             return;
         }
-        let (finding, outcome) = match doubt {
+        RankState::find_lines(ranks);
+        let (finding, outcome) = match doubt.map(|index| &ranks[index]) {
             Some(RankState { rank, doubts, .. }) => (
                 "probable deadlock: every rank waits, and none can wake another",
                 format!("The job goes on, because rank {rank} {}. This is said only once.", doubts.join(" and ")),

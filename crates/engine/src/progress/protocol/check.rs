@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::error::Class;
 use crate::datatype::{Buffer, Digest};
-use crate::diagnosis::Frame;
+use crate::diagnosis::{self, Stack};
 use crate::object::{Comm, Space};
 use crate::progress::lane::Lane;
 use crate::progress::request::entry::Owner;
@@ -80,7 +80,8 @@ pub fn name_of(comm: &Comm) -> String {
 
 /// Reports a mistake of the program's, and ends the job.
 pub fn fault(mistake: impl fmt::Display) -> ! {
-    runtime::report(format_args!("check: {mistake}"));
+    diagnosis::report_here(format_args!("check: {mistake}"));
+    diagnosis::stop_for_debugger();
     runtime::abort(1)
 }
 
@@ -93,9 +94,9 @@ pub fn finding(mistake: impl fmt::Display) {
     // Ranks, counts and addresses do not make it another mistake, nor does the side from which it is told.
     let mistake = mistake.to_string();
     let words = mistake.split([' ', ',', ':']).filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
-    let key = FxBuildHasher.hash_one((BTreeSet::from_iter(words), Frame::of_program().first()));
+    let key = FxBuildHasher.hash_one((BTreeSet::from_iter(words), Stack::here().0.first()));
     if SEEN.lock().insert(key) && is_first_in_job(key) {
-        runtime::report(format_args!("check: {mistake}"));
+        diagnosis::report_here(format_args!("check: {mistake}"));
     }
 }
 

@@ -38,7 +38,15 @@ type Leaks = HashMap<(String, Option<Frame>), u32>;
 #[inline(never)]
 pub fn note(kind: Kind, id: Id, call: Option<(u32, &'static str)>) {
     let anchor = std::hint::black_box(0);
-    match call.map(|(number, call)| Maker(call, place(number, Anchor::at(&anchor)))) {
+    // Finding the line of a script takes too long to do for every request.
+    let script =
+        || (!matches!(kind, Kind::Request)).then(Frame::of_script)?.map(|it| index_of(&mut PLACES.lock().1, &Some(it)));
+    let mut maker = None;
+    if let Some((number, call)) = call {
+        let native = place(number, Anchor::at(&anchor));
+        maker = Some(Maker(call, script().unwrap_or(native)));
+    }
+    match maker {
         Some(maker) => MAKERS.lock().insert((kind as u8, id.index()), maker),
         None => MAKERS.lock().remove(&(kind as u8, id.index())),
     };
@@ -49,11 +57,16 @@ fn place(number: u32, anchor: Anchor) -> u32 {
     known.unwrap_or_else(|| {
         let path = Path::unwind(anchor);
         let (paths, frames) = &mut *PLACES.lock();
-        let index = frames.iter().position(|frame| *frame == path.frame).unwrap_or(frames.len());
-        frames.resize(frames.len().max(index + 1), path.frame.clone());
-        paths.learn(number, &path, index as u32);
-        index as u32
+        let index = index_of(frames, &path.frame);
+        paths.learn(number, &path, index);
+        index
     })
+}
+
+fn index_of(frames: &mut Vec<Option<Frame>>, frame: &Option<Frame>) -> u32 {
+    let index = frames.iter().position(|known| known == frame).unwrap_or(frames.len());
+    frames.resize(frames.len().max(index + 1), frame.clone());
+    index as u32
 }
 
 /// Counts `handles` for a slot, if a call gave them out.
@@ -101,7 +114,7 @@ pub fn report(world: &Arc<Team>) -> Result {
     }
     let lines = Lines::find(by_frame.keys().flat_map(|((_, frame), _)| frame));
     let worded = by_frame.iter().map(|(((what, frame), count), ranks)| {
-        let place = lines.place(frame.as_slice()).map(|place| format!(" at {place}")).unwrap_or_default();
+        let place = lines.place(frame.as_slice()).map(|place| format!(" at {}", place.line)).unwrap_or_default();
         ((format!("{what}{place}"), count), ranks)
     });
     let mut all = Vec::from_iter(worded);

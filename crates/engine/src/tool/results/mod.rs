@@ -114,7 +114,7 @@ impl Results {
 
     fn find_places(&mut self) {
         let lines = Lines::find(self.sites.iter().flat_map(|site| &site.frame));
-        let places = Vec::from_iter(self.sites.iter().map(|site| lines.place(site.frame.as_slice())));
+        let places = Vec::from_iter(self.sites.iter().map(|site| Some(lines.place(site.frame.as_slice())?.line)));
         for (site, place) in self.sites.iter_mut().zip(places) {
             site.place = place.unwrap_or_else(|| "elsewhere".into());
         }

@@ -95,7 +95,8 @@ impl Connections {
             return;
         }
         self.faults.last_tick = Instant::now();
-        let (limit, most) = (self.faults.limit, self.faults.most_ticks());
+        // A debugger that holds this rank may have stopped any other.
+        let (limit, most) = (self.faults.limit, self.faults.most_ticks().filter(|_| !crate::sys::threads::is_traced()));
         if let Some(most) = most {
             (0..self.table.len()).for_each(|index| self.count_silence(index, most));
         }

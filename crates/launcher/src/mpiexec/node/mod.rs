@@ -4,12 +4,14 @@
 //! inside the launcher and inside an agent.
 
 mod family;
+mod hold;
 mod keys;
 mod pipes;
 mod placement;
 mod sockets;
 mod start;
 mod sweeper;
+mod tools;
 
 use std::collections::HashMap;
 use std::io;
@@ -29,6 +31,7 @@ use family::Family;
 use pipes::Pipes;
 use placement::Placement;
 use sockets::Sockets;
+use tools::Tools;
 
 pub struct Node {
     /// What the supervisor has yet to hear.
@@ -37,6 +40,7 @@ pub struct Node {
     family: Family,
     sockets: Sockets,
     pipes: Pipes,
+    tools: Tools,
     /// `None` where there is no memfd; reports then name no call.
     records: Option<Records>,
     journals: Option<Journals>,
@@ -57,6 +61,8 @@ struct Rank {
     process: usize,
     streams: [usize; 2],
     record: usize,
+    /// Its job, its rank there, and the size of that.
+    place: [usize; 3],
 }
 
 /// Something that the event loop watches for this module.
@@ -64,6 +70,7 @@ struct Rank {
 pub enum Source {
     Pipe(pipes::Source),
     Socket(sockets::Source),
+    Tool(tools::Source),
 }
 
 impl Node {
@@ -75,6 +82,7 @@ impl Node {
             reports: vec![Report::Ready { pid: std::process::id(), cpus }],
             is_agent,
             family: Family::new(signal_mask, &sockets.address)?,
+            tools: Tools::new(&sockets.address),
             sockets,
             pipes: Pipes::default(),
             records: Records::new().ok(),
@@ -131,9 +139,11 @@ impl Node {
             Order::Receipt { stream, length } => self.pipes.on_receipt(stream, length),
             Order::Abandon { stream } => self.pipes.close(stream),
             Order::Input(bytes) => self.pipes.feed_input(bytes, &mut self.reports),
-            Order::Describe => {
-                self.reports.push(Report::Diagnosis(self.records.iter().map(diagnosis::of_ranks).collect()))
+            Order::Explain { who, words } => {
+                self.reports.extend(diagnosis::explain(&words).map(|text| Report::Say(format!("{who} {text}"))))
             }
+            Order::Delegate { tool, host } => self.start_delegate(tool, host),
+            Order::ToTool { tool, bytes } => self.tools.send(tool, &bytes),
             Order::Pause => {}
             Order::Purge => self.is_purging = true,
             Order::Finish => self.is_finishing = true,
@@ -148,7 +158,10 @@ impl Node {
     /// Pipes are first, so that what a rank printed is known before what it asked for next.
     pub fn watched(&self) -> impl Iterator<Item = (Source, PollFd<'_>)> {
         let pipes = self.pipes.watched().map(|(source, descriptor)| (Source::Pipe(source), descriptor));
-        pipes.chain(self.sockets.watched().map(|(source, descriptor)| (Source::Socket(source), descriptor)))
+        let tools = self.tools.watched().map(|(source, descriptor)| (Source::Tool(source), descriptor));
+        pipes
+            .chain(self.sockets.watched().map(|(source, descriptor)| (Source::Socket(source), descriptor)))
+            .chain(tools)
     }
 
     pub fn on_ready(&mut self, source: Source) {
@@ -157,6 +170,7 @@ impl Node {
                 self.pipes.on_ready(source, &mut self.reports);
                 self.try_to_finish();
             }
+            Source::Tool(source) => self.tools.on_ready(source, &mut self.reports),
             Source::Socket(source) => {
                 let mut reports = Vec::new();
                 self.sockets.on_ready(source, &mut reports);
@@ -172,26 +186,33 @@ impl Node {
         }
     }
 
-    /// Reports the ranks that have ended, each after its last output and requests. Gives the helpers that have ended.
+    /// Reports the ranks that have ended, each after its last output and requests. Gives the other children that have.
     pub fn reap(&mut self) -> Vec<(Pid, ExitStatus)> {
         let mut helpers = Vec::new();
         while let Some((pid, status)) = self.family.reap() {
-            if let Some(Rank { process, streams, record }) = self.running.remove(&pid) {
+            if let Some(Rank { process, streams, record, .. }) = self.running.remove(&pid) {
                 streams.into_iter().for_each(|stream| self.pipes.drain(stream, &mut self.reports));
                 self.sockets.catch_up(process, &mut self.reports);
                 if let Some(findings) = self.journals.as_ref().and_then(|journals| Findings::left_by(journals, record))
                 {
                     self.reports.push(Report::Recorded { process, findings: findings.into() });
                 }
-                let call = self.records.as_ref().and_then(|records| records.read(record)).map(|call| call.to_string());
-                self.reports.push(Report::Exited(Exit { process, pid: pid.as_raw(), status: status.into_raw(), call }));
-            } else if let Some(stream) = self.helpers.remove(&pid) {
-                self.pipes.drain(stream, &mut self.reports);
+                let record = self.records.as_ref().and_then(|records| records.read(record));
+                let (call, last_words) =
+                    record.map(|it| (it.call.map(|it| it.to_string()), it.last_words)).unwrap_or_default();
+                let (pid, status) = (pid.as_raw(), status.into_raw());
+                self.reports.push(Report::Exited(Exit { process, pid, status, call, last_words }));
+            } else {
+                self.helpers.remove(&pid).into_iter().for_each(|stream| self.pipes.drain(stream, &mut self.reports));
                 helpers.push((pid, status));
             }
         }
         self.try_to_finish();
         helpers
+    }
+
+    pub fn has_rank_under_debugger(&self) -> bool {
+        self.running.keys().any(|pid| hold::is_traced(*pid))
     }
 
     /// Whether every rank has been reaped, and everything that they left running and that may not stay.

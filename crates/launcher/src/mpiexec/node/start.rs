@@ -6,11 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use nix::unistd::Pid;
 use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, ROUTE_VARIABLE, SECRET_VARIABLE};
 use skein_topology::Cpus;
 
 use super::placement::Placement;
-use super::{Node, Rank};
+use super::{Node, Rank, hold};
 use crate::pins::Memory;
 use crate::program::{CANNOT_RUN, Program};
 use crate::protocol::{Report, Seat, Share};
@@ -38,6 +39,7 @@ impl Node {
         let programs = programs.collect::<Result<Vec<_>, _>>()?;
         self.place(share);
         self.family.expect(share.seats.len());
+        let mut pids = vec![Vec::new(); programs.len()];
         for (index, seat) in share.seats.iter().enumerate() {
             let program = programs[seat.appnum].as_ref().expect("it has a seat");
             let wrapped = program.under(&seat.wrapper)?;
@@ -67,7 +69,13 @@ impl Node {
                 command.stdin(Stdio::null());
             }
             let cpus = self.placement.binding(placed).cloned();
-            self.start_rank(command, share.job, seat, &program.file, cpus.as_ref())?;
+            let pid = self.start_rank(command, share, seat, &program.file, cpus.as_ref())?;
+            pids[seat.appnum].push((seat.process, pid.as_raw()));
+        }
+        if share.job == 0 {
+            let file = |program: Program| std::path::absolute(&program.file).unwrap_or(program.file).into();
+            let files = programs.into_iter().zip(pids).filter_map(|(program, pids)| Some((file(program?), pids)));
+            self.reports.push(Report::Started(files.collect()));
         }
         Ok(())
     }
@@ -84,11 +92,11 @@ impl Node {
     fn start_rank(
         &mut self,
         mut command: Command,
-        job: usize,
+        share: &Share,
         seat: &Seat,
         file: &Path,
         cpus: Option<&Cpus>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Pid, Failure> {
         let &Seat { process, streams, .. } = seat;
         let stdout = self.pipes.add(streams[0])?;
         // One pipe for both keeps their order.
@@ -99,7 +107,10 @@ impl Node {
         let record = self.started;
         self.records.iter().for_each(|records| records.offer(&mut command, record));
         self.journals.iter().for_each(|journals| journals.offer(&mut command, record));
-        let pid = self.family.start(command, job, theirs.into(), cpus).map_err(|error| {
+        if share.is_held {
+            hold::prepare(&mut command);
+        }
+        let pid = self.family.start(command, share.job, theirs.into(), cpus).map_err(|error| {
             let reason = match error.raw_os_error() {
                 Some(libc::EMFILE | libc::EAGAIN) => return error.into(),
                 Some(libc::ENOENT) => "its interpreter is missing, or its first line ends in a carriage return".into(),
@@ -108,8 +119,11 @@ impl Node {
             Failure { status: CANNOT_RUN, message: format!("cannot run {}: {reason}", file.display()) }
         })?;
         self.started += 1;
-        self.running.insert(pid, Rank { process, streams, record });
-        Ok(())
+        if share.is_held {
+            hold::stop(pid);
+        }
+        self.running.insert(pid, Rank { process, streams, record, place: [share.job, seat.rank, share.size] });
+        Ok(pid)
     }
 }
 

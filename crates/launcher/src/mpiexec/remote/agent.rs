@@ -86,7 +86,11 @@ fn serve(signals: &Signals, node: &mut Node, link: &mut Link) -> Result<Option<S
     loop {
         node.reports.drain(..).for_each(|report| link.send(&report));
         if let Err(why) = link.advance() {
-            return Ok(Some(why));
+            if !node.has_rank_under_debugger() {
+                return Ok(Some(why));
+            }
+            // The same debugger has stopped the launcher, to read the table of ranks.
+            link.excuse();
         }
         let own =
             [(Source::Signals, PollFd::new(signals.descriptor(), PollFlags::POLLIN)), (Source::Link, link.watched())];

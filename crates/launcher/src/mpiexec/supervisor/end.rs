@@ -8,13 +8,14 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use skein_engine::tool::Results;
 
 use super::Supervisor;
 use crate::hosts::HERE;
 use crate::protocol::{Exit, Order};
 use crate::server::Stage;
-use crate::{Failure, signals};
+use crate::{Failure, program, signals};
 
 /// How long the others go on after a rank has aborted or exited. Often all ranks are about to do the same, and only one
 /// prints why.
@@ -26,8 +27,8 @@ const REPEAT: Duration = Duration::from_millis(50);
 /// How long after SIGKILL an interrupted launcher still waits for its output to be read.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
-/// How long a job that has reached its time limit waits for other hosts to describe their ranks.
-const DIAGNOSIS_WAIT: Duration = Duration::from_secs(5);
+/// How long a job that has reached its time limit waits for `skein status` to describe its ranks.
+const DIAGNOSIS_WAIT: Duration = Duration::from_secs(15);
 
 /// Two interrupts closer than this are one that came by two routes, as `timeout` sends it.
 const DOUBLE: Duration = Duration::from_millis(100);
@@ -37,14 +38,14 @@ const TIMED_OUT: u8 = 124;
 
 #[derive(Default)]
 pub struct End {
-    status: Option<u8>,
+    pub status: Option<u8>,
     terminate_at: Option<Instant>,
     /// Set when the end begins.
     kill_at: Option<Instant>,
     has_purged: bool,
     has_killed: bool,
-    /// The hosts whose diagnosis has been asked for and has not come.
-    undescribed: Vec<usize>,
+    /// The `skein status` that describes a job at its time limit.
+    describer: Option<Pid>,
     /// Whether this host's node, which is the last, has been asked to finish, and whether it has.
     is_finishing: bool,
     pub is_gone: bool,
@@ -86,6 +87,7 @@ impl Supervisor {
     /// The loss of a host matters only if it has ranks.
     pub(super) fn on_lost(&mut self, host: usize, why: &str) {
         self.on_unreachable(host, why);
+        self.forget_tools(host);
         let processes = self.server.living_on(host);
         let Some(&first) = processes.first() else { return };
         for &process in &processes {
@@ -131,12 +133,13 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn on_exit(&mut self, Exit { process, pid, status, call }: Exit) {
+    pub(super) fn on_exit(&mut self, Exit { process, pid, status, call, last_words }: Exit) {
         if self.server.has_ended(process) {
             // Its job was discarded while the news was on its way.
             return;
         }
         self.server.note_end(process);
+        self.note_last_words(process, last_words);
         let (exit, stage, (job, rank)) =
             (ExitStatus::from_raw(status), self.server.stage(process), self.server.place(process));
         if self.options.shown.exits {
@@ -199,17 +202,29 @@ impl Supervisor {
         self.end.begin(DIAGNOSIS_WAIT, self.grace);
         self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
         if is_first_cause {
-            self.end.undescribed = [vec![HERE], self.remotes.linked()].concat();
-            self.order_all(Order::Describe);
-            self.listen();
+            let describer = program::skein("status").and_then(|mut command| {
+                command.args(["--node", self.node.name()]).stdin(std::process::Stdio::null());
+                self.node.start_helper(command, self.output.helper_stream())
+            });
+            match describer {
+                Ok(pid) => self.end.describer = Some(pid),
+                Err(error) => {
+                    self.output.say(&format!("cannot run skein to describe the ranks: {error}"));
+                    self.end_described();
+                }
+            }
             self.advance_launches();
         }
     }
 
-    pub(super) fn on_diagnosis(&mut self, host: usize, text: &str) {
-        self.output.show(text);
-        self.end.undescribed.retain(|other| *other != host);
-        if self.end.undescribed.is_empty() && self.end.terminate_at.is_some() && self.end.interrupt.is_none() {
+    pub(super) fn on_diagnosis(&mut self, helper: Pid) {
+        if self.end.describer.take_if(|describer| *describer == helper).is_some() {
+            self.end_described();
+        }
+    }
+
+    fn end_described(&mut self) {
+        if self.end.terminate_at.is_some() && self.end.interrupt.is_none() {
             self.end.kill_at = None;
             self.end.begin(Duration::ZERO, self.grace);
             self.end.leave_at = self.end.kill_at.map(|kill_at| kill_at + LAST_WAIT);
@@ -226,12 +241,13 @@ impl Supervisor {
             self.on_timeout(limit);
         }
         self.advance_parts(now);
+        self.advance_places(now);
         if self.end.has_begun() && !std::mem::replace(&mut self.end.has_purged, true) {
             self.order_all(Order::Purge);
             self.listen();
         }
         let has_ranks = self.server.living() > 0;
-        if !has_ranks {
+        if !has_ranks && (self.end.has_begun() || !self.debugger.has_prompt()) {
             let messages = std::mem::take(&mut self.results).into_values().flat_map(Results::write);
             messages.for_each(|message| self.output.say(&message));
             self.remotes.dismiss();
@@ -265,10 +281,17 @@ impl Supervisor {
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         let timeout = self.timeout.map(|(_, deadline)| deadline);
-        [timeout, self.end.terminate_at, self.end.kill_at, self.end.leave_at, self.parts.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            timeout,
+            self.end.terminate_at,
+            self.end.kill_at,
+            self.end.leave_at,
+            self.parts.deadline(),
+            self.places.deadline,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(super) fn into_status(self) -> u8 {

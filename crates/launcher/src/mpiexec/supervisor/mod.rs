@@ -1,8 +1,12 @@
 //! The event loop that ties the parts together. `start` makes jobs, and `end` and `part` decide how and when they stop.
+//! `places` tells where ranks have failed, and `tools` and `debug` serve those who look into a job.
 
+mod debug;
 mod end;
 mod part;
+mod places;
 mod start;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -23,9 +27,12 @@ use crate::remote::{self, Event, Remotes};
 use crate::server::{Demand, Server};
 use crate::signals::{self, Signals};
 use crate::{Failure, events};
+use debug::Debugger;
 use end::End;
 use part::Parts;
+use places::Places;
 use start::Launch;
+use tools::Clients;
 
 pub struct Supervisor {
     options: Options,
@@ -50,6 +57,9 @@ pub struct Supervisor {
     results: BTreeMap<usize, Results>,
     end: End,
     parts: Parts,
+    places: Places,
+    clients: Clients,
+    debugger: Debugger,
 }
 
 #[derive(Clone, Copy)]
@@ -117,11 +127,14 @@ impl Supervisor {
         while let Some(signal) = self.signals.next() {
             match signal {
                 Signal::SIGCHLD => {
-                    for (starter, status) in self.node.reap() {
-                        self.remotes.on_starter_exit(starter, status);
+                    for (helper, status) in self.node.reap() {
+                        self.remotes.on_starter_exit(helper, status);
+                        self.on_prompt_exit(helper, status);
+                        self.on_diagnosis(helper);
                     }
                     self.listen();
                 }
+                Signal::SIGINT if self.debugger.has_prompt() => {}
                 Signal::SIGTSTP => {
                     self.order_all(Order::Signal(libc::SIGTSTP));
                     self.order_all(Order::Pause);
@@ -177,7 +190,9 @@ impl Supervisor {
                 self.on_failure_to_start(job, failure);
             }
             Report::Say(message) => self.output.say(&message),
-            Report::Diagnosis(text) => self.on_diagnosis(host, &text),
+            Report::Started(files) => self.on_started(files),
+            Report::Called { client } => self.on_call(host, client),
+            Report::FromTool { tool, bytes } => self.on_tool(host, tool, bytes),
             Report::Interrupted(signal) => self.on_agent_interrupted(host, signal),
             Report::Done => self.end.is_gone = true,
         }

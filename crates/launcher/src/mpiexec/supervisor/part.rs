@@ -34,6 +34,9 @@ impl Supervisor {
             return;
         }
         let circle = self.server.ties.circle(self.server.place(process).0);
+        if self.debugger.has_prompt() {
+            return self.parts.doomed.extend(circle);
+        }
         if self.server.living_jobs().all(|job| circle.contains(&job)) {
             return self.end.begin(delay, self.grace);
         }

@@ -94,6 +94,9 @@ impl Supervisor {
             results: Default::default(),
             end: Default::default(),
             parts: Default::default(),
+            places: Default::default(),
+            clients: Default::default(),
+            debugger: super::Debugger::new(options.debug),
             hosts,
             node,
             options,
@@ -140,6 +143,7 @@ impl Supervisor {
             policy,
             report_bindings: self.options.report_bindings,
             relays_input: false,
+            is_held: job == 0 && self.debugger.holds_ranks,
             address: None,
             secret: self.server.secret.clone(),
         };
