@@ -7,12 +7,12 @@ PREFIX ?= /usr/local
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
-# The Fortran bindings need gfortran, and a quick build leaves them out. FORTRAN=yes or FORTRAN=no decides instead.
+# A quick build leaves the Fortran bindings out. FORTRAN=yes or FORTRAN=no decides instead.
 ifeq ($(origin FC),default)
 FC = gfortran
 endif
-ifeq ($(filter-out missing,$(FORTRAN)),)
-FORTRAN := $(if $(filter dev,$(PROFILE)),no,$(if $(shell command -v $(firstword $(FC))),yes,missing))
+ifeq ($(FORTRAN),)
+FORTRAN := $(if $(filter dev,$(PROFILE)),no,yes)
 endif
 export FC FORTRAN
 
@@ -168,8 +168,7 @@ provided-lint:
 	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -Ic-tests examples/*.c bench/*.c testing/cluster/*.c \
 		$$($(TRACKED) 'c-tests/*.c' ':!c-tests/abi/layout.c')
 	for abi in U D; do $(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude -$${abi}SKEIN_OPENMPI_ABI \
-		$$($(TRACKED) 'crates/fortran/*.c' | grep -vE '/(section|copy)\.c') || exit; done
-	$(CC) -Wall -Wextra -Werror -fsyntax-only -Iinclude crates/fortran/library/section.c crates/fortran/library/copy.c
+		$$($(TRACKED) 'crates/fortran/*.c') || exit; done
 	shellcheck --external-sources --source-path=SCRIPTDIR $$($(TRACKED) | xargs grep -slE '^#(!.*| shellcheck shell=)bash$$')
 	ruff format --check
 	ruff check

@@ -1497,6 +1497,24 @@ int MPIX_Async_spawn(MPIX_Async_thing async_thing, MPIX_Async_poll_function *pol
 int PMPIX_Async_spawn(MPIX_Async_thing async_thing, MPIX_Async_poll_function *poll_fn, void *extra_state, MPIX_Stream stream);
 void *MPIX_Async_get_state(MPIX_Async_thing async_thing);
 void *PMPIX_Async_get_state(MPIX_Async_thing async_thing);
+int MPIX_Win_create_notify(MPI_Win win, int notification_num);
+int PMPIX_Win_create_notify(MPI_Win win, int notification_num);
+int MPIX_Win_free_notify(MPI_Win win);
+int PMPIX_Win_free_notify(MPI_Win win);
+int MPIX_Win_get_notify(MPI_Win win, int notification_idx, MPI_Count *notification);
+int PMPIX_Win_get_notify(MPI_Win win, int notification_idx, MPI_Count *notification);
+int MPIX_Win_set_notify(MPI_Win win, int notification_idx, MPI_Count notification);
+int PMPIX_Win_set_notify(MPI_Win win, int notification_idx, MPI_Count notification);
+int MPIX_Win_get_notify_request(MPI_Win win, int notification_idx, MPI_Count expected_value, MPI_Request *request);
+int PMPIX_Win_get_notify_request(MPI_Win win, int notification_idx, MPI_Count expected_value, MPI_Request *request);
+int MPIX_Get_notify(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int PMPIX_Get_notify(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int MPIX_Get_notify_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int PMPIX_Get_notify_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int MPIX_Put_notify(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int PMPIX_Put_notify(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int MPIX_Put_notify_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
+int PMPIX_Put_notify_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, int notification_idx, MPI_Win win);
 int MPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 int PMPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 int MPIX_Comm_create_errhandler_x(MPIX_Comm_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
@@ -1540,6 +1558,8 @@ int PMPIX_Type_iov(MPI_Datatype datatype, MPI_Count iov_offset, MPIX_Iov *iov, M
 #if defined(OPEN_MPI)
 int MPIX_Query_rocm_support(void);
 int PMPIX_Query_rocm_support(void);
+int MPI_Session_set_info(MPI_Session session, MPI_Info info);
+int PMPI_Session_set_info(MPI_Session session, MPI_Info info);
 #endif
 
 #endif

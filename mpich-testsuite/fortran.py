@@ -34,7 +34,7 @@ class FortranBuilder:
     def program(self, name: str) -> Path:
         """The executable for a name such as `f77/rma/wingetf`."""
         if not self._mpifort.exists():
-            raise SystemExit(f"{self._mpifort} does not exist: install gfortran and run `make`")
+            raise SystemExit(f"{self._mpifort} does not exist: run `make FORTRAN=yes`")
         tree = cached(f"{self._entry}/tree", self._configure)
         return cached(f"{self._entry}/{name}", lambda folder: self._build(tree, name, folder)) / Path(name).name
 

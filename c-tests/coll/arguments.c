@@ -32,8 +32,10 @@ static void check_refused(void)
     CHECK_ERROR(MPI_Reduce_init(a, b, 1, MPI_INT, MPI_REPLACE, 0, WORLD, MPI_INFO_NULL, &request), MPI_ERR_OP, "MPI_REPLACE");
     CHECK_CLASS(MPI_Allreduce(a, b, 1, MPI_INT, MPI_OP_NULL, WORLD), MPI_ERR_OP);
 
+#ifndef OPEN_MPI /* which accepts these: see abi/lenient.c */
     CHECK_ERROR(MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
     CHECK_ERROR(MPI_Allgather(a + rank, 1, MPI_INT, a, 1, MPI_INT, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
+#endif
     CHECK_ERROR(MPI_Alltoallv(a, ones, places, MPI_INT, a, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
     CHECK_ERROR(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "recvbuf");
     CHECK_ERROR(MPI_Alltoall(NULL, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_BUFFER, "sendbuf");

@@ -8,9 +8,16 @@ cat >fixed.f <<'EOF'
       program fixed
       implicit none
       include 'mpif.h'
-      integer code
+      integer code, info
+      character(8) text
+      logical found
       call MPI_Init(code)
       if (MPI_Wtick() .le. 0 .or. MPI_Wtick() .gt. 1) stop 1
+! Not every library cuts a value short, so classic.f90 does not ask it.
+      call MPI_Info_create(info, code)
+      call MPI_Info_set(info, 'key', 'a value', code)
+      call MPI_Info_get(info, 'key', 3, text, found, code)
+      if (text .ne. 'a v') stop 2
       call MPI_Finalize(code)
       end
 EOF

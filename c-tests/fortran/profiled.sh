@@ -8,7 +8,7 @@ library=$SKEIN_PREFIX/lib/libskeinfort.so.1
 {
     echo '#include <stdio.h>'
     echo '#include <mpi.h>'
-    sed -nE 's/^int (MPI_\w+)\((.*)\);$/\1 \2/p' "$SKEIN_PREFIX/include/mpi_proto.h" | grep -vE 'Pcontrol|_c2f|_f2c' |
+    "$MPICC" -E -P -include mpi.h -x c /dev/null | sed -nE 's/^int (MPI_\w+)\((.*)\);$/\1 \2/p' | grep -vE 'Pcontrol|_c2f|_f2c' |
         python3 -c '
 import re, sys
 for name, parameters in (line.strip().split(" ", 1) for line in sys.stdin):
@@ -22,7 +22,7 @@ printf 'MPI_%s\n' Init Allreduce Allreduce Allreduce Irecv Send_c Wait Info_crea
 
 if ldd -r "$library" 2>&1 | grep 'undefined symbol'; then exit 1; fi
 nm --dynamic --defined-only --format=just-symbols "$library" >exported
-diff <(grep -E '^mpix?_' exported | grep -vE '_fn_|sync_reg' | sort) <(sed -n 's/^pmpi/mpi/p' exported | sort)
+diff <(grep -E '^mpix?_' exported | grep -vE '_fn(_|$)' | sort) <(sed -n 's/^pmpi/mpi/p' exported | sort)
 # Every procedure that the modules declare is there.
 gzip -dc "$SKEIN_PREFIX"/include/mpi{,_f08}.mod | tr -s '\n ' ' ' |
     grep -oP "'\Kmpix?_\w+(?=' '\w+' '\w*' \d+ \( ?\( ?PROCEDURE [^()]* BODY (?![^()]*ABSTRACT))" | sort -u >declared

@@ -77,8 +77,9 @@ contains
         end do
     end subroutine
 
-    ! One component of an array of structures, with large counts and through the profiling name.
+    ! One component of an array of structures, with large counts if the ABI has them, and through the profiling name.
     subroutine components()
+        integer, parameter :: widest = merge(MPI_COUNT_KIND, MPI_INTEGER_KIND, MPI_VERSION >= 4)
         type point
             integer :: x, y
         end type
@@ -86,9 +87,9 @@ contains
         type(MPI_Request) :: request
 
         points = [(point(10 * rank + i, 0), i = 1, 5)]
-        call PMPI_Irecv(points%y, 5_MPI_COUNT_KIND, MPI_INTEGER, other, 0, world, request)
+        call PMPI_Irecv(points%y, 5_widest, MPI_INTEGER, other, 0, world, request)
         call MPI_Barrier(world)
-        call MPI_Send(points%x, 5_MPI_COUNT_KIND, MPI_INTEGER, other, 0, world)
+        call MPI_Send(points%x, 5_widest, MPI_INTEGER, other, 0, world)
         call MPI_Wait(request, MPI_STATUS_IGNORE)
         call check(all(points%y == [(10 * other + i, i = 1, 5)]), 'a component')
     end subroutine

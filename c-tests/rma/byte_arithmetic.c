@@ -17,7 +17,9 @@ int main(void)
     MPI_Win_fence(0, window);
     CHECK_EQUAL(before, 100);
     CHECK_EQUAL(*memory, 300 % 256);
+#ifndef OPEN_MPI /* which accepts it: see abi/lenient.c */
     CHECK_CLASS(MPI_Allreduce(&addend, &before, 1, MPI_BYTE, MPI_SUM, MPI_COMM_SELF), MPI_ERR_OP);
+#endif
     MPI_Win_free(&window);
     return MPI_Finalize();
 }

@@ -17,7 +17,7 @@ for flavor in 'libmpi_abi.so.1:MPI 5 standard' 'libmpi.so.40:Open MPI'; do
 
     preload=(env "LD_PRELOAD=$SKEIN_PREFIX/lib/libmpi.so.12")
     refused "$MPIEXEC" -n 2 "${preload[@]}" ./program
-    grep -F "$SKEIN_PREFIX/lib/libmpi.so.12 and $SKEIN_PREFIX/lib/$soname are two copies" message
+    grep -F "$SKEIN_PREFIX/lib/libmpi.so.12 and $SKEIN_PREFIX/lib/$soname are MPI libraries with different ABIs" message
     refused mpiexec.mpich -outfile-pattern /dev/null -n 2 "${preload[@]}" ./program
     grep -F "$SKEIN_PREFIX/lib/libmpi.so.12 and $PWD/vendor/$soname are MPI libraries with different ABIs" message
 done

@@ -31,16 +31,6 @@ grep -F "./module.so needs the symbol MPIX_Novelty" message
 link_to libmpi.so.12 program '-DWEAK=__attribute__((weak))' "$hello" novelty.c
 runs_on libmpi.so.12 ./program
 
-# Companions. Intel's Fortran library has the name of MPICH's, and differs in what it imports.
-echo 'extern char MPIR_F_MPI_BOTTOM; char *bottom(void) { return &MPIR_F_MPI_BOTTOM; }' >companion.c
-for companion in "libmpi_usempif08.so.40:Open MPI's mpi_f08" "libmpifort.so.12:Intel MPI's Fortran"; do
-    soname=${companion%:*}
-    cc -shared -fPIC "-Wl,-soname,$soname" companion.c -o "vendor/$soname"
-    link_to libmpi.so.12 program "$hello" -Wl,--no-as-needed,--allow-shlib-undefined "vendor/$soname"
-    refused "$MPIEXEC" -n 2 ./program
-    grep "program needs .*$soname, ${companion#*:} library" message
-done
-
 # Without the swap, a vendor's library that ours shadows is fine, and a second copy of ours is not.
 export SKEIN_SWAP=off
 vendor libmpich.so.12

@@ -8,12 +8,10 @@ HEADERS = $(wildcard include/*.h $(LIBRARY)/*.h)
 
 # Files of shells are compiled a second time, as NAME.p.o, for the profiling names.
 twice = $(foreach name,$1,$(name).o $(name).p.o)
-CLASSIC = $(call twice,shells attributes callbacks removed strings) convert.o predefined.o
-F08 = $(call twice,shells_f08) section.o copy.o skein_mpi_types.o
+COMMON = $(call twice,shells shells_f08 attributes callbacks removed strings) convert.o predefined.o section.o copy.o
+objects = $(addprefix $(OUT)/$1/,$(COMMON) $(if $(filter openmpi,$1),$(call twice,sizeof)))
 
-$(OUT)/openmpi/%: FLAGS += -DSKEIN_OPENMPI_ABI
-# ISO_Fortran_binding.h belongs to the Fortran compiler.
-$(OUT)/mpich/section.o: FLAGS += -idirafter "$$($(FC) -print-file-name=include)"
+$(OUT)/openmpi/% sources-openmpi: FLAGS += -DSKEIN_OPENMPI_ABI
 # The generated shells only pass arguments on, and are most of the compiling.
 $(addprefix $(OUT)/%/,$(call twice,shells shells_f08)): CFLAGS += -O1
 
@@ -21,17 +19,15 @@ $(addprefix $(OUT)/%/,$(call twice,shells shells_f08)): CFLAGS += -O1
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-mpich: $(addprefix $(OUT)/mpich/,libskeinfort.so.1 mpi.mod mpi_f08.mod)
+mpich: $(OUT)/mpich/libskeinfort.so.1
 openmpi: $(OUT)/openmpi/libmpi_mpifh.so.40
 
 # The generator leaves unchanged files as they are, so this is a step of its own, ahead of the others.
-sources-mpich:
-	@mkdir -p $(OUT)/mpich
-	@$(CC) -dM -E include/mpi-ext.h -o $(OUT)/mpich/macros
-	@"$$GENERATOR" src/table mpich $(OUT)/mpich $(OUT)/mpich/macros
-sources-openmpi:
-	@mkdir -p $(OUT)/openmpi
-	@"$$GENERATOR" src/table openmpi $(OUT)/openmpi
+sources-mpich sources-openmpi: sources-%:
+	@mkdir -p $(OUT)/$*
+	@$(CC) $(FLAGS) -dM -E include/mpi-ext.h -o $(OUT)/$*/macros
+	@"$$GENERATOR" . $* $(OUT)/$* $(OUT)/$*/macros
+	@cp -p $(LIBRARY)/intrinsic.inc $(OUT)/$*
 
 define compile
 $(OUT)/$1/%.o: $2/%.c $(HEADERS)
@@ -41,21 +37,27 @@ $(OUT)/$1/%.p.o: $2/%.c $(HEADERS)
 endef
 $(foreach flavor,mpich openmpi,$(foreach folder,$(LIBRARY) $(OUT)/$(flavor),$(eval $(call compile,$(flavor),$(folder)))))
 
-$(OUT)/mpich/skein_mpi_types.o: $(OUT)/mpich/skein_mpi_types.f90
-	$(FC) -O2 -fPIC -J$(@D) -c $< -o $@
+$(OUT)/mpich/aliases.ld: $(call objects,mpich)
+$(OUT)/openmpi/aliases.ld: $(call objects,openmpi)
+$(OUT)/%/aliases.ld: crates/fortran/aliases
+	$< $* $(filter %.o,$^) >$@
 
-$(OUT)/mpich/%.mod: $(OUT)/mpich/%.f90 $(OUT)/mpich/skein_mpi_types.o
-	$(FC) -ffree-line-length-none -fsyntax-only -J$(@D) $< && touch $@
+# With gfortran the modules are built at once, and the library holds their code. The file `compiler` names it if so.
+$(OUT)/%/modules/types.o: packaging/modules.bash $(OUT)/compiler $(addprefix $(OUT)/%/,types.f90 classic.f90 f08.f90 intrinsic.inc)
+	rm -rf $(@D)
+	mkdir $(@D)
+	bash -c '. $<; build_modules "$$@"' - $(OUT)/$* $(@D) on $(FC)
+module_code = $(if $(file <$(OUT)/compiler),$(OUT)/$1/modules/types.o)
 
 # An empty library stands for the C one, to give its name alone. So a change to the engine rebuilds nothing here.
 $(OUT)/mpich/libmpi.so.12 $(OUT)/openmpi/libmpi.so.40:
 	$(CC) -shared -Wl,-soname,$(@F) -x c /dev/null -o $@
 
 # The C library may keep callbacks into these, so they are never unloaded.
-LINK = $(CC) $(LDFLAGS) -shared -pthread -Wl,-soname,$(@F),-rpath,'$$ORIGIN',--enable-new-dtags,-z,nodelete,--no-as-needed
-
-$(OUT)/mpich/libskeinfort.so.1: $(addprefix $(OUT)/mpich/,$(CLASSIC) $(F08) libmpi.so.12)
-	$(LINK) $^ -o $@
-
-$(OUT)/openmpi/libmpi_mpifh.so.40: $(addprefix $(OUT)/openmpi/,$(CLASSIC) libmpi.so.40)
-	$(LINK) $^ -o $@
+define link
+$(OUT)/$1/$2: $(call objects,$1) $(call module_code,$1) $(addprefix $(OUT)/$1/,aliases.ld $3) $(OUT)/compiler
+	$$(CC) $$(LDFLAGS) -shared -pthread -Wl,-soname,$2,-rpath,'$$$$ORIGIN',--enable-new-dtags,-z,nodelete,--no-as-needed \
+		$$(filter-out %/compiler,$$^) -o $$@
+endef
+$(eval $(call link,mpich,libskeinfort.so.1,libmpi.so.12))
+$(eval $(call link,openmpi,libmpi_mpifh.so.40,libmpi.so.40))

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::Ref;
+use skein_engine::base::leniency;
 use skein_engine::coll::{Blocks, Call, Collective, Neighbors, Root, Sizes};
 use skein_engine::datatype::{Buffer, Datatype, Memory};
 use skein_engine::error;
@@ -189,15 +190,25 @@ unsafe fn unless_in_place<'call>(layout: impl Layout, blocks: usize, comm: &Comm
 #[inline(always)]
 fn check_distinct(send: Option<Buffer>, receive: Option<Buffer>) -> Result {
     match send.zip(receive) {
-        Some((send, receive))
-            if send.address() == receive.address()
-                && send.bytes().min(receive.bytes()) > 0
-                && std::ptr::eq::<Datatype>(&**send.datatype(), &**receive.datatype()) =>
-        {
-            Err(aliased(send.address()))
-        }
+        Some((send, receive)) if overlap(send, receive) => Err(aliased(send.address())),
         _ => Ok(()),
     }
+}
+
+#[inline(always)]
+fn overlap(one: Buffer, other: Buffer) -> bool {
+    one.address() == other.address()
+        && one.bytes().min(other.bytes()) > 0
+        && std::ptr::eq::<Datatype>(&**one.datatype(), &**other.datatype())
+}
+
+/// Whether the two are the same data, which Open MPI's programs may name twice where they mean `MPI_IN_PLACE`.
+#[inline(always)]
+fn means_in_place(one: Option<Buffer>, other: Option<Buffer>) -> bool {
+    cfg!(flavor = "openmpi")
+        && one.zip(other).is_some_and(|(one, other)| {
+            overlap(one, other) && one.count() == other.count() && leniency::forgives(|| aliased(one.address()))
+        })
 }
 
 #[cold]
@@ -241,7 +252,11 @@ unsafe fn own_and_all<'call>(own: impl Layout, all: impl Layout, comm: &Comm) ->
     let (own, all) = unsafe { (unless_in_place(own, 1, comm)?, all.blocks(comm.team.remote_size())?) };
     if !comm.team.is_inter() {
         // SAFETY: they were made with these blocks.
-        unsafe { check_distinct(own.block(0), all.block(comm.team.rank())) }?;
+        let (mine, its_place) = unsafe { (own.block(0), all.block(comm.team.rank())) };
+        if means_in_place(mine, its_place) {
+            return Ok([Blocks::Absent, all]);
+        }
+        check_distinct(mine, its_place)?;
     }
     Ok([own, all])
 }
@@ -269,7 +284,13 @@ pub unsafe fn allgather<'call, L: Layout>(send: impl Layout, receive: L, comm: &
 pub unsafe fn alltoall<'call, L: Layout>(send: L, receive: L, comm: &Comm) -> Result<Call<'call>> {
     let blocks = comm.team.remote_size();
     // SAFETY: the caller's promise.
-    let (send, receive) = unsafe { (unless_in_place(send, blocks, comm)?, receive.blocks(blocks)?) };
+    let (mut send, receive) = unsafe { (unless_in_place(send, blocks, comm)?, receive.blocks(blocks)?) };
+    // With more ranks, Open MPI's result depends on timing.
+    let is_alone = cfg!(flavor = "openmpi") && blocks == 1 && !comm.team.is_inter();
+    // SAFETY: they were made with this block.
+    if is_alone && unsafe { means_in_place(send.block(0), receive.block(0)) } {
+        send = Blocks::Absent;
+    }
     for block in 0..if L::IS_EVEN { 1 } else { blocks } {
         // SAFETY: they were made with these blocks.
         unsafe { check_distinct(send.block(block), receive.block(block)) }?;
@@ -315,6 +336,15 @@ impl<'call> Vectors<'call> {
         unsafe { buffer::buffer(send.name, send.raw, count, datatype).map(Some) }
     }
 
+    /// `send`, unless the receive buffer starts there too, and [that is accepted](means_in_place).
+    #[inline(always)]
+    fn unless_received(self, send: Option<Buffer<'call>>, comm: &Comm) -> Option<Buffer<'call>> {
+        let Self(from, into, ..) = self;
+        send.filter(|_| {
+            !(cfg!(flavor = "openmpi") && from.raw == into.raw && !comm.team.is_inter() && means_in_place(send, send))
+        })
+    }
+
     /// The receive buffer, of `count` elements, which must not be `send`.
     #[inline(always)]
     unsafe fn receive(self, count: usize, send: Option<Buffer>) -> Result<Buffer<'call>> {
@@ -342,6 +372,8 @@ pub unsafe fn allreduce<'call>(vectors: Vectors<'call>, count: usize, comm: &Com
     // SAFETY: the caller's promise.
     unsafe {
         let send = vectors.send(count, !comm.team.is_inter())?;
+        // Open MPI refuses it for longer vectors.
+        let send = if count == 1 { vectors.unless_received(send, comm) } else { send };
         Ok(Call::reduction(Collective::Allreduce, send, Some(vectors.receive(count, send)?), vectors.3))
     }
 }
@@ -358,7 +390,7 @@ pub unsafe fn scan<'call>(
     }
     // SAFETY: the caller's promise.
     unsafe {
-        let send = vectors.send(count, true)?;
+        let send = vectors.unless_received(vectors.send(count, true)?, comm);
         let uses_receive = collective == Collective::Scan || comm.team.rank() > 0 || send.is_none();
         // Rank 0 of an exclusive scan may pass anything, but hears of aliasing as the others do.
         check_distinct(send, send.map(|send| send.moved_to(vectors.1.raw.cast_mut().cast())))?;
@@ -373,7 +405,7 @@ unsafe fn scatter_shares<'call>(vectors: Vectors<'call>, counts: Sizes, comm: &C
     let total = (0..comm.team.size()).fold(0, |total: usize, rank| total.saturating_add(counts.of(rank)));
     // SAFETY: the caller's promise.
     let (send, receive) = unsafe {
-        let send = vectors.send(total, !comm.team.is_inter())?;
+        let send = vectors.unless_received(vectors.send(total, !comm.team.is_inter())?, comm);
         (send, vectors.receive(if send.is_some() { counts.of(comm.team.rank()) } else { total }, send)?)
     };
     let shares = match counts {

@@ -38,6 +38,10 @@ codes! {
     #[cfg(not(flavor = "standard"))] Ub MPI_UB,
     #[cfg(not(flavor = "standard"))] Float16 MPIX_C_FLOAT16,
     #[cfg(flavor = "mpich")] Bfloat16 MPIX_BFLOAT16,
+    #[cfg(flavor = "openmpi")] CFloat16Complex MPIX_C_SHORT_FLOAT_COMPLEX,
+    #[cfg(flavor = "openmpi")] CxxFloat16Complex MPIX_CXX_SHORT_FLOAT_COMPLEX,
+    #[cfg(flavor = "openmpi")] TwoComplex MPI_2COMPLEX,
+    #[cfg(flavor = "openmpi")] TwoDoubleComplex MPI_2DOUBLE_COMPLEX,
 }
 
 /// A hash under which no two predefined datatypes of any ABI collide.

@@ -3,8 +3,9 @@
 use std::ffi::c_int;
 
 use skein_engine::base::error::Result;
+use skein_engine::base::leniency;
 use skein_engine::construct::init::{self, ThreadLevel, World};
-use skein_engine::{error, runtime};
+use skein_engine::{error, progress, runtime};
 
 use crate::flavor::*;
 use crate::{destructor, entry, rivals};
@@ -26,9 +27,20 @@ pub fn thread_level(required: c_int) -> Result<ThreadLevel> {
 
 /// Gives the level of thread support, which is the one asked for.
 pub fn initialize(required: c_int) -> Result<c_int> {
-    entry::end_job_on_panic();
-    rivals::check()?;
+    prepare()?;
     init::init(thread_level(required)?).and(Ok(required))
+}
+
+/// What both ways to start do first.
+pub fn prepare() -> Result {
+    entry::end_job_on_panic();
+    if cfg!(flavor = "openmpi") {
+        leniency::allow(|mistake| {
+            let call = runtime::call::latest().map(|call| format!("{}: ", call.name)).unwrap_or_default();
+            progress::check::finding(format_args!("{call}{mistake}"));
+        });
+    }
+    rivals::check()
 }
 
 pub fn world() -> Result<&'static World> {

@@ -3,6 +3,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
+use skein_engine::base::handle::{Id, Kind};
+
 use super::language;
 use crate::entry;
 use crate::flavor::*;
@@ -37,11 +39,8 @@ attributes! {
 }
 
 /// Raises `MPI_ERR_BUFFER` for an array section, on the communicator, window or file whose Fortran handle is `owner`.
-#[cfg(flavor = "mpich")]
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn skein_refuse_buffer(call: *const c_char, reason: *const c_char, owner: u32) -> c_int {
-    use skein_engine::base::handle::{Id, Kind};
-
     // SAFETY: the library passes a literal and a string.
     let (call, reason) = unsafe { (named(call), CStr::from_ptr(reason)) };
     let refusal = Err(skein_engine::error!(Buffer, "{}", reason.to_string_lossy()));
@@ -53,7 +52,6 @@ unsafe extern "C-unwind" fn skein_refuse_buffer(call: *const c_char, reason: *co
 }
 
 /// The copy of an array section, and the Fortran library's functions for it.
-#[cfg(flavor = "mpich")]
 #[repr(C)]
 struct SectionCopy {
     copy: usize,
@@ -62,7 +60,6 @@ struct SectionCopy {
     finish: unsafe extern "C" fn(usize),
 }
 
-#[cfg(flavor = "mpich")]
 impl skein_engine::progress::Escort for SectionCopy {
     fn starting(&self) {
         // SAFETY: the library gave the function for this copy, which lasts until `finish`.
@@ -75,7 +72,6 @@ impl skein_engine::progress::Escort for SectionCopy {
     }
 }
 
-#[cfg(flavor = "mpich")]
 impl Drop for SectionCopy {
     fn drop(&mut self) {
         // SAFETY: as above. It only moves and frees memory, so it may run inside the lane.
@@ -84,7 +80,6 @@ impl Drop for SectionCopy {
 }
 
 /// Hands a copy to the request whose operation uses it.
-#[cfg(flavor = "mpich")]
 #[unsafe(no_mangle)]
 extern "C" fn skein_keep_copy(request: MPI_Request, copy: SectionCopy) {
     if let Some(request) = crate::args::request::decode(request) {

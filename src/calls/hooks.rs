@@ -58,6 +58,19 @@ attribute_hooks! {
     MPI_Win MPII_Win_get_attr MPII_Win_set_attr,
 }
 
+/// The name under which Intel MPI's Fortran library calls it.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn MPII_Comm_get_attr_fort(
+    comm: MPI_Comm,
+    keyval: c_int,
+    value: *mut c_void,
+    flag: *mut c_int,
+    way: c_int,
+) -> c_int {
+    // SAFETY: passed on from the caller.
+    unsafe { MPII_Comm_get_attr(comm, keyval, value, flag, way) }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn MPII_Keyval_set_proxy(keyval: c_int, copy: CopyProxy, delete: DeleteProxy) {
     language::keyval_by_proxy(keyval, copy, delete);

@@ -1,6 +1,8 @@
 //! What a line of the table calls when one engine function will not do. A file per subject.
 
 pub mod abi;
+#[cfg(flavor = "openmpi")]
+mod affinity;
 pub mod attr;
 pub mod buffered;
 pub mod comm;
@@ -16,6 +18,8 @@ pub mod generalized;
 #[cfg(flavor = "mpich")]
 mod hooks;
 pub mod info;
+#[cfg(flavor = "mpich")]
+mod intel;
 pub mod io;
 #[cfg(not(flavor = "standard"))]
 mod language;

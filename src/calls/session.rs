@@ -10,14 +10,12 @@ use skein_engine::construct::pset::ProcessSet;
 use skein_engine::construct::session;
 use skein_engine::object::Session;
 
-use super::errors;
+use super::{env, errors};
 use crate::args::{Held, Out, OutText, scalar};
 use crate::flavor::*;
-use crate::{entry, rivals};
 
 pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> {
-    entry::end_job_on_panic();
-    rivals::check()?;
+    env::prepare()?;
     session::init(hints, errors::suitable::<MPI_Session>(errhandler)?)
 }
 

@@ -81,7 +81,10 @@ typedef void conversion_function(void *user, MPI_Fint *datatype, void *count, vo
                                  MPI_Aint *state, MPI_Fint *ierror);
 typedef void extent_function(MPI_Fint *datatype, MPI_Aint *extent, MPI_Aint *state, MPI_Fint *ierror);
 
-extern EXPORTED conversion_function mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
+/* A program that is not position-independent has its own address for each form of a function's name. */
+extern EXPORTED conversion_function mpi_conversion_fn_null, mpi_conversion_fn_null_, mpi_conversion_fn_null__,
+    mpi_conversion_fn_null_c, mpi_conversion_fn_null_c_, mpi_conversion_fn_null_c__;
+#define IS_FORM_OF(name, function) (function == name || function == name##_ || function == name##__)
 
 /* It lasts as long as the process, like the representation. */
 struct datarep {
@@ -112,27 +115,27 @@ static int call_extent(MPI_Datatype datatype, MPI_Aint *extent, void *state)
     CONVERSION(read, integer)                                                                                  \
     CONVERSION(write, integer)                                                                                 \
     void SHELL(symbol)(char *name, conversion_function *read, conversion_function *write,                      \
-                       extent_function *extent, MPI_Aint *state, MPI_Fint *ierror, size_t name_length)         \
+                       extent_function *extent, MPI_Aint *state, MPI_Fint *ierror, text_length name_length)    \
     {                                                                                                          \
         struct datarep *datarep = allocate(sizeof *datarep);                                                   \
         *datarep = (struct datarep){read, write, extent, *state};                                              \
         char *c_name = c_text(name, name_length);                                                              \
-        int code = CALL(in_c)(c_name, read == null ? NULL : read_##integer,                                    \
-                              write == null ? NULL : write_##integer, call_extent, datarep);                   \
+        int code = CALL(in_c)(c_name, IS_FORM_OF(null, read) ? NULL : read_##integer,                          \
+                              IS_FORM_OF(null, write) ? NULL : write_##integer, call_extent, datarep);         \
         free(c_name);                                                                                          \
         if (code != MPI_SUCCESS)                                                                               \
             free(datarep);                                                                                     \
         report(ierror, code);                                                                                  \
     }
 
-REGISTER_DATAREP(mpi_register_datarep_, MPI_Register_datarep, MPI_Fint, mpi_conversion_fn_null_)
+REGISTER_DATAREP(mpi_register_datarep_, MPI_Register_datarep, MPI_Fint, mpi_conversion_fn_null)
 ALSO_IN_F08(mpi_register_datarep)
 
 /* ---- Large counts, which only mpi_f08 has ---- */
 
 #ifndef SKEIN_OPENMPI_ABI
 
-REGISTER_DATAREP(mpi_register_datarep_c_f08_, MPI_Register_datarep_c, MPI_Count, mpi_conversion_fn_null_c_)
+REGISTER_DATAREP(mpi_register_datarep_c_f08_, MPI_Register_datarep_c, MPI_Count, mpi_conversion_fn_null_c)
 
 /* The subroutine takes just what a C function does. */
 void SHELL(mpi_op_create_c_f08_)(MPI_User_function_c *function, MPI_Fint *commute, MPI_Op *op, MPI_Fint *ierror)

@@ -5,11 +5,21 @@
 #include "shell.h"
 
 /* As initialised data, these take the place of the common blocks in a program that is linked to this library. */
-#define BLOCK(name, length) __attribute__((aligned(32), section(".data"))) SENTINEL(name)[length]
+#define DEFINE(type, name, length)                                                                             \
+    __attribute__((aligned(32), section(".data"))) type BLOCK_NAME(name, )[length],                            \
+        BLOCK_NAME(name, _)[length], BLOCK_NAME(name, __)[length];
+EACH_SENTINEL(DEFINE)
 
-MPI_Fint BLOCK(bottom, 1), BLOCK(in_place, 1), BLOCK(unweighted, 1), BLOCK(weights_empty, 1), BLOCK(errcodes_ignore, 1),
-    BLOCK(status_ignore, MPI_F_STATUS_SIZE), BLOCK(statuses_ignore, MPI_F_STATUS_SIZE);
-char BLOCK(argv_null, 1), BLOCK(argvs_null, 1);
+bool sentinel_places[];
+
+__attribute__((constructor)) static void note_the_sentinels(void)
+{
+#define NOTE(type, name, length)                                                                               \
+    SENTINEL_PLACE(BLOCK_NAME(name, )) = true;                                                                 \
+    SENTINEL_PLACE(BLOCK_NAME(name, _)) = true;                                                                \
+    SENTINEL_PLACE(BLOCK_NAME(name, __)) = true;
+    EACH_SENTINEL(NOTE)
+}
 
 void *allocate(size_t bytes)
 {
@@ -84,8 +94,6 @@ int count_neighbors(const MPI_Fint *comm, bool outgoing)
 }
 
 #else
-
-MPI_Fint BLOCK(buffer_automatic, 1);
 
 /* In Open MPI's ABI the C library knows them already. */
 __attribute__((constructor)) static void tell_c_the_sentinels(void)

@@ -107,7 +107,7 @@ void close_copy(struct copy *copy, const MPI_Fint *keeper)
         split_copies = copy;
         pthread_mutex_unlock(&lock);
     } else {
-        skein_keep_copy(*keeper, (struct escort){copy, fill, write_back, finish});
+        skein_keep_copy(PMPI_Request_f2c(*keeper), (struct escort){copy, fill, write_back, finish});
     }
 }
 

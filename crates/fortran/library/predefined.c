@@ -31,3 +31,4 @@ EXPORTED void mpi_conversion_fn_null_c_(void) {}
 
 /* The call alone makes the compiler store and reload the argument. */
 EXPORTED void mpi_f_sync_reg_(void *buffer) {}
+EXPORTED void pmpi_f_sync_reg_(void *buffer) {}

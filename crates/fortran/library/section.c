@@ -1,10 +1,31 @@
 /* Reads an array's descriptor, and describes a section by a datatype. */
 #include "section.h"
 
-#include <ISO_Fortran_binding.h>
 #include <stdio.h>
 
 int skein_refuse_buffer(const char *call, const char *reason, MPI_Fint owner);
+
+#ifdef SKEIN_OPENMPI_ABI
+/* This ABI has no large counts, in a call or here. */
+#define LARGE(function) function
+typedef int item_count;
+typedef MPI_Aint byte_count;
+#else
+#define LARGE(function) function##_c
+typedef MPI_Count item_count, byte_count;
+#endif
+
+/* The standard's CFI_cdesc_t, as gfortran and flang both lay it out. Only the first three members are the same in every
+ * compiler. flang passes it to any procedure. */
+struct standard_descriptor {
+    void *base;
+    size_t element_bytes;
+    int version;
+    signed char rank, type_and_attributes[3];
+    struct {
+        ptrdiff_t lower, extent, stride;
+    } dimension[];
+};
 
 /* What gfortran, since version 8, passes to a procedure that is not bind(C). */
 struct native_descriptor {
@@ -20,19 +41,21 @@ struct native_descriptor {
 };
 
 /* Reads a descriptor of either kind, and joins the dimensions that have no gaps between them. */
-static void read_shape(struct shape *shape, const void *descriptor, bool is_standard)
+static void read_shape(struct shape *shape, const void *descriptor, bool is_bound_to_c)
 {
-    const CFI_cdesc_t *standard = descriptor;
+    const struct standard_descriptor *standard = descriptor;
     const struct native_descriptor *native = descriptor;
-    ptrdiff_t element = is_standard ? standard->elem_len : native->element_bytes;
+    /* flang's code for the type, which is never 0, lies where it would make an element of gfortran's a terabyte long. */
+    bool is_standard = is_bound_to_c || standard->type_and_attributes[0];
+    ptrdiff_t element = is_standard ? standard->element_bytes : native->element_bytes;
     shape->base = first_element(descriptor);
     shape->run = shape->bytes = element;
     shape->rank = 0;
     for (int at = 0; at < (is_standard ? standard->rank : native->rank); at++) {
         ptrdiff_t extent, stride;
         if (is_standard) {
-            extent = standard->dim[at].extent;
-            stride = standard->dim[at].sm;
+            extent = standard->dimension[at].extent;
+            stride = standard->dimension[at].stride;
         } else {
             extent = native->dimension[at].upper - native->dimension[at].lower + 1;
             stride = native->dimension[at].stride * (native->span ? native->span : element);
@@ -57,11 +80,15 @@ static MPI_Datatype describe(const struct shape *shape, MPI_Count per_run, MPI_C
 {
     /* slab[n] is one step along dimension n, which holds items[n] items. */
     MPI_Datatype slab[MOST_DIMENSIONS], parts[MOST_DIMENSIONS + 1], whole;
-    MPI_Count items[MOST_DIMENSIONS] = {per_run}, lengths[MOST_DIMENSIONS + 1], places[MOST_DIMENSIONS + 1] = {0};
-    PMPI_Type_contiguous_c(per_run, item, &slab[0]);
+    MPI_Count items[MOST_DIMENSIONS] = {per_run};
+    item_count lengths[MOST_DIMENSIONS + 1];
+    byte_count places[MOST_DIMENSIONS + 1] = {0};
+    LARGE(PMPI_Type_contiguous)(per_run, item, &slab[0]);
     for (int at = 1; at < shape->rank; at++) {
         MPI_Count extent = shape->dimension[at - 1].extent;
-        PMPI_Type_create_hvector_c(extent, 1, shape->dimension[at - 1].stride, slab[at - 1], &slab[at]);
+        /* A slab of more items than the count goes unused. */
+        item_count steps = extent < count ? extent : count;
+        LARGE(PMPI_Type_create_hvector)(steps, 1, shape->dimension[at - 1].stride, slab[at - 1], &slab[at]);
         items[at] = items[at - 1] * extent;
     }
 
@@ -70,7 +97,7 @@ static MPI_Datatype describe(const struct shape *shape, MPI_Count per_run, MPI_C
     for (int at = shape->rank - 1; at >= 0; at--) {
         MPI_Count steps = count / items[at], stride = shape->dimension[at].stride;
         if (steps > 0) {
-            PMPI_Type_create_hvector_c(steps, 1, stride, slab[at], &parts[used]);
+            LARGE(PMPI_Type_create_hvector)(steps, 1, stride, slab[at], &parts[used]);
             lengths[used] = 1;
             places[used + 1] = places[used] + steps * stride;
             used++;
@@ -80,7 +107,7 @@ static MPI_Datatype describe(const struct shape *shape, MPI_Count per_run, MPI_C
     }
     parts[used] = item;
     lengths[used] = count;
-    PMPI_Type_create_struct_c(used + (count > 0), lengths, places, parts, &whole);
+    LARGE(PMPI_Type_create_struct)(used + (count > 0), lengths, places, parts, &whole);
     PMPI_Type_commit(&whole);
     while (used > 0)
         PMPI_Type_free(&parts[--used]);
@@ -101,13 +128,13 @@ static bool fit(struct section *section, struct call *call, const char *name, co
     /* The call itself finds fault with a negative count. */
     if (count <= 0)
         return true;
-    if ((call->code = PMPI_Type_get_extent_c(section->datatype, &lb, &extent)) != MPI_SUCCESS)
+    if ((call->code = PMPI_Type_get_extent_x(section->datatype, &lb, &extent)) != MPI_SUCCESS)
         return true;
-    PMPI_Type_get_true_extent_c(section->datatype, &first, &length);
+    PMPI_Type_get_true_extent_x(section->datatype, &first, &length);
     bool overflows = __builtin_mul_overflow(count - 1, extent, &span);
     if (overflows || first + (span < 0 ? span : 0) < 0 || (span > 0 ? span : 0) > shape->bytes - first - length) {
         REFUSE(call, "%s is an array section of %td bytes, which do not hold %lld of the datatype", name, shape->bytes,
-               count);
+               (long long)count);
         return true;
     }
     if (first + length + (span > 0 ? span : 0) <= shape->run)
@@ -145,13 +172,13 @@ void close_section(struct section *section, const MPI_Fint *keeper)
 
 /* The routines of intrinsic.inc. */
 
-EXPORTED void skein_sizeof(const CFI_cdesc_t *variable, MPI_Fint *size, MPI_Fint *ierror)
+EXPORTED void skein_sizeof(const struct standard_descriptor *variable, MPI_Fint *size, MPI_Fint *ierror)
 {
-    *size = variable->elem_len;
+    *size = variable->element_bytes;
     report(ierror, MPI_SUCCESS);
 }
 
-EXPORTED void skein_sync_reg(const CFI_cdesc_t *buffer)
+EXPORTED void skein_sync_reg(const void *buffer)
 {
     (void)buffer;
 }

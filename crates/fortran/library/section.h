@@ -7,8 +7,6 @@
 
 #include "shell.h"
 
-#ifndef SKEIN_OPENMPI_ABI
-
 #include <stddef.h>
 
 #define MOST_DIMENSIONS 15
@@ -25,7 +23,7 @@ struct shape {
 
 /* What a call does with a buffer. */
 enum {
-    BOUND_TO_C = 1, /* the descriptor is the standard's, not gfortran's own */
+    BOUND_TO_C = 1, /* the descriptor is the standard's, even from gfortran */
     WRITTEN = 2,
     MAY_COPY = 4,
     SPLIT = 8, /* a split collective, whose keeper is the file */
@@ -61,7 +59,7 @@ static inline void *first_element(const void *descriptor)
 
 static inline void store_detached(void **place, void *buffer)
 {
-    *place = buffer == MPI_BUFFER_AUTOMATIC ? SENTINEL(buffer_automatic) : buffer;
+    *place = HAS_AUTOMATIC_BUFFERS && buffer == MPI_BUFFER_AUTOMATIC ? SENTINEL(buffer_automatic) : buffer;
 }
 
 /* ---- Copies ---- */
@@ -72,5 +70,4 @@ void close_copy(struct copy *, const MPI_Fint *keeper);
 /* After a split collective has ended. */
 void end_copies(MPI_Fint file);
 
-#endif
 #endif

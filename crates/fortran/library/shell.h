@@ -7,6 +7,7 @@
 
 #include <mpi.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -21,10 +22,17 @@
 #define ALIAS(name, of) extern EXPORTED __typeof__(of) name __attribute__((alias(#of)));
 #endif
 
+#define ALSO_IN_F08(name) ALIAS(name##_f08_, name##_)
+
+/* The length of a string, which Fortran passes after the arguments. Some callers fill only half of its register. */
+typedef unsigned text_length;
+
 #ifdef SKEIN_OPENMPI_ABI
 
-#define SENTINEL(name) mpi_fortran_##name##_
-#define ALSO_IN_F08(name)
+#define BLOCK_NAME(name, ending) mpi_fortran_##name##ending
+/* Open MPI has no automatic buffers, so for it the variable is like any other. */
+#define HAS_AUTOMATIC_BUFFERS false
+#define MPI_BUFFER_AUTOMATIC NULL
 
 /* C's handles are pointers, so an array of them is converted into c_NAME. */
 #define FEW_HANDLES 32
@@ -45,22 +53,35 @@ int count_neighbors(const MPI_Fint *comm, bool outgoing);
 
 #else
 
-#define SENTINEL(name) skein_##name##_
-#define ALSO_IN_F08(name) ALIAS(name##_f08_, name##_)
+#define BLOCK_NAME(name, ending) skein_##name##ending
+#define HAS_AUTOMATIC_BUFFERS true
 
 /* A handle is the same integer in both languages. */
 #define TAKE_HANDLES(type, stem, name, length) type *c_##name = name
 #define UPDATE_HANDLES(stem, name)
 #define DROP_HANDLES(name)
 
-extern EXPORTED MPI_Fint SENTINEL(buffer_automatic)[];
-
 #endif
 
-/* The common blocks of sentinels.inc. A program may hold its own copies, so they are bound by the loader. */
-extern EXPORTED MPI_Fint SENTINEL(bottom)[], SENTINEL(in_place)[], SENTINEL(unweighted)[], SENTINEL(weights_empty)[],
-    SENTINEL(errcodes_ignore)[], SENTINEL(status_ignore)[], SENTINEL(statuses_ignore)[];
-extern EXPORTED char SENTINEL(argv_null)[], SENTINEL(argvs_null)[];
+/* The common blocks of sentinels.inc. A program may hold its own copies, so they are bound by the loader.
+ * A compiler's flags decide whether their names end in no, one or two underscores. */
+#define EACH_SENTINEL(DO)                                                                                      \
+    DO(MPI_Fint, bottom, 1) DO(MPI_Fint, in_place, 1) DO(MPI_Fint, buffer_automatic, 1)                        \
+    DO(MPI_Fint, unweighted, 1) DO(MPI_Fint, weights_empty, 1) DO(MPI_Fint, errcodes_ignore, 1)                \
+    DO(MPI_Fint, status_ignore, MPI_F_STATUS_SIZE) DO(MPI_Fint, statuses_ignore, MPI_F_STATUS_SIZE)            \
+    DO(char, argv_null, 1) DO(char, argvs_null, 1)
+#define DECLARE(type, name, length)                                                                            \
+    extern EXPORTED type BLOCK_NAME(name, )[length], BLOCK_NAME(name, _)[length], BLOCK_NAME(name, __)[length];
+EACH_SENTINEL(DECLARE)
+
+#define SENTINEL(name) BLOCK_NAME(name, _)
+#define IS_SENTINEL(address, name)                                                                             \
+    ((void *)address == BLOCK_NAME(name, _) || (void *)address == BLOCK_NAME(name, ) ||                        \
+     (void *)address == BLOCK_NAME(name, __))
+
+/* By some bits of an address, whether a sentinel's has them too. So one load rules all of them out. */
+extern __attribute__((visibility("hidden"))) bool sentinel_places[1024];
+#define SENTINEL_PLACE(address) sentinel_places[(uintptr_t)(address) / 8 % sizeof sentinel_places]
 
 /* Room for any string that MPI returns. */
 #define LONGEST_TEXT 8192
@@ -79,23 +100,25 @@ void count_from_one(MPI_Fint *indices, int count);
 
 static inline void *c_buffer(void *buffer)
 {
-#ifndef SKEIN_OPENMPI_ABI
-    if (buffer == SENTINEL(buffer_automatic))
+    if (__builtin_expect(!SENTINEL_PLACE(buffer), true))
+        return buffer;
+    if (HAS_AUTOMATIC_BUFFERS && IS_SENTINEL(buffer, buffer_automatic))
         return MPI_BUFFER_AUTOMATIC;
-#endif
-    return buffer == SENTINEL(bottom) ? MPI_BOTTOM : buffer == SENTINEL(in_place) ? MPI_IN_PLACE : buffer;
+    return IS_SENTINEL(buffer, in_place) ? MPI_IN_PLACE : IS_SENTINEL(buffer, bottom) ? MPI_BOTTOM : buffer;
 }
 
 /* A status, or an array of them, has one layout in both languages. */
 static inline MPI_Status *c_status(MPI_Fint *status)
 {
-    bool ignored = status == SENTINEL(status_ignore) || status == SENTINEL(statuses_ignore);
+    bool ignored = SENTINEL_PLACE(status) && (IS_SENTINEL(status, status_ignore) || IS_SENTINEL(status, statuses_ignore));
     return ignored ? MPI_STATUS_IGNORE : (MPI_Status *)status;
 }
 
 static inline int *c_weights(MPI_Fint *weights)
 {
-    return weights == SENTINEL(unweighted) ? MPI_UNWEIGHTED : weights == SENTINEL(weights_empty) ? MPI_WEIGHTS_EMPTY : weights;
+    if (IS_SENTINEL(weights, unweighted))
+        return MPI_UNWEIGHTED;
+    return IS_SENTINEL(weights, weights_empty) ? MPI_WEIGHTS_EMPTY : weights;
 }
 
 /* A handle that has not changed may be a constant in read-only memory, as in MPI_Type_commit(MPI_REAL). */

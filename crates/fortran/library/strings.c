@@ -2,7 +2,7 @@
 #include "shell.h"
 
 void SHELL(mpi_info_get_)(MPI_Fint *info, char *key, MPI_Fint *valuelen, char *value, MPI_Fint *flag,
-                          MPI_Fint *ierror, size_t key_length, size_t value_length)
+                          MPI_Fint *ierror, text_length key_length, text_length value_length)
 {
     char *c_key = c_word(key, key_length), found[LONGEST_TEXT];
     int most = *valuelen < LONGEST_TEXT ? *valuelen : LONGEST_TEXT - 1;
@@ -28,7 +28,7 @@ static void store_sized(char *place, size_t length, MPI_Fint *room, const char *
 }
 
 void SHELL(mpi_info_get_string_)(MPI_Fint *info, char *key, MPI_Fint *buflen, char *value, MPI_Fint *flag,
-                                 MPI_Fint *ierror, size_t key_length, size_t value_length)
+                                 MPI_Fint *ierror, text_length key_length, text_length value_length)
 {
     char *c_key = c_word(key, key_length), found[LONGEST_TEXT];
     int room = c_room(*buflen);
@@ -41,7 +41,7 @@ void SHELL(mpi_info_get_string_)(MPI_Fint *info, char *key, MPI_Fint *buflen, ch
 ALSO_IN_F08(mpi_info_get_string)
 
 void SHELL(mpi_session_get_nth_pset_)(MPI_Fint *session, MPI_Fint *info, MPI_Fint *n, MPI_Fint *pset_len, char *name,
-                                      MPI_Fint *ierror, size_t name_length)
+                                      MPI_Fint *ierror, text_length name_length)
 {
     char found[LONGEST_TEXT];
     int room = c_room(*pset_len);
@@ -85,17 +85,17 @@ static void free_words(char **words)
 
 static int *c_errcodes(MPI_Fint *errcodes)
 {
-    return errcodes == SENTINEL(errcodes_ignore) ? MPI_ERRCODES_IGNORE : errcodes;
+    return IS_SENTINEL(errcodes, errcodes_ignore) ? MPI_ERRCODES_IGNORE : errcodes;
 }
 
 void SHELL(mpi_comm_spawn_)(char *command, char *argv, MPI_Fint *maxprocs, MPI_Fint *info, MPI_Fint *root,
                             MPI_Fint *comm, MPI_Fint *intercomm, MPI_Fint *errcodes, MPI_Fint *ierror,
-                            size_t command_length, size_t argv_length)
+                            text_length command_length, text_length argv_length)
 {
     MPI_Comm parents = PMPI_Comm_f2c(*comm), made = MPI_COMM_NULL;
     bool reads = is_root(parents, *root);
     char *c_command = c_word(command, reads ? command_length : 0);
-    char **c_argv = reads && argv != SENTINEL(argv_null) ? c_words(argv, argv_length, argv_length) : MPI_ARGV_NULL;
+    char **c_argv = reads && !IS_SENTINEL(argv, argv_null) ? c_words(argv, argv_length, argv_length) : MPI_ARGV_NULL;
     int code = CALL(MPI_Comm_spawn)(c_command, c_argv, *maxprocs, PMPI_Info_f2c(*info), *root, parents, &made,
                                     c_errcodes(errcodes));
     free(c_command);
@@ -107,11 +107,11 @@ ALSO_IN_F08(mpi_comm_spawn)
 
 void SHELL(mpi_comm_spawn_multiple_)(MPI_Fint *count, char *commands, char *argvs, MPI_Fint *maxprocs, MPI_Fint *infos,
                                      MPI_Fint *root, MPI_Fint *comm, MPI_Fint *intercomm, MPI_Fint *errcodes,
-                                     MPI_Fint *ierror, size_t command_length, size_t argv_length)
+                                     MPI_Fint *ierror, text_length command_length, text_length argv_length)
 {
     MPI_Comm parents = PMPI_Comm_f2c(*comm), made = MPI_COMM_NULL;
     int known = is_root(parents, *root) && *count > 0 ? *count : 0;
-    bool has_argvs = argvs != SENTINEL(argvs_null);
+    bool has_argvs = !IS_SENTINEL(argvs, argvs_null);
     char **c_commands = allocate(known * sizeof *c_commands), ***c_argvs = allocate(known * sizeof *c_argvs);
     for (int at = 0; at < known; at++) {
         c_commands[at] = c_word(commands + at * command_length, command_length);

@@ -17,14 +17,23 @@ pub struct Constants {
     pub features: Vec<Constant>,
     /// The integers of a status. Those that programs may use have a name.
     pub status: Vec<Option<&'static str>>,
+    /// How the names of the common blocks start.
+    pub block_prefix: &'static str,
 }
 
 type Macros<'text> = BTreeMap<&'text str, &'text str>;
 
 impl Constants {
-    /// Reads lines of the form `#define NAME TEXT`.
-    pub fn read(text: &str) -> Result<Self, String> {
-        let macros: Macros = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' ')).collect();
+    /// Reads lines of the form `#define NAME TEXT`. `handles` is the source of the flavor's handles, whose lines
+    /// `NAME = CODE OBJECT...,` give the values of those that are addresses in C.
+    pub fn read(text: &str, handles: &str) -> Result<Self, String> {
+        let mut macros: Macros =
+            text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' ')).collect();
+        for line in handles.lines().filter(|line| line.contains(" ompi_")) {
+            if let [_, "=", code, objects @ ..] = &Vec::from_iter(line.trim_end_matches(',').split_whitespace())[..] {
+                macros.extend(objects.iter().map(|&object| (object, *code)));
+            }
+        }
         let number = |name| evaluate(name, &macros).map(|(_, value)| value).ok_or(format!("mpi.h lacks {name}"));
         let integer = |name: &str, value| Constant { name: name.into(), of: Type::Integer, value };
 
@@ -36,20 +45,23 @@ impl Constants {
             list.push(integer(field, index + 1));
         }
 
-        let starts_with_any = |name: &str, starts: [&str; 2]| starts.iter().any(|start| name.starts_with(start));
+        let starts_with_any = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         let mut features = Vec::new();
         for &name in macros.keys() {
             if name.starts_with("OMPI_HAVE_MPI_EXT") || name.ends_with("_AWARE_SUPPORT") {
                 features.push(integer(name, number(name)?));
                 continue;
             }
-            let shared = starts_with_any(name, ["MPI_", "MPIX_"]) && !starts_with_any(name, ["MPI_T_", "MPI_F_"]);
+            let shared = starts_with_any(name, &["MPI_", "MPIX_", "OMPI_COMM_TYPE_"])
+                && !starts_with_any(name, &["MPI_T_", "MPI_F_"])
+                || name.starts_with("OMPI_") && name.ends_with("_VERSION");
             if let Some((of, value)) = evaluate(name, &macros).filter(|_| shared) {
                 // Fortran's strings have no terminator.
                 list.push(Constant { name: name.into(), of, value: value - i64::from(name.starts_with("MPI_MAX_")) });
             }
         }
-        Ok(Self { list, features, status })
+        let block_prefix = if macros.contains_key("OPEN_MPI") { "mpi_fortran_" } else { "skein_" };
+        Ok(Self { list, features, status, block_prefix })
     }
 }
 
@@ -58,6 +70,9 @@ fn evaluate(text: &str, macros: &Macros) -> Option<(Type, i64)> {
     let text = text.trim_matches(['(', ')', ' ']);
     if let Some(definition) = macros.get(text).filter(|&&definition| definition != text) {
         return evaluate(definition, macros);
+    }
+    if let Some((cast, object)) = text.strip_prefix("SKEIN_OBJECT(").and_then(|rest| rest.split_once(',')) {
+        return Some((Type::of_value(cast)?, evaluate(object, macros)?.1));
     }
     let (of, digits) = match text.split_once(')') {
         Some((cast, digits)) => (Type::of_value(cast)?, digits),

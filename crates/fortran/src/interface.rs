@@ -1,4 +1,7 @@
 //! Writes the modules' interfaces. They hold no code: a call goes straight to its shell.
+//!
+//! A line `!anything[, ATTRIBUTE]... :: NAME` declares the address of any variable. Each compiler has its own way to say
+//! that, which `packaging/modules.bash` puts in.
 
 use crate::Binding;
 use crate::routine::{Parameter, Routine, Section, Type};
@@ -6,19 +9,19 @@ use crate::routine::{Parameter, Routine, Section, Type};
 impl Type {
     /// How Fortran declares it.
     pub fn declared(&self, binding: Binding) -> String {
-        match (self, binding) {
-            (Self::Address, _) | (Self::Pointer, Binding::Classic) => "integer(MPI_ADDRESS_KIND)".into(),
+        match (self, binding.is_f08()) {
+            (Self::Address, _) | (Self::Pointer, false) => "integer(MPI_ADDRESS_KIND)".into(),
             (Self::Offset, _) => "integer(MPI_OFFSET_KIND)".into(),
             (Self::Count, _) => "integer(MPI_COUNT_KIND)".into(),
             (Self::Double, _) => "double precision".into(),
             (Self::Logical, _) => "logical".into(),
             (Self::Text, _) => "character(*)".into(),
             (Self::Buffer(_), _) => "type(*)".into(),
-            (Self::Handle(name), Binding::F08) => format!("type(MPI_{name})"),
-            (Self::Status, Binding::F08) | (Self::FixedStatus(Binding::F08), _) => "type(MPI_Status)".into(),
-            (Self::Pointer, Binding::F08) => "type(c_ptr)".into(),
-            (Self::Procedure(interface), Binding::F08) => format!("procedure({interface})"),
-            (Self::Procedure(_), Binding::Classic) => "external".into(),
+            (Self::Handle(name), true) => format!("type(MPI_{name})"),
+            (Self::Status, true) | (Self::FixedStatus(Binding::F08), _) => "type(MPI_Status)".into(),
+            (Self::Pointer, true) => "type(c_ptr)".into(),
+            (Self::Procedure(interface), true) => format!("procedure({interface})"),
+            (Self::Procedure(_), false) => "external".into(),
             _ => "integer".into(),
         }
     }
@@ -31,7 +34,14 @@ fn declaration(routine: &Routine, parameter: &Parameter, binding: Binding) -> St
     let is_varied = routine.has_buffer() && routine.dummies().any(|parameter| parameter.is_array);
     let is_lax = is_varied && (*is_array || *of == Type::Handle("Datatype"));
     if is_classic && (matches!(of, Type::Buffer(_)) || name == "buffer_addr" || is_lax) {
-        return format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)\n");
+        return format!("!anything :: {name}\n");
+    }
+    // Without `target`, the optimiser may assume that the library forgets the address.
+    let lasts = matches!(of, Type::Buffer(_)) && routine.is_asynchronous()
+        || routine.name == "MPIX_Comm_iagree" && *name == "flag";
+    let lasting = if lasts { ", asynchronous, target" } else { "" };
+    if binding == Binding::PlainF08 && matches!(of, Type::Buffer(_)) {
+        return format!("!anything{lasting} :: {name}\n");
     }
     let shape = match of {
         Type::Buffer(_) => "(..)",
@@ -50,16 +60,13 @@ fn declaration(routine: &Routine, parameter: &Parameter, binding: Binding) -> St
         _ if is_classic || matches!(of, Type::Buffer(_)) => "",
         _ => ", intent(inout)",
     };
-    // Without `target`, the optimiser may assume that the library forgets the address.
-    let lasts = matches!(of, Type::Buffer(_)) && routine.is_asynchronous();
-    format!("{}{intent}{} :: {name}{shape}\n", of.declared(binding), if lasts { ", asynchronous, target" } else { "" })
+    format!("{}{intent}{lasting} :: {name}{shape}\n", of.declared(binding))
 }
 
 fn declarations(routine: &Routine, binding: Binding) -> String {
     let mut text: String = routine.dummies().map(|parameter| declaration(routine, parameter, binding)).collect();
     if routine.has_ierror() {
-        text +=
-            if binding == Binding::F08 { "integer, optional, intent(out) :: ierror\n" } else { "integer :: ierror\n" };
+        text += if binding.is_f08() { "integer, optional, intent(out) :: ierror\n" } else { "integer :: ierror\n" };
     }
     text
 }
@@ -72,7 +79,8 @@ pub fn is_bound_to_c(routine: &Routine, binding: Binding) -> bool {
 
 fn body(routine: &Routine, name: &str, binding: Binding) -> String {
     let names = routine.dummies().map(|parameter| &*parameter.name).chain(routine.has_ierror().then_some("ierror"));
-    let names = names.collect::<Vec<_>>().join(", ");
+    // A line may have 132 characters.
+    let names = Vec::from_iter(Vec::from_iter(names).chunks(3).map(|line| line.join(", "))).join(", &\n");
     let bind = if is_bound_to_c(routine, binding) { " bind(C)" } else { "" };
     let (keyword, result) = match &routine.returns {
         Some(of) => ("function", format!("{} :: {name}\n", of.declared(binding))),
@@ -99,27 +107,27 @@ fn classic(routine: &Routine) -> String {
 }
 
 /// The same in `use mpi_f08`, where large counts overload the plain name.
-fn f08(routine: &Routine, routines: &[Routine]) -> String {
+fn f08(routine: &Routine, routines: &[Routine], binding: Binding) -> String {
     // Addresses and counts are of one kind, so some large forms are no different.
-    let seen = |routine| declarations(routine, Binding::F08).replace("MPI_ADDRESS_KIND", "MPI_COUNT_KIND");
+    let seen = |routine| declarations(routine, binding).replace("MPI_ADDRESS_KIND", "MPI_COUNT_KIND");
     let is_twin = |plain: &Routine| plain.name == routine.stem() && plain.name != routine.name;
     if routines.iter().any(|plain| is_twin(plain) && seen(plain) == seen(routine)) {
         return String::new();
     }
     // Fortran cannot tell procedures apart by their callbacks.
     let generic = if routine.has_callback() { &routine.name } else { routine.stem() };
-    let specific = routine.specific(Binding::F08);
-    let bind = if is_bound_to_c(routine, Binding::F08) { ", bind(C)" } else { "" };
+    let specific = routine.specific(binding);
+    let bind = if is_bound_to_c(routine, binding) { ", bind(C)" } else { "" };
     format!(
         "interface {generic}\n{}end interface\n\
          procedure({specific}){bind} :: P{specific}\n\
          interface P{generic}\nprocedure P{specific}\nend interface\n",
-        body(routine, &specific, Binding::F08)
+        body(routine, &specific, binding)
     )
 }
 
 /// The interfaces of all routines of a binding.
 pub fn all(routines: &[Routine], binding: Binding) -> String {
-    let interface = |routine| if binding == Binding::F08 { f08(routine, routines) } else { classic(routine) };
+    let interface = |routine| if binding.is_f08() { f08(routine, routines, binding) } else { classic(routine) };
     routines.iter().filter(|routine| routine.is_in(binding)).map(interface).collect()
 }

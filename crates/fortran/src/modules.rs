@@ -26,7 +26,7 @@ fn kinds() -> String {
 fn constants(constants: &Constants, binding: Option<Binding>) -> String {
     let wanted = |constant: &&Constant| matches!(constant.of, Type::Handle(_)) == binding.is_some();
     let statement = |Constant { name, of, value }: &Constant| match (of, binding) {
-        (Type::Handle(handle), Some(Binding::F08)) => {
+        (Type::Handle(handle), Some(binding)) if binding.is_f08() => {
             format!("type(MPI_{handle}), parameter :: {name} = MPI_{handle}({value})\n")
         }
         _ => parameter(&of.declared(Binding::Classic), name, value),
@@ -44,9 +44,10 @@ fn constants(constants: &Constants, binding: Option<Binding>) -> String {
 fn values(all: &Constants, binding: Binding) -> String {
     let particular = match binding {
         Binding::Classic => include_str!("../library/classic.inc"),
-        Binding::F08 => include_str!("../library/f08.inc"),
+        Binding::F08 | Binding::PlainF08 => include_str!("../library/f08.inc"),
     };
-    constants(all, Some(binding)) + particular + include_str!("../library/sentinels.inc")
+    let sentinels = include_str!("../library/sentinels.inc").replace("skein_", all.block_prefix);
+    constants(all, Some(binding)) + particular + &sentinels
 }
 
 /// `mpif.h`
@@ -83,7 +84,7 @@ pub fn types(all: &Constants) -> String {
             );
         }
     }
-    format!("{text}{}contains\n{procedures}end module\n", include_str!("../library/intrinsic.inc"))
+    format!("{text}include 'intrinsic.inc'\ncontains\n{procedures}end module\n")
 }
 
 /// `mpif-ext.h`. The extensions themselves are in `mpif.h`.
@@ -94,7 +95,7 @@ pub fn extension_header(all: &Constants) -> String {
 
 /// The module `mpi` or `mpi_f08`, and those with parts of it that programs written for other libraries name.
 pub fn modules(all: &Constants, routines: &[Routine], binding: Binding) -> String {
-    let whole = if binding == Binding::F08 { "mpi_f08" } else { "mpi" };
+    let whole = if binding.is_f08() { "mpi_f08" } else { "mpi" };
     let module = |name: &str, used: &str, body: &str| {
         format!(
             "module {whole}{name}\nuse, intrinsic :: iso_c_binding, only: c_ptr\n{used}implicit none\n\
@@ -108,7 +109,7 @@ pub fn modules(all: &Constants, routines: &[Routine], binding: Binding) -> Strin
     let (values, interfaces) = (values(all, binding), interface::all(routines, binding));
     let main = match binding {
         Binding::Classic => module("", "use skein_mpi_types\n", &(values + &interfaces)),
-        Binding::F08 => {
+        Binding::F08 | Binding::PlainF08 => {
             module("_types", "use skein_mpi_types\n", &values) + &module("", "use mpi_f08_types\n", &interfaces)
         }
     };

@@ -113,6 +113,7 @@ impl Parameter {
         let by_address = c_type.ends_with('*');
         let of = match (base, &**name) {
             (_, "argc" | "argv") if !function.contains("spawn") => Type::Absent,
+            (_, "flag") if function.ends_with("agree") => Type::Integer,
             _ if kind == "bool" || LOGICALS.contains(&&**name) => Type::Logical,
             ("int", "indx" | "array_of_indices") if kind.starts_with("out") && !function.contains("Graph") => {
                 Type::Index
@@ -163,7 +164,8 @@ impl Routine {
         let in_fortran = |Signature { name, subject, is_supported, .. }: &Signature| {
             let is_standard = name.starts_with("MPI_") && !name.starts_with("MPI_T_") && subject != "removed";
             let is_conversion = C_ENDINGS.iter().any(|ending| name.ends_with(ending));
-            *is_supported && !is_conversion && (is_standard || name.starts_with("MPIX_Delete_error"))
+            let is_extension = subject == "recovery" || name.starts_with("MPIX_Delete_error");
+            *is_supported && !is_conversion && (is_standard || is_extension)
         };
         signatures.into_iter().filter(in_fortran).map(Self::new).collect()
     }
@@ -206,7 +208,7 @@ impl Routine {
     pub fn is_in(&self, binding: Binding) -> bool {
         match binding {
             Binding::Classic => self.name == self.stem(),
-            Binding::F08 => !MPI_1_ATTRIBUTES.contains(&&*self.name),
+            Binding::F08 | Binding::PlainF08 => !MPI_1_ATTRIBUTES.contains(&&*self.name),
         }
     }
 
@@ -230,7 +232,7 @@ impl Routine {
         match binding {
             Binding::Classic => self.name.clone(),
             Binding::F08 if self.has_buffer() => format!("{}_f08ts", self.name),
-            Binding::F08 => format!("{}_f08", self.name),
+            Binding::F08 | Binding::PlainF08 => format!("{}_f08", self.name),
         }
     }
 }

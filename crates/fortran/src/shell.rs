@@ -79,11 +79,11 @@ impl Shell {
             // Without `mpi_f08` there is nowhere to put the address of a detached buffer.
             Type::Pointer if name == "buffer_addr" => {
                 let store = format!("store_detached({name}, detached);");
-                let after = if binding == Binding::F08 { store } else { format!("(void){name};") };
+                let after = if binding.is_f08() { store } else { format!("(void){name};") };
                 around("void *detached = NULL;".into(), after, "&detached".into())
             }
             Type::Text => {
-                self.lengths.push(format!("size_t {name}_length"));
+                self.lengths.push(format!("text_length {name}_length"));
                 let (before, after) = if parameter.is_written {
                     (
                         format!("char c_{name}[LONGEST_TEXT];"),
@@ -152,13 +152,13 @@ impl Shell {
         self.arguments.push(format!("c_{name}.address"));
         let mut elements = "0, MPI_DATATYPE_NULL".into();
         if let (Section::Described, [_, count, datatype, ..]) = (section, &routine.parameters[at..]) {
-            elements = format!("*{}, *{}", count.name, datatype.name);
+            elements = format!("*{}, PMPI_Type_f2c(*{})", count.name, datatype.name);
             self.arguments.extend([format!("c_{name}.count"), format!("c_{name}.datatype")]);
         }
         self.before.push(format!("struct section c_{name};"));
         self.before.push(format!("open_section(&c_{name}, &call, \"{name}\", {name}, 0{uses}, {elements});"));
         let keeper = match routine.stem() {
-            _ if routine.has("request") => "code == MPI_SUCCESS ? &c_request : NULL",
+            _ if routine.has("request") => "code == MPI_SUCCESS ? &(MPI_Fint){PMPI_Request_c2f(c_request)} : NULL",
             stem if stem.ends_with("_begin") => "code == MPI_SUCCESS ? fh : NULL",
             _ => "NULL",
         };
@@ -183,7 +183,7 @@ impl Shell {
             let mut refusal = "";
             if self.has_sections {
                 let owner = ["comm", "fh", "win"].into_iter().find(|owner| routine.has(owner));
-                let owner = owner.map_or("MPI_COMM_NULL".into(), |owner| format!("*{owner}"));
+                let owner = owner.map_or("PMPI_Comm_c2f(MPI_COMM_NULL)".into(), |owner| format!("*{owner}"));
                 lines.insert(0, format!("struct call call = {{\"{}\", {owner}, MPI_SUCCESS}};", routine.name));
                 refusal = "call.code ? call.code : ";
             }
@@ -196,23 +196,19 @@ impl Shell {
     }
 }
 
-/// Whether both bindings pass the same arguments, so that one shell serves them.
+/// Whether `mpi_f08` without descriptors passes the same arguments as `mpif.h`, so that one shell serves them.
 fn is_shared(routine: &Routine) -> bool {
-    let [classic, f08] =
-        [Binding::Classic, Binding::F08].map(|binding| routine.is_in(binding).then(|| Shell::new(routine, binding)));
-    classic == f08
+    let shell = |binding| routine.is_in(binding).then(|| Shell::new(routine, binding));
+    shell(Binding::Classic) == shell(Binding::PlainF08)
 }
 
-/// The shells of a binding. Those that it shares are in the classic one's file.
-pub fn file(routines: &[Routine], binding: Binding) -> String {
-    let mut text = String::from("/* Generated from the table of functions. */\n#include \"section.h\"\n");
-    for routine in routines.iter().filter(|routine| routine.is_in(binding) && !routine.is_manual()) {
+/// The shells of those routines of a binding that `wanted` picks.
+fn shells(routines: &[Routine], binding: Binding, wanted: impl Fn(&Routine) -> bool) -> String {
+    let mut text = String::new();
+    for routine in routines.iter().filter(|routine| routine.is_in(binding) && !routine.is_manual() && wanted(routine)) {
         let name = routine.specific(binding).to_lowercase();
         let mut aliases = String::new();
-        if is_shared(routine) {
-            if binding == Binding::F08 {
-                continue;
-            }
+        if binding == Binding::Classic && is_shared(routine) {
             aliases += &format!("ALSO_IN_F08({name})\n");
         }
         if binding == Binding::Classic && routine.has("baseptr") {
@@ -222,4 +218,17 @@ pub fn file(routines: &[Routine], binding: Binding) -> String {
         text += &Shell::new(routine, binding).text(routine, &symbol, &aliases);
     }
     text
+}
+
+const HEADING: &str = "/* Generated from the table of functions. */\n#include \"section.h\"\n";
+
+/// The shells of `mpif.h` and `use mpi`, with those that `mpi_f08` shares.
+pub fn classic_file(routines: &[Routine]) -> String {
+    format!("{HEADING}{}", shells(routines, Binding::Classic, |_| true))
+}
+
+/// The other shells of `mpi_f08`. Its two forms differ only where there is a buffer.
+pub fn f08_file(routines: &[Routine]) -> String {
+    let plain = shells(routines, Binding::PlainF08, |routine| !is_shared(routine));
+    format!("{HEADING}{plain}{}", shells(routines, Binding::F08, Routine::has_buffer))
 }

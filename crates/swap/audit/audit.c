@@ -20,17 +20,9 @@ static const char *const ALIASES[][2] = {
     {"libmpi.so.0", "libmpi.so.12"},    /* MVAPICH */
 };
 
-/* Vendors' libraries that cannot run on top of ours: the start of the name, and a symbol that tells the vendor. */
-static const struct {
-    const char *name, *import, *what;
-} REFUSED[] = {
-    {"libmpi_usempif08", NULL, "Open MPI's mpi_f08 library"},
-    {"libmpifort.", "MPIR_F_MPI_BOTTOM", "Intel MPI's Fortran library"},
-};
-
 /* How the names start that a program expects from its MPI library. */
-static const char *const MPI_PREFIXES[] = {"MPI_",  "PMPI_", "MPIX_", "PMPIX_", "MPIR_", "MPII_",
-                                           "ompi_", "OMPI_", "I_MPI", "mpi_",   "pmpi_"};
+static const char *const MPI_PREFIXES[] = {"MPI_", "PMPI_", "MPIX_", "PMPIX_", "MPIR_", "MPII_",
+                                           "ompi_", "ompix_", "OMPI_", "I_MPI", "mpi_", "pmpi_", "mpix_", "pmpix_"};
 
 static const char *program = "the program";
 /* Our lib folder with its last slash, and then room for a name. */
@@ -85,20 +77,7 @@ static bool choose(const char *name)
     return exists(path);
 }
 
-/* The first symbol that the object cannot do without and that `matches`. */
-static const char *find_import(const Object *object, bool (*matches)(const char *name, const void *), const void *with)
-{
-    const ElfW(Sym) *symbols = table(object, DT_SYMTAB);
-    for (uint32_t i = 1, count = symbol_count(object); i < count; i++)
-        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) != STB_WEAK &&
-            matches(string(object, symbols[i].st_name), with))
-            return string(object, symbols[i].st_name);
-    return NULL;
-}
-
-static bool is_named(const char *name, const void *wanted) { return equal(name, wanted); }
-
-static bool is_missing(const char *name, const void *first)
+static bool is_missing(const char *name, const Object *first)
 {
     bool is_mpi = false;
     for (size_t i = 0; i < COUNT(MPI_PREFIXES); i++)
@@ -111,10 +90,22 @@ static bool is_missing(const char *name, const void *first)
     return true;
 }
 
-static bool needs_mpi(const Object *object)
+/* The first MPI symbol that the object cannot do without, and that nothing defines. */
+static const char *find_missing(const Object *object, const Object *first)
+{
+    const ElfW(Sym) *symbols = table(object, DT_SYMTAB);
+    for (uint32_t i = 1, count = symbol_count(object); i < count; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbols[i].st_info) != STB_WEAK &&
+            is_missing(string(object, symbols[i].st_name), first))
+            return string(object, symbols[i].st_name);
+    return NULL;
+}
+
+/* Whether the object is linked to a library whose name starts so. */
+static bool needs(const Object *object, const char *start)
 {
     for (const ElfW(Dyn) *each = object->l_ld; each && each->d_tag != DT_NULL; each++)
-        if (each->d_tag == DT_NEEDED && after(base_name(string(object, each->d_un.d_val)), "libmpi"))
+        if (each->d_tag == DT_NEEDED && after(base_name(string(object, each->d_un.d_val)), start))
             return true;
     return false;
 }
@@ -148,7 +139,7 @@ static void check_imports(bool all_are_loaded)
         const Object *object = unchecked[i];
         if (!all_are_loaded && !has_all_it_needs(object, first))
             continue;
-        const char *missing = find_import(object, is_missing, first);
+        const char *missing = find_missing(object, first);
         if (missing)
             stop(file_of(object), " needs the symbol ", missing, ", which ", served->l_name, " does not have" WAY_OUT,
                  NULL);
@@ -156,35 +147,28 @@ static void check_imports(bool all_are_loaded)
     }
 }
 
-static void refuse(const char *file, const char *what)
-{
-    *name_in_path = 0;
-    stop(program, " needs ", file, ", ", what, ", which Skein MPI in ", path, " does not serve" WAY_OUT, NULL);
-}
-
-/* Given no object, it refuses only what the name alone tells. */
-static void check_companion(const char *file, const Object *object)
-{
-    for (size_t i = 0; i < COUNT(REFUSED); i++)
-        if (after(base_name(file), REFUSED[i].name) &&
-            (!REFUSED[i].import || (object && find_import(object, is_named, REFUSED[i].import))))
-            refuse(file, REFUSED[i].what);
-}
-
 EXPORT unsigned la_version(unsigned newest)
 {
     return !name_in_path ? 0 : newest < LAV_CURRENT ? newest : LAV_CURRENT;
 }
 
+/* Whether the name means "the MPI library" rather than an ABI. Programs open that again to make its symbols global,
+ * and for Open MPI they try the names of its old releases too. */
+static bool is_any_mpi(const char *name, const Object *asker)
+{
+    return equal(name, "libmpi.so") || (equal(name, "libmpi.so.0") && !needs(asker, name));
+}
+
 /* The loader calls this with the name that was asked for, and then with each path that it tries. */
 EXPORT char *la_objsearch(const char *file, uintptr_t *cookie, unsigned stage)
 {
-    (void)cookie, (void)stage;
+    (void)stage;
     static char resolved[PATH_MAX];
     const char *name = base_name(file);
     if (!after(name, "libmpi"))
         return (char *)file;
-    check_companion(file, NULL);
+    if (served && name == file && is_any_mpi(name, (const Object *)*cookie))
+        return served->l_name;
     /* `libmpi.so` could be any ABI, but the file that it leads to tells. */
     if (choose(name) || (name != file && resolve(file, resolved, sizeof resolved) && choose(base_name(resolved))))
         return path;
@@ -203,11 +187,12 @@ EXPORT unsigned la_objopen(Object *object, Lmid_t namespace, uintptr_t *cookie)
             served = served ? served : object;
             shadows |= !has_started;
         } else if (!shadows) {
-            refuse(object->l_name, "another MPI library");
+            *name_in_path = 0;
+            stop(program, " needs ", object->l_name, ", another MPI library, which Skein MPI in ", path,
+                 " does not serve" WAY_OUT, NULL);
         }
     }
-    check_companion(object->l_name, object);
-    if (needs_mpi(object) && unchecked_count < COUNT(unchecked))
+    if (needs(object, "libmpi") && unchecked_count < COUNT(unchecked))
         unchecked[unchecked_count++] = object;
     check_imports(false);
     return 0;

@@ -1,6 +1,6 @@
 //! The data that MPICH's ABI exports. Executables may hold their own copies, so none of it carries live state.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 use std::{mem, ptr};
 
 use super::MPI_Status;
@@ -37,10 +37,6 @@ export! {
     MPI_WEIGHTS_EMPTY: &c_int = &MARKERS[1];
     MPI_T_PVAR_ALL_HANDLES: &c_int = &MARKERS[2];
 
-    // The Fortran library sets these when it starts.
-    MPI_F_STATUS_IGNORE: *mut c_int = ptr::null_mut();
-    MPI_F_STATUSES_IGNORE: *mut c_int = ptr::null_mut();
-
     // MPICH's own `mpi_f08` module binds its constants to these.
     MPI_F08_STATUS_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ;
     MPI_F08_STATUSES_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
@@ -52,4 +48,31 @@ export! {
     MPIR_C_MPI_WEIGHTS_EMPTY: &c_int = &MARKERS[1];
     MPIR_fortran_false: c_int = 0;
     MPIR_fortran_true: c_int = 1;
+}
+
+const STATUS_SIZE: usize = size_of::<MPI_Status>() / size_of::<c_int>();
+
+export! {
+    // The common blocks of MPICH's and Intel's `mpif.h`, which a program's own replace.
+    mpipriv1_: [c_int; 2 + STATUS_SIZE] = [0; _];
+    mpipriv2_: [c_int; STATUS_SIZE + 1] = [0; _];
+    mpiprivc_: [c_char; 2] = [0; _];
+    mpifcmb5_: c_int = 0;
+    mpifcmb9_: c_int = 0;
+    mpifcmba_: c_int = 0;
+
+    // Intel's Fortran library expects these to be set. The others set them when they start.
+    MPIR_F_MPI_BOTTOM: *mut c_int = (&raw mut mpipriv1_).cast();
+    MPIR_F_MPI_IN_PLACE: *mut c_int = (&raw mut mpipriv1_).cast::<c_int>().wrapping_add(1);
+    MPI_F_STATUS_IGNORE: *mut c_int = (&raw mut mpipriv1_).cast::<c_int>().wrapping_add(2);
+    MPI_F_STATUSES_IGNORE: *mut c_int = (&raw mut mpipriv2_).cast();
+    MPI_F_ERRCODES_IGNORE: *mut c_int = (&raw mut mpipriv2_).cast::<c_int>().wrapping_add(STATUS_SIZE);
+    MPI_F_ARGVS_NULL: *mut c_char = (&raw mut mpiprivc_).cast();
+    MPIR_F_MPI_UNWEIGHTED: *mut c_int = &raw mut mpifcmb5_;
+    MPIR_F_MPI_WEIGHTS_EMPTY: *mut c_int = &raw mut mpifcmb9_;
+    MPIR_F_MPI_BUFFER_AUTOMATIC: *mut c_int = &raw mut mpifcmba_;
+
+    // Intel's compiler looks only at the lowest bit of a logical, and gfortran wants just 1.
+    MPII_F_TRUE: c_int = 1;
+    MPII_F_FALSE: c_int = 0;
 }

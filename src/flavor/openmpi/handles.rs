@@ -1,7 +1,7 @@
 //! The predefined handles of Open MPI's ABI. Each is the address of an exported object, and its code is its Fortran value.
 //!
 //! An executable gets its own copy of each object that it names, so the sizes are part of the ABI. The contents are
-//! not: the objects stay zero.
+//! not: the objects stay zero. `crates/fortran` reads the codes from the lines of the table.
 
 use skein_engine::base::handle::Kind;
 
@@ -115,6 +115,8 @@ objects! {
         MPI_COUNT = 72 ompi_mpi_count,
         MPI_COMPLEX4 = 73 ompi_mpi_complex4,
         MPIX_C_FLOAT16 = 74 ompi_mpi_short_float,
+        MPIX_C_SHORT_FLOAT_COMPLEX = 75 ompi_mpi_c_short_float_complex,
+        MPIX_CXX_SHORT_FLOAT_COMPLEX = 76 ompi_mpi_cxx_sfltcplex,
         MPI_LOGICAL16 = 77 ompi_mpi_logical16,
     }
     Op 2048 {

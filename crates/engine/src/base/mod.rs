@@ -5,3 +5,4 @@ pub mod errhandler;
 pub mod error;
 pub mod handle;
 pub mod info;
+pub mod leniency;

@@ -74,6 +74,14 @@ pub fn resource_info() -> Info {
     present.map(|resource| (name_of(resource), position.color(resource, 0).is_some().to_string())).collect()
 }
 
+/// For each socket, each of its cores and each of their hardware threads, whether this process may run there.
+pub fn binding_by_socket() -> Vec<Vec<Vec<bool>>> {
+    let Position { topology, binding } = Position::now();
+    let threads = |core: &Cpus| core.iter().map(|cpu| binding.contains(cpu)).collect();
+    let cores = |socket: &Cpus| topology.objects(Level::Core, socket).iter().map(threads).collect();
+    topology.objects(Level::Package, &topology.cpus().collect()).iter().map(cores).collect()
+}
+
 /// How `MPI_Comm_split_type` divides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SplitType {

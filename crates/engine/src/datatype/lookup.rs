@@ -91,6 +91,8 @@ impl Predefined {
 
     /// `MPI_Type_get_value_index`: the named pair of this value and index, if there is one.
     pub fn pair(value: Self, index: Self) -> Option<Self> {
-        Self::ALL.iter().copied().find(|pair| pair.form() == Form::Pair(value, index))
+        // Complex numbers have no order, so their pairs are no value and index.
+        let is_ordered = !matches!(value.form(), Form::Complex(_));
+        Self::ALL.iter().copied().find(|pair| is_ordered && pair.form() == Form::Pair(value, index))
     }
 }

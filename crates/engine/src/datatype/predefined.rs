@@ -125,12 +125,14 @@ predefined! {
     Float "MPI_FLOAT" Real(F32),
     Double "MPI_DOUBLE" Real(F64),
     LongDouble "MPI_LONG_DOUBLE" Real(LongDouble),
+    CFloat16Complex "MPIX_C_SHORT_FLOAT_COMPLEX" Complex(F16),
     CBool "MPI_C_BOOL" Logical(U8),
     CFloatComplex "MPI_C_COMPLEX" Complex(F32),
     CDoubleComplex "MPI_C_DOUBLE_COMPLEX" Complex(F64),
     CLongDoubleComplex "MPI_C_LONG_DOUBLE_COMPLEX" Complex(LongDouble),
 
     CxxBool "MPI_CXX_BOOL" Logical(U8),
+    CxxFloat16Complex "MPIX_CXX_SHORT_FLOAT_COMPLEX" Complex(F16),
     CxxFloatComplex "MPI_CXX_FLOAT_COMPLEX" Complex(F32),
     CxxDoubleComplex "MPI_CXX_DOUBLE_COMPLEX" Complex(F64),
     CxxLongDoubleComplex "MPI_CXX_LONG_DOUBLE_COMPLEX" Complex(LongDouble),
@@ -170,6 +172,8 @@ predefined! {
     TwoInteger "MPI_2INTEGER" Pair(Self::Integer, Self::Integer),
     TwoReal "MPI_2REAL" Pair(Self::Real, Self::Real),
     TwoDoublePrecision "MPI_2DOUBLE_PRECISION" Pair(Self::DoublePrecision, Self::DoublePrecision),
+    TwoComplex "MPI_2COMPLEX" Pair(Self::Complex, Self::Complex),
+    TwoDoubleComplex "MPI_2DOUBLE_COMPLEX" Pair(Self::DoubleComplex, Self::DoubleComplex),
 }
 
 impl Predefined {
@@ -188,7 +192,7 @@ impl Predefined {
     pub fn alignment(self) -> usize {
         match self.form() {
             Complex(scalar) => scalar.size(),
-            Pair(value, index) => value.size().max(index.size()),
+            Pair(value, index) => value.alignment().max(index.alignment()),
             _ => self.size().max(1),
         }
     }

@@ -20,6 +20,7 @@ pub use reducer::{Reducer, Spare};
 
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Kind, Object, Ref, Table};
+use crate::base::leniency;
 use crate::datatype::{Datatype, Predefined};
 use crate::error;
 
@@ -156,7 +157,21 @@ impl Op {
             None if datatype.size() == 0 => kernels.iter().find_map(|&kernel| kernel),
             None => kernels[Predefined::Packed as usize],
         };
-        kernel.ok_or_else(|| self.refusal(datatype))
+        kernel.map_or_else(|| self.lenient_kernel(datatype), Ok)
+    }
+
+    /// Open MPI computes on bytes and on logicals of a stated size as on integers.
+    #[cold]
+    fn lenient_kernel(&self, datatype: &Datatype) -> Result<Kernel> {
+        let integer = match datatype.element() {
+            Some(Predefined::Byte) => Some(Predefined::Uint8),
+            Some(Predefined::Logical1) => Some(Predefined::Int8),
+            Some(Predefined::Logical2) => Some(Predefined::Int16),
+            Some(Predefined::Logical8) => Some(Predefined::Int64),
+            _ => None,
+        };
+        let kernel = integer.and_then(|integer| self.standard_kernel(Datatype::predefined(integer)).ok());
+        kernel.filter(|_| leniency::forgives(|| self.refusal(datatype))).ok_or_else(|| self.refusal(datatype))
     }
 
     #[cold]

@@ -1,7 +1,19 @@
 //! The settings of the compiler wrappers. Those are shell scripts, which read the variables themselves.
 
-use crate::declare::settings;
+use crate::declare::{choice, settings};
 use crate::kind::Optional;
+
+choice! {
+    /// A binary interface of MPI.
+    Abi {
+        /// MPICH's, which Intel MPI and MVAPICH share.
+        Mpich = "mpich",
+        /// Open MPI's.
+        OpenMpi = "openmpi",
+        /// That of the standard.
+        Standard = "standard",
+    }
+}
 
 settings! {
     /// The compiler wrappers.
@@ -12,5 +24,9 @@ settings! {
         cxx: Optional<String> = "";
         /// The Fortran compiler that `mpifort` runs.
         fc: Optional<String> = "";
+        /// Let `mpi_f08` take [array sections](../mpi/fortran.md#compilers) as they are, if the compiler is one that can.
+        fc_sections: bool = "on";
+        /// The [ABI](../mpi/abis.md) that `mpicc`, `mpicxx` and `mpifort` build for.
+        abi: Abi = "mpich";
     }
 }
