@@ -16,7 +16,7 @@ static void dawdle(void)
 
 int main(int argc, char **argv)
 {
-    int value = 0, values[2], done = 0, indices[3];
+    int value = 0, values[2] = {0}, done = 0, indices[3];
     MPI_Comm world = MPI_COMM_WORLD;
     MPI_Request requests[3] = {MPI_REQUEST_NULL};
     MPI_Init(&argc, &argv);
@@ -48,6 +48,27 @@ int main(int argc, char **argv)
             MPI_Waitsome(3, requests, &count, indices, MPI_STATUSES_IGNORE); /* waitsome */
     } else {
         MPI_Send(&value, 1, MPI_INT, 0, 4, world);
+    }
+
+    /* Neither a receive that is abandoned or fails, nor waiting out of order, mixes up the messages. */
+    MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
+    if (rank == 2)
+        for (int i = 0; i < 3; i++)
+            MPI_Send(values, 2, MPI_INT, 1, 6, world);
+    if (rank == 1) {
+        static int abandoned[2];
+        MPI_Irecv(abandoned, 2, MPI_INT, 2, 6, world, requests);
+        MPI_Request_free(requests);
+        CHECK_CLASS(MPI_Recv(values, 1, MPI_INT, 2, 6, world, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+        MPI_Irecv(values, 2, MPI_INT, 2, 6, world, requests);
+        MPI_Irecv(&value, 1, MPI_INT, 2, 6, world, requests + 1);
+    }
+    dawdle();
+    if (rank == 2)
+        MPI_Send(&value, 1, MPI_INT, 1, 6, world);
+    if (rank == 1) {
+        MPI_Wait(requests + 1, MPI_STATUS_IGNORE); /* out of order */
+        MPI_Wait(requests, MPI_STATUS_IGNORE);
     }
 
     MPI_Barrier(world);

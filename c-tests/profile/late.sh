@@ -23,7 +23,7 @@ lines = {found[1]: f"late.c:{number} (main)" for number, line in enumerate(open(
          if (found := re.search(r"; /\* (.*) \*/", line))}
 profile = json.loads(re.search(r'id="data">(.*?)</script>', open("skein-profile.html").read(), re.S)[1])
 places = {place["line"]: place for place in profile["places"]}
-for name in "allreduce", "wildcard", "late receiver", "waitsome":
+for name in "allreduce", "wildcard", "late receiver", "waitsome", "out of order":
     place = places[lines[name]]
     assert place["latest"][0] == 2 and 0 < place["waiting"] <= place["total"]["nanos"], (name, place)
 assert places[lines["allreduce"]]["total"]["calls"] == 3
@@ -38,7 +38,7 @@ def holder(end):
 tails, heads = ({event["id"]: holder(event) for event in events if event["ph"] == phase} for phase in "sf")
 assert sorted(tails[arrow] + heads[arrow] for arrow in heads) == [
     (1, "MPI_Send", 0, "MPI_Waitsome"), (1, "MPI_Ssend", 2, "MPI_Recv"), (2, "MPI_Send", 0, "MPI_Recv"),
-    (2, "MPI_Send", 0, "MPI_Waitsome")], (tails, heads)
+    (2, "MPI_Send", 0, "MPI_Waitsome"), (2, "MPI_Send", 1, "MPI_Recv"), *2 * [(2, "MPI_Send", 1, "MPI_Wait")]], (tails, heads)
 unfinished = {call["args"]["at"] for call in slices if call["args"].get("unfinished")}
 assert not unfinished if sys.argv[2] == "well" else lines["stuck"] in unfinished and places[lines["stuck"]]["waiting"] > 0
 PYTHON

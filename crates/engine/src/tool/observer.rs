@@ -48,8 +48,11 @@ pub(super) struct Work {
     /// That of a send or a collective, and whether another rank may have to wait for this one.
     pub series: Option<Series>,
     pub is_awaited: bool,
-    /// These two are of the latest start.
+    /// Only the status can tell which message it got, or whether it was cancelled.
+    pub needs_status: bool,
+    /// These three are of the latest start. A receive with a wildcard has no meeting until it ends.
     pub meeting: Option<Meeting>,
+    pub posted: Option<Meeting>,
     pub started_at: u64,
 }
 
@@ -58,9 +61,14 @@ pub(super) struct Work {
 pub(super) struct Receipt {
     pub source: Source,
     pub tag: Option<i32>,
-    pub takes_message: bool,
-    /// Only the status can tell which it got, if any.
-    pub is_uncertain: bool,
+    pub way: Way,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Way {
+    Probe,
+    MatchedProbe,
+    Receive,
 }
 
 /// Gives a status that the call has stored, by its place in the array.
@@ -134,7 +142,7 @@ impl Observer {
     #[inline(never)]
     pub fn receives(&mut self, buffer: Buffer, source: Source, tag: Option<i32>, comm: &Ref<Comm>, form: Form) {
         self.probes(source, tag, comm);
-        self.work.receipt.iter_mut().for_each(|receipt| receipt.takes_message = true);
+        self.work.receipt.iter_mut().for_each(|receipt| receipt.way = Way::Receive);
         if source != Source::Null {
             self.fills(buffer, form);
         }
@@ -155,21 +163,21 @@ impl Observer {
             let peer = if let Source::Rank(rank) = source { Some(rank) } else { None };
             self.work = Work { comm: Some(comm.clone()), peer, tag, ..Work::default() };
         }
-        let is_uncertain = self.began.is_some() && (source == Source::Any || tag.is_none());
-        self.work.receipt = Some(Receipt { source, tag, takes_message: false, is_uncertain });
+        self.work.needs_status = self.began.is_some() && (source == Source::Any || tag.is_none());
+        self.work.receipt = Some(Receipt { source, tag, way: Way::Probe });
     }
 
     /// A probe that takes the message that it finds.
     #[inline(never)]
     pub fn matches(&mut self, source: Source, tag: Option<i32>, comm: &Ref<Comm>) {
         self.probes(source, tag, comm);
-        self.work.receipt.iter_mut().for_each(|receipt| receipt.takes_message = true);
+        self.work.receipt.iter_mut().for_each(|receipt| receipt.way = Way::MatchedProbe);
         self.has_found = false;
     }
 
     /// Whether [`Observer::reads_statuses`] should be called, even if the program ignores them.
     pub fn needs_statuses(&self) -> bool {
-        self.work.is_uncertain() || self.given.as_ref().is_some_and(Given::needs_statuses)
+        self.work.needs_status || self.given.as_ref().is_some_and(Given::needs_statuses)
     }
 
     pub fn reads_statuses(&mut self, read: Statuses) {
@@ -258,7 +266,8 @@ impl Observer {
         let Self { call, began, mut work, mut given, made, statuses, has_found, lease, .. } = *self;
         given.iter_mut().for_each(|given| given.review(call, has_succeeded));
         let is_persistent = made.is_some_and(|request| matches!(request.phase(), Ok(Phase::Inactive)));
-        if !has_succeeded {
+        // A receive with sound arguments has taken its message even if that did not fit.
+        if !has_succeeded && work.receipt.is_none_or(|receipt| receipt.way != Way::Receive) {
             work = Work::default();
         }
         if let Some(began) = began {
@@ -286,8 +295,13 @@ impl Observer {
 }
 
 impl Work {
-    pub fn is_uncertain(&self) -> bool {
-        self.receipt.is_some_and(|receipt| receipt.is_uncertain)
+    /// The series of the message that it takes or finds, if its arguments or its status tell.
+    pub fn incoming(&self, status: Option<Status>) -> Option<Series> {
+        let (Receipt { source, tag, .. }, team) = (self.receipt?, &self.comm.as_ref()?.team);
+        match status.filter(|_| self.needs_status).map_or((source, tag), |status| (status.source, status.tag)) {
+            (Source::Rank(source), Some(tag)) if source < team.remote_size() => Some(Series::from(team, source, tag)),
+            _ => None,
+        }
     }
 
     /// Reserves the buffer of a receive that `call` starts, and that `maker` has made.

@@ -76,7 +76,7 @@ impl Given {
 
     pub fn needs_statuses(&self) -> bool {
         matches!(self.treatment, Treatment::Complete | Treatment::CompleteAll)
-            && self.items.iter().flat_map(|item| &item.record).any(|record| record.work.is_uncertain())
+            && self.items.iter().flat_map(|item| &item.record).any(|record| record.work.needs_status)
     }
 
     /// Finds out what `call` has done to each, and checks their buffers.
@@ -97,7 +97,7 @@ impl Given {
                 }
                 Complete | CompleteAll if *has_changed => record.release(call),
                 Peek if phase == Some(Phase::Complete) => record.release(call),
-                Cancel => record.work.receipt.iter_mut().for_each(|receipt| receipt.is_uncertain = record::is_on()),
+                Cancel => record.work.needs_status = record::is_on(),
                 _ => {}
             }
         }

@@ -24,8 +24,8 @@ pub const FIRST_THRESHOLD: u64 = 1000;
 /// The most arrivals, and the most waits, that a whole job keeps.
 pub const MOST_RECORDS: usize = 1 << 21;
 
-/// Tags that agree in these bits share a series, so that a tag for each step of a run takes no more memory.
-const TAG_BITS: i32 = 0xff;
+/// Tags that differ by a multiple of this prime share a series, so that a tag for each step of a run takes no more memory.
+const TAGS: i32 = 4093;
 
 /// The hash of what the meetings of a series have in common.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ pub struct Counts(FxHashMap<(u64, Side), (u64, u64)>);
 impl Series {
     /// `context` is the receiver's. When another communicator gets it, both sides just count on.
     fn of_messages(from: Peer, to: Peer, context: u32, tag: i32) -> Self {
-        Self(FxBuildHasher.hash_one((from.0, to.0, context, tag & TAG_BITS)))
+        Self(FxBuildHasher.hash_one((from.0, to.0, context, tag % TAGS)))
     }
 
     pub fn to(team: &Team, dest: usize, tag: i32) -> Self {
@@ -94,6 +94,13 @@ impl Counts {
         let taken = (Meeting::new(series, *count), time.saturating_sub(*last));
         (*count, *last) = (*count + 1, time);
         taken
+    }
+
+    /// Takes back the latest meeting, for a transfer that was cancelled.
+    pub fn give_back(&mut self, series: Option<Series>, side: Side) {
+        if let Some((count, _)) = series.and_then(|series| self.0.get_mut(&(series.0, side))) {
+            *count = count.saturating_sub(1);
+        }
     }
 
     pub fn peek(&self, series: Series, side: Side) -> Meeting {

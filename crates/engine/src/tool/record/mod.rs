@@ -17,11 +17,11 @@ use rustc_hash::FxHashMap;
 use self::journal::{Arrival, Arrow, Capacities, Event, Flow, Journal, Named, Open, Site, Tally, Wait};
 use self::meeting::{Counts, Meeting, Series, Side};
 use self::site::{Anchor, Paths};
-use super::observer::{Receipt, Work};
+use super::observer::{Way, Work};
 use crate::base::error::Result;
 use crate::construct::dynamic::spawn;
 use crate::object::{Comm, Team};
-use crate::progress::{Source, Status, check};
+use crate::progress::{Status, check};
 use crate::runtime::{self, Job};
 use crate::sys::sync::Mutex;
 
@@ -162,7 +162,8 @@ pub fn end(began: Began, call: &str, work: &mut Work, transfers: impl FnOnce(&mu
     let journal = &mut recorder.journal;
     journal.list_mut::<Open>().get_mut(began.thread as usize).into_iter().for_each(|open| *open = began.outer);
     let is_paused = journal.header().paused_at > 0;
-    let event = (!is_paused && journal.room::<Event>() > 0).then(|| journal.list::<Event>().len() as u32);
+    let has_room = journal.room::<Event>() > 0 && journal.room::<Arrow>() > 0;
+    let event = (!is_paused && has_room).then(|| journal.list::<Event>().len() as u32);
     let mut entry = Entry { recorder, began, end, is_paused, bytes: None, event, has_arrows: false };
     transfers(&mut entry, work);
     if !is_paused {
@@ -190,7 +191,7 @@ impl Recorder {
             .with::<Arrival>(samples)
             .with::<Wait>(samples)
             .with::<Event>(events)
-            .with::<Arrow>(events.saturating_mul(2));
+            .with::<Arrow>(events.saturating_mul(4));
         let mut journal = Journal::new(&capacities)?;
         let words = Vec::from_iter(env::args_os().map(|word| word.to_string_lossy().into_owned()));
         let [host, program] = [runtime::host_name(), words.join(" ")].map(|text| journal.write(text.as_bytes()));
@@ -263,6 +264,9 @@ impl Entry<'_> {
         if let Some(meeting) = work.meeting.filter(|_| work.tag.is_some()) {
             self.draw(meeting, false);
         }
+        // Receives match in the order of their starts.
+        let series = work.incoming(None).filter(|_| work.receipt.is_some_and(|receipt| receipt.way == Way::Receive));
+        work.posted = series.map(|series| self.arrive(series, Side::Taking, at, true));
         let Recorder { journal, flows, .. } = &mut *self.recorder;
         if let Some((channel, bytes)) = work.size.filter(|_| !self.is_paused) {
             self.bytes = Some(self.bytes.unwrap_or(0).saturating_add(bytes));
@@ -278,33 +282,22 @@ impl Entry<'_> {
         }
     }
 
-    /// The call has found `work` complete. `status` is needed if its receipt is uncertain.
+    /// The call has found `work` complete. `status` is there if the work needs it.
     pub fn finishes(&mut self, work: &Work, status: Option<Status>) {
-        let received = work.receipt.zip(work.comm.as_ref()).and_then(|(receipt, comm)| {
-            let (source, tag) = match receipt.is_uncertain {
-                true => status.filter(|status| !status.cancelled).map(|status| (status.source, status.tag))?,
-                false => (receipt.source, receipt.tag),
-            };
-            let Source::Rank(source) = source else { return None };
-            self.receive(
-                receipt,
-                Series::from(&comm.team, (source < comm.team.remote_size()).then_some(source)?, tag?),
-                work,
-            )
+        if status.is_some_and(|status| status.cancelled) {
+            let counted = [(work.series, Side::Giving), (work.posted.and(work.incoming(None)), Side::Taking)];
+            return counted.into_iter().for_each(|(series, side)| self.recorder.counts.give_back(series, side));
+        }
+        let is_probe = work.receipt.is_some_and(|receipt| receipt.way == Way::Probe);
+        let received = work.posted.or_else(|| match work.incoming(status)? {
+            series if is_probe => Some(self.recorder.counts.peek(series, Side::Taking)),
+            series => Some(self.arrive(series, Side::Taking, work.started_at, true)),
         });
+        received.into_iter().filter(|_| !is_probe).for_each(|meeting| self.draw(meeting, true));
         let (rank, Began { site, at, .. }) = (self.recorder.journal.header().rank as u32, self.began);
         for meeting in work.meeting.into_iter().chain(received).filter(|_| !self.is_paused) {
             meeting::sample(&mut self.recorder.journal, meeting.wait(rank, site, at, self.end));
         }
-    }
-
-    fn receive(&mut self, receipt: Receipt, series: Series, work: &Work) -> Option<Meeting> {
-        if !receipt.takes_message {
-            return Some(self.recorder.counts.peek(series, Side::Taking));
-        }
-        let meeting = self.arrive(series, Side::Taking, work.started_at, true);
-        self.draw(meeting, true);
-        Some(meeting)
     }
 
     fn arrive(&mut self, series: Series, side: Side, time: u64, is_awaited: bool) -> Meeting {
@@ -350,7 +343,7 @@ impl Entry<'_> {
             && polls(call)
         {
             (run.end, run.repeats) = (event.end, run.repeats.saturating_add(1));
-        } else if let Some(index) = journal.push(event) {
+        } else if let Some(index) = self.event.and_then(|_| journal.push(event)) {
             // An arrow ends with its call, so no later one may join that.
             LATEST_EVENT.set(if self.has_arrows { u32::MAX } else { index });
         } else {

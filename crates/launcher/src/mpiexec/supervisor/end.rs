@@ -247,9 +247,12 @@ impl Supervisor {
             self.listen();
         }
         let has_ranks = self.server.living() > 0;
-        if !has_ranks && (self.end.has_begun() || !self.debugger.has_prompt()) {
+        // A rank that not even SIGKILL ends must not cost the others' records.
+        if !has_ranks || self.end.leave_at.is_some_and(|time| time <= now) {
             let messages = std::mem::take(&mut self.results).into_values().flat_map(Results::write);
             messages.for_each(|message| self.output.say(&message));
+        }
+        if !has_ranks && (self.end.has_begun() || !self.debugger.has_prompt()) {
             self.remotes.dismiss();
             if self.remotes.is_gone() && !std::mem::replace(&mut self.end.is_finishing, true) {
                 self.order(HERE, Order::Finish);
