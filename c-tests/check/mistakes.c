@@ -151,7 +151,7 @@ static void overlap(void)
     MPI_Type_free(&column);
 }
 
-/* Besides the overlap, the same mistake at two places, and another at one. */
+/* Besides the overlap, one mistake at two places, another at one, and a third in two requests. */
 static void several(void)
 {
     for (int count = 1; count < 4; count++) {
@@ -159,6 +159,12 @@ static void several(void)
         MPI_Allreduce(more, ints, count, MPI_INT, rank == 2 ? MPI_MAX : MPI_SUM, world);
         MPI_Sendrecv(ints, count, MPI_INT, (rank + 1) % 3, 7, more, count, MPI_FLOAT, (rank + 2) % 3, 7, world,
                      MPI_STATUS_IGNORE);
+        MPI_Request pending[2];
+        MPI_Irecv(more, 1, MPI_SHORT, rank, 8, world, &pending[0]);
+        MPI_Irecv(more + 1, 1, MPI_SHORT, rank, 8, world, &pending[1]);
+        for (int i = 0; i < 2; i++)
+            MPI_Send(ints, 2, MPI_CHAR, rank, 8, world);
+        MPI_Waitall(2, pending, MPI_STATUSES_IGNORE);
     }
 }
 

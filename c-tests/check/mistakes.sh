@@ -58,8 +58,8 @@ expect overlap 1 'MPI_Sendrecv: the buffer of MPI_Sendrecv from rank . with tag 
 "$MPIEXEC" -n 3 ./mistakes columns 2>&1 | diff /dev/null -
 
 # Going on, the job reports each place once, however many ranks and rounds meet it. Different calls still end it.
-SKEIN_CHECK_CONTINUE=on expect several 0 'operations differ' 'types differ' overlaps
-[[ $(grep -c 'check: ' errors) == 4 && $(grep -c 'operations differ' errors) == 2 ]] || { cat errors; exit 1; }
+SKEIN_CHECK_CONTINUE=on expect several 0 'operations differ' 'types differ' overlaps 'the request was made at mistakes.c'
+[[ $(grep -c 'check: ' errors) == 6 && $(grep -c 'operations differ' errors) == 2 ]] || { cat errors; exit 1; }
 SKEIN_CHECK_CONTINUE=on differ call calls MPI_Allreduce MPI_Barrier
 
 expect leaks 0 'not freed on ranks 0-2: communicator "rows" from MPI_Comm_dup at mistakes.c:[0-9]+ \(leak\)$' \

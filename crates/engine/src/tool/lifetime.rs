@@ -11,6 +11,7 @@ use crate::base::handle::Ref;
 use crate::coll::{Form, plain};
 use crate::construct::init;
 use crate::object::{Comm, Session, Team, comm};
+use crate::progress::check;
 use crate::runtime::{self, Job};
 
 /// Follows `MPI_Init` and `MPI_Session_init`. Says whether any tool is on, so that calls must be observed.
@@ -24,6 +25,7 @@ pub fn start() -> bool {
             LINED_UP.call_once(|| drop(record::line_up(&world.team, job)));
         }
     }
+    check::MAKER_OF.get_or_init(|| leaks::maker_of_request);
     settings.check || settings.profile || settings.trace
 }
 

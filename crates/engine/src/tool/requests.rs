@@ -31,6 +31,7 @@ pub enum Treatment {
 pub struct Record {
     /// The call that made the request.
     call: &'static str,
+    id: Option<Id>,
     work: Work,
     /// These two are present from the start of a checked transfer until the program learns of its end.
     seal: Option<Seal>,
@@ -124,11 +125,11 @@ impl Given {
 
 impl Record {
     pub fn new(call: &'static str, work: Work, lease: Option<Lease>) -> Self {
-        Self { call, work, seal: None, lease }
+        Self { call, id: None, work, seal: None, lease }
     }
 
     pub fn keep(self, request: Request) {
-        let _earlier = RECORDS.lock().insert(request.0.0, self);
+        let _earlier = RECORDS.lock().insert(request.0.0, Self { id: Some(request.0), ..self });
     }
 
     /// Notes what the send's buffers hold now.
@@ -152,12 +153,15 @@ impl Record {
         let (address, bytes) =
             (inputs[0].get().address(), inputs.iter().map(|input| input.get().bytes()).sum::<usize>());
         let envelope = peer.zip(*tag).map(|(peer, tag)| format!(" to rank {peer} with tag {tag}")).unwrap_or_default();
-        check::finding(format_args!(
-            "{call}: rank {} {what} the send buffer of a pending {} on {}: {bytes} bytes at {address:#x}{envelope}",
-            comm.team.rank(),
-            self.call,
-            check::name_of(comm),
-        ));
+        check::finding_about(
+            self.id,
+            format_args!(
+                "{call}: rank {} {what} the send buffer of a pending {} on {}: {bytes} bytes at {address:#x}{envelope}",
+                comm.team.rank(),
+                self.call,
+                check::name_of(comm),
+            ),
+        );
     }
 }
 

@@ -7,13 +7,15 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::BuildHasher;
+use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::error::Class;
+use crate::base::handle::Id;
 use crate::datatype::{Buffer, Digest};
-use crate::diagnosis::{self, Stack};
+use crate::diagnosis::{self, Frame, Stack};
 use crate::object::{Comm, Space};
 use crate::progress::lane::Lane;
 use crate::progress::request::entry::Owner;
@@ -54,6 +56,9 @@ thread_local! {
     static ORIGINAL: Cell<Option<Digest>> = const { Cell::new(None) };
 }
 
+/// Finds the place that made a request which the program holds. It does not enter the lane.
+pub static MAKER_OF: OnceLock<fn(Id) -> Option<Frame>> = OnceLock::new();
+
 /// Notes the call that this thread begins.
 pub fn enter(call: &'static str) {
     CALL.set(call);
@@ -87,16 +92,26 @@ pub fn fault(mistake: impl fmt::Display) -> ! {
 
 /// The same, unless `SKEIN_CHECK_CONTINUE` lets the job go on. Then each place is reported once in the whole job.
 pub fn finding(mistake: impl fmt::Display) {
+    finding_about(None, mistake);
+}
+
+/// The same for a mistake in a request. Its place is the call that made it, whichever call finds it out.
+pub fn finding_about(request: Option<Id>, mistake: impl fmt::Display) {
     static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    let (mistake, maker) = (mistake.to_string(), request.zip(MAKER_OF.get()).and_then(|(id, maker_of)| maker_of(id)));
+    let worded = || {
+        let place = maker.clone().and_then(|frame| Stack(vec![frame]).place());
+        format!("{mistake}{}", place.map(|place| format!("\n    the request was made {place}")).unwrap_or_default())
+    };
     if !skein_settings::get().tools.check_continue {
-        fault(mistake);
+        fault(worded());
     }
     // Ranks, counts and addresses do not make it another mistake, nor does the side from which it is told.
-    let mistake = mistake.to_string();
-    let words = mistake.split([' ', ',', ':']).filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
-    let key = FxBuildHasher.hash_one((BTreeSet::from_iter(words), Stack::here().0.first()));
+    let words = mistake.split([' ', ',', ':']).skip(1).filter(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
+    let place = maker.clone().or_else(|| Stack::here().0.into_iter().next());
+    let key = FxBuildHasher.hash_one((BTreeSet::from_iter(words), place));
     if SEEN.lock().insert(key) && is_first_in_job(key) {
-        diagnosis::report_here(format_args!("check: {mistake}"));
+        diagnosis::report_here(format_args!("check: {}", worded()));
     }
 }
 
@@ -212,14 +227,17 @@ impl Lane {
         let (bytes, datatype) = (entry.status.bytes, entry.buffer().datatype());
         let expected = Digest::of(datatype, bytes);
         if !digest.matches(&expected) {
-            finding(format_args!(
-                "{}: types differ on {}: rank {source} sent {} with {call} and tag {tag}, but rank {} receives {}",
-                CALL.get(),
-                name_of(comm),
-                digest.describe(bytes),
-                comm.team.rank(),
-                expected.describe(bytes)
-            ));
+            finding_about(
+                Some(entry.id),
+                format_args!(
+                    "{}: types differ on {}: rank {source} sent {} with {call} and tag {tag}, but rank {} receives {}",
+                    CALL.get(),
+                    name_of(comm),
+                    digest.describe(bytes),
+                    comm.team.rank(),
+                    expected.describe(bytes)
+                ),
+            );
         }
     }
 }

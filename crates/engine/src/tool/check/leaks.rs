@@ -27,9 +27,9 @@ static MAKERS: Mutex<BTreeMap<(u8, usize), Maker>> = Mutex::new(BTreeMap::new())
 /// The places that have made objects.
 static PLACES: LazyLock<Mutex<(Paths, Vec<Option<Frame>>)>> = LazyLock::new(Mutex::default);
 
-/// A call, and the index of its place.
+/// A call, the index of its place, and what it made.
 #[derive(Clone, Copy)]
-struct Maker(&'static str, u32);
+struct Maker(&'static str, u32, Id);
 
 /// By wording and place.
 type Leaks = HashMap<(String, Option<Frame>), u32>;
@@ -44,12 +44,17 @@ pub fn note(kind: Kind, id: Id, call: Option<(u32, &'static str)>) {
     let mut maker = None;
     if let Some((number, call)) = call {
         let native = place(number, Anchor::at(&anchor));
-        maker = Some(Maker(call, script().unwrap_or(native)));
+        maker = Some(Maker(call, script().unwrap_or(native), id));
     }
     match maker {
         Some(maker) => MAKERS.lock().insert((kind as u8, id.index()), maker),
         None => MAKERS.lock().remove(&(kind as u8, id.index())),
     };
+}
+
+pub fn maker_of_request(id: Id) -> Option<Frame> {
+    let Maker(_, place, made) = *MAKERS.lock().get(&(Kind::Request as u8, id.index()))?;
+    PLACES.lock().1[place as usize].clone().filter(|_| made == id)
 }
 
 fn place(number: u32, anchor: Anchor) -> u32 {
@@ -71,7 +76,7 @@ fn index_of(frames: &mut Vec<Option<Frame>>, frame: &Option<Frame>) -> u32 {
 
 /// Counts `handles` for a slot, if a call gave them out.
 fn add(leaks: &mut Leaks, (kind, id): (Kind, Id), what: &str, handles: u32) {
-    if let Some(&Maker(call, place)) = MAKERS.lock().get(&(kind as u8, id.index())) {
+    if let Some(&Maker(call, place, _)) = MAKERS.lock().get(&(kind as u8, id.index())) {
         *leaks.entry((format!("{what} from {call}"), PLACES.lock().1[place as usize].clone())).or_default() += handles;
     }
 }

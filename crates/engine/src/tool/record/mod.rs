@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use std::{env, io};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::journal::{Arrival, Arrow, Capacities, Event, Flow, Journal, Named, Open, Site, Tally, Wait};
 use self::meeting::{Counts, Meeting, Series, Side};
@@ -20,6 +20,7 @@ use self::site::{Anchor, Paths};
 use super::observer::{Way, Work};
 use crate::base::error::Result;
 use crate::construct::dynamic::spawn;
+use crate::diagnosis::{self, Frame};
 use crate::object::{Comm, Team};
 use crate::progress::{Status, check};
 use crate::runtime::{self, Job};
@@ -38,6 +39,9 @@ const TEXT_BYTES: usize = 8 << 20;
 /// Tests and probes that follow each other within so many nanoseconds become one event.
 const POLLING_GAP: u64 = 50_000;
 
+/// Finding the line of a script takes tens of microseconds, so it is done only after a call of so many nanoseconds.
+const LONG_CALL: u64 = 200_000;
+
 /// Times are nanoseconds since this.
 static ORIGIN: OnceLock<Instant> = OnceLock::new();
 static RECORDER: Mutex<Option<Recorder>> = Mutex::new(None);
@@ -55,6 +59,8 @@ struct Recorder {
     paths: Paths,
     /// By a call's number and the serialised frame.
     sites: FxHashMap<(u32, Vec<u8>), u32>,
+    /// The sites in a scripting language's binding.
+    scripted: FxHashSet<u32>,
     /// By name and sizes.
     comms: FxHashMap<Vec<u8>, u32>,
     comm_key: Vec<u8>,
@@ -66,6 +72,7 @@ struct Recorder {
 /// The start of a call.
 #[derive(Clone, Copy)]
 pub struct Began {
+    number: u32,
     site: u32,
     thread: u32,
     at: u64,
@@ -142,7 +149,10 @@ pub fn begin(number: u32, call: &str, anchor: Anchor) -> Option<Began> {
             drop(guard);
             let path = site::Path::unwind(anchor);
             guard = RECORDER.lock();
-            guard.as_mut()?.site_of(number, call, &path)
+            let recorder = guard.as_mut()?;
+            let site = recorder.site_of(number, call, path.frame.as_ref());
+            recorder.paths.learn(number, &path, site);
+            site
         }
     };
     let recorder = guard.as_mut()?;
@@ -150,15 +160,21 @@ pub fn begin(number: u32, call: &str, anchor: Anchor) -> Option<Began> {
     let at = now()?;
     let open = recorder.journal.list_mut::<Open>().get_mut(thread as usize);
     let outer = open.map(|open| std::mem::replace(open, Open { start: at, site: site.into() })).unwrap_or_default();
-    Some(Began { site, thread, at, spent: SPENT.get(), outer })
+    Some(Began { number, site, thread, at, spent: SPENT.get(), outer })
 }
 
 /// Records a call. `work` is what its arguments say, and `transfers` tells which it has started and finished.
-pub fn end(began: Began, call: &str, work: &mut Work, transfers: impl FnOnce(&mut Entry, &mut Work)) {
+pub fn end(mut began: Began, call: &str, work: &mut Work, transfers: impl FnOnce(&mut Entry, &mut Work)) {
     let end = now().expect("the clock runs");
     let within = SPENT.replace(began.spent + (end - began.at)) - began.spent;
     let mut recorder = RECORDER.lock();
     let Some(recorder) = &mut *recorder else { return };
+    if end - began.at > LONG_CALL
+        && recorder.scripted.contains(&began.site)
+        && let Some(line) = Frame::of_script()
+    {
+        began.site = recorder.site_of(began.number, call, Some(&line));
+    }
     let journal = &mut recorder.journal;
     journal.list_mut::<Open>().get_mut(began.thread as usize).into_iter().for_each(|open| *open = began.outer);
     let is_paused = journal.header().paused_at > 0;
@@ -204,8 +220,8 @@ impl Recorder {
             (job.rank as u64, job.size as u64, origin, threshold);
         (header.host, header.program, header.profile_file, header.trace_file) =
             (host, program, profile_file, trace_file);
-        let (paths, sites, comms, comm_key, flows, counts, threads) = Default::default();
-        Ok(Self { journal, paths, sites, comms, comm_key, flows, counts, threads })
+        let (paths, sites, scripted, comms, comm_key, flows, counts, threads) = Default::default();
+        Ok(Self { journal, paths, sites, scripted, comms, comm_key, flows, counts, threads })
     }
 
     #[cold]
@@ -217,14 +233,15 @@ impl Recorder {
     }
 
     #[cold]
-    fn site_of(&mut self, number: u32, call: &str, path: &site::Path) -> u32 {
-        let frame = path.frame.as_ref().filter(|_| self.sites.len() < MOST_SITES);
+    fn site_of(&mut self, number: u32, call: &str, frame: Option<&Frame>) -> u32 {
+        let is_scripted = matches!(frame, Some(Frame::Code { file, .. }) if diagnosis::is_scaffolding(file));
+        let frame = frame.filter(|_| self.sites.len() < MOST_SITES);
         let frame = frame.map(|frame| postcard::to_stdvec(frame).expect("a frame is plain data")).unwrap_or_default();
         let site = *self.sites.entry((number, frame)).or_insert_with_key(|(_, frame)| {
             let [call, frame] = [call.trim_end_matches("_c").as_bytes(), frame].map(|text| self.journal.write(text));
             self.journal.push(Site { call, frame, tally: Tally::default() }).expect("there is room for each function")
         });
-        self.paths.learn(number, path, site);
+        self.scripted.extend(is_scripted.then_some(site));
         site
     }
 
