@@ -69,6 +69,18 @@ def _raise_exception(skein: Installation, limit: int, call: str, nodes: int, fol
         outcome.require(text in outcome.output, f"the output lacks {text!r}")
 
 
+def _profile(skein: Installation, limit: int, folder: Path) -> None:
+    """A long call is listed under the script's line."""
+    root = cached(f"clients/mpi4py-{_VERSION}", _install)
+    lines = ["import time", "from mpi4py import MPI", "time.sleep(MPI.COMM_WORLD.rank)", "MPI.COMM_WORLD.Barrier()"]
+    (folder / "late.py").write_text("\n".join(lines))
+    environment = {**_environment(skein, root), "SKEIN_PROFILE": "on"}
+    outcome = skein.launch(2, [root / "venv/bin/python", "late.py"], folder, limit, environment).succeeded()
+    outcome.require(
+        bool(re.search(r"MPI_Barrier .* 1  late\.py:4 ", outcome.output)), "the late rank's line is missing"
+    )
+
+
 def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], folder: Path) -> None:
     root = cached(f"clients/mpi4py-{_VERSION}", _install)
     program = [str(root / "venv/bin/python"), str(root / "test/main.py"), "--quiet", "--no-builddir", *options]
@@ -82,11 +94,15 @@ def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], 
 
 
 def tests(skein: Installation, limit: int) -> list[Test]:
-    return [
-        Test(" ".join(["mpi4py/main.py", str(ranks), *options]), partial(_run_suite, skein, limit, ranks, options))
-        for ranks, options in _JOBS
-    ] + [
-        Test(f"mpi4py/exception {call} {nodes}", partial(_raise_exception, skein, limit, call, nodes))
-        for call in ("Recv", "Barrier", "Allreduce", "Bcast")
-        for nodes in (1, 2)
-    ]
+    return (
+        [
+            Test(" ".join(["mpi4py/main.py", str(ranks), *options]), partial(_run_suite, skein, limit, ranks, options))
+            for ranks, options in _JOBS
+        ]
+        + [
+            Test(f"mpi4py/exception {call} {nodes}", partial(_raise_exception, skein, limit, call, nodes))
+            for call in ("Recv", "Barrier", "Allreduce", "Bcast")
+            for nodes in (1, 2)
+        ]
+        + [Test("mpi4py/profile", partial(_profile, skein, limit))]
+    )
