@@ -16,6 +16,22 @@ extern "C" {
 #define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
 
+/* Fault tolerance: the error classes, and the key of the attribute that says whether the job survives deaths. */
+#if defined(OPEN_MPI)
+#define MPIX_ERR_PROC_FAILED         MPI_ERR_PROC_FAILED
+#define MPIX_ERR_PROC_FAILED_PENDING MPI_ERR_PROC_FAILED_PENDING
+#define MPIX_ERR_REVOKED             MPI_ERR_REVOKED
+#define MPIX_FT                      MPI_FT
+#elif defined(MPIX_ERR_REVOKED)
+#define MPIX_FT 0x64400011
+#else
+#define MPIX_ERR_PROC_FAILED         101
+#define MPIX_ERR_PROC_FAILED_PENDING 102
+#define MPIX_ERR_REVOKED             103
+#define MPIX_FT                      551
+#endif
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
+
 /* One macro for each extension. Fortran gets them too, in mpif-ext.h and the modules mpi_ext and mpi_f08_ext. */
 #ifdef OPEN_MPI
 #define OMPI_HAVE_MPI_EXT      1

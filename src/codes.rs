@@ -8,6 +8,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use skein_engine::base::error::{Class, Error, Result};
 use skein_engine::error;
@@ -49,13 +51,14 @@ numbers! {
     Spawn MPI_ERR_SPAWN, UnsupportedDatarep MPI_ERR_UNSUPPORTED_DATAREP,
     UnsupportedOperation MPI_ERR_UNSUPPORTED_OPERATION, Win MPI_ERR_WIN, RmaFlavor MPI_ERR_RMA_FLAVOR,
     ProcAborted MPI_ERR_PROC_ABORTED, ValueTooLarge MPI_ERR_VALUE_TOO_LARGE, Session MPI_ERR_SESSION,
-    Errhandler MPI_ERR_ERRHANDLER, Abi MPI_ERR_ABI,
+    Errhandler MPI_ERR_ERRHANDLER, Abi MPI_ERR_ABI, ProcFailed MPIX_ERR_PROC_FAILED,
+    ProcFailedPending MPIX_ERR_PROC_FAILED_PENDING, Revoked MPIX_ERR_REVOKED,
 }
 
 macro_rules! meanings {
-    ($($(#[$condition:meta])? $class:ident $meaning:literal,)*) => {
+    ($($class:ident $meaning:literal,)*) => {
         /// Each predefined class, with its string.
-        const CLASSES: &[(c_int, &str)] = &[$($(#[$condition])? ($class, concat!($meaning, " (", stringify!($class), ")")),)*];
+        const CLASSES: &[(c_int, &str)] = &[$(($class, concat!($meaning, " (", stringify!($class), ")")),)*];
     };
 }
 
@@ -141,14 +144,17 @@ meanings! {
     MPI_T_ERR_PVAR_NO_WRITE "the variable cannot be written or reset",
     MPI_T_ERR_PVAR_NO_STARTSTOP "the variable cannot be started or stopped",
     MPI_T_ERR_PVAR_NO_ATOMIC "the variable cannot be read and reset at once",
-    #[cfg(flavor = "openmpi")] MPI_ERR_PROC_FAILED "a process has failed",
-    #[cfg(flavor = "openmpi")] MPI_ERR_PROC_FAILED_PENDING "a process that may match has failed",
-    #[cfg(flavor = "openmpi")] MPI_ERR_REVOKED "the communicator has been revoked",
+    MPIX_ERR_PROC_FAILED "a process has failed",
+    MPIX_ERR_PROC_FAILED_PENDING "a process that may match has failed",
+    MPIX_ERR_REVOKED "the communicator has been revoked",
     MPI_ERR_LASTCODE "the last predefined error code",
 }
 
 /// The codes last given out, oldest first, with their messages.
 static MESSAGES: Mutex<VecDeque<(c_int, String)>> = Mutex::new(VecDeque::new());
+
+/// How many serial numbers have been given out.
+static SERIAL: AtomicU32 = AtomicU32::new(0);
 
 /// The user's classes and codes. A class is its own class.
 static ADDED: Mutex<BTreeMap<c_int, Added>> = Mutex::new(BTreeMap::new());
@@ -166,14 +172,19 @@ pub fn issue(call: &str, error: &Error) -> c_int {
     if let Some(code) = error.callback_code() {
         return code;
     }
-    // Programs compare with this one directly, as the standard tells them to.
-    if error.class() == Class::InStatus {
-        return MPI_ERR_IN_STATUS;
+    // Programs compare with these directly, as the standard tells them to.
+    if matches!(error.class(), Class::InStatus | Class::Pending) {
+        return number(error.class());
     }
     let mut messages = MESSAGES.lock();
-    let serial = messages.back().map(|last| (last.0 >> CLASS_BITS) + 1).filter(|serial| SERIALS.contains(serial));
-    let first = if SERIALS.is_empty() { 0 } else { *SERIALS.start() };
-    let code = serial.unwrap_or(first) << CLASS_BITS | number(error.class());
+    // Programs that grew up on Open MPI compare with the classes of faults directly too.
+    let is_bare = SERIALS.is_empty() || error.is_fault();
+    let serial = if is_bare {
+        0
+    } else {
+        SERIAL.fetch_add(1, Relaxed) % (SERIALS.end() - SERIALS.start()) as u32 + *SERIALS.start() as u32
+    };
+    let code = (serial as c_int) << CLASS_BITS | number(error.class());
     if messages.len() == RECENT {
         messages.pop_front();
     }

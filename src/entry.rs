@@ -19,6 +19,7 @@ use crate::codes;
 use crate::flavor::*;
 
 /// The handler that gets an error, and the code of the handle that it is called with.
+#[derive(Clone)]
 pub struct Culprit {
     handler: Ref<Errhandler>,
     handle: u32,
@@ -138,7 +139,7 @@ fn blame_for(call: &str, error: Error, blame: impl Blame) -> c_int {
 fn raise(call: &str, error: Error, culprit: Option<Culprit>) -> c_int {
     let call = runtime::call::as_written(call);
     let code = codes::issue(call, &error);
-    let named = error.object().and_then(Culprit::owning);
+    let named = error.object().and_then(Culprit::owning).or_else(|| error.object::<Option<Culprit>>()?.clone());
     named.or(culprit).unwrap_or_else(nobody).handle(code, move || format!("{call}: {error}"))
 }
 

@@ -47,7 +47,7 @@ int main(void)
     CHECK_ERROR(MPI_Allreduce(data, room, 1, MPI_INT, MPI_OP_NULL, world), MPI_ERR_OP, "op is MPI_OP_NULL");
     CHECK_ERROR(MPI_Init(NULL, NULL), MPI_ERR_OTHER, "MPI_Init");
 #ifdef MPICH
-    CHECK_ERROR(MPIX_Comm_revoke(world), MPI_ERR_UNSUPPORTED_OPERATION, "MPIX_Comm_revoke");
+    CHECK_ERROR(MPIX_Stream_progress(0), MPI_ERR_UNSUPPORTED_OPERATION, "MPIX_Stream_progress");
 #endif
 
     if (rank == 0) {

@@ -12,24 +12,31 @@ use super::handle::{self, Names};
 use crate::entry::{Blame, Culprit};
 use crate::flavor::*;
 
-/// `None` is `MPI_PROC_NULL`.
+/// `None` is `MPI_PROC_NULL`. So is any rank of a revoked communicator, here and in [`source`].
 #[inline(always)]
 pub fn dest(name: &str, dest: c_int, comm: &Comm) -> Result<Option<usize>> {
     match dest {
-        _ if (dest as usize) < comm.team.remote_size() => Ok(Some(dest as usize)),
+        _ if (dest as usize) < comm.team.reach() => Ok(Some(dest as usize)),
         MPI_PROC_NULL => Ok(None),
-        _ => Err(no_such_rank(Class::Rank, name, dest, comm)),
+        _ => out_of_reach(name, dest, comm).and(Ok(None)),
     }
 }
 
 #[inline(always)]
 pub fn source(name: &str, source: c_int, comm: &Comm) -> Result<Source> {
     match source {
-        _ if (source as usize) < comm.team.remote_size() => Ok(Source::Rank(source as usize)),
-        MPI_ANY_SOURCE => Ok(Source::Any),
-        MPI_PROC_NULL => Ok(Source::Null),
-        _ => Err(no_such_rank(Class::Rank, name, source, comm)),
+        _ if (source as usize) < comm.team.reach() => Ok(Source::Rank(source as usize)),
+        MPI_ANY_SOURCE if !comm.team.is_revoked() => Ok(Source::Any),
+        MPI_PROC_NULL | MPI_ANY_SOURCE => Ok(Source::Null),
+        _ => out_of_reach(name, source, comm).and(Ok(Source::Null)),
     }
+}
+
+/// Fails unless the rank exists.
+#[cold]
+#[inline(never)]
+fn out_of_reach(name: &str, rank: c_int, comm: &Comm) -> Result {
+    if (rank as usize) < comm.team.remote_size() { Ok(()) } else { Err(no_such_rank(Class::Rank, name, rank, comm)) }
 }
 
 /// The error for a rank that messages on `comm` cannot address.

@@ -45,6 +45,7 @@ impl Attributed for MPI_Comm {
             MPI_LASTUSEDCODE => Some(codes::last_class()),
             MPI_UNIVERSE_SIZE => client.and_then(|client| client.universe_size()?.try_into().ok()),
             MPI_APPNUM => client.and_then(|client| client.appnum()?.try_into().ok()),
+            MPIX_FT => Some(skein_engine::runtime::deaths::are_announced().into()),
             _ => return None,
         };
         Some(value.map(Value::Integer))

@@ -124,3 +124,12 @@ pub fn register<C: Int>(
 ) -> Result {
     io::register_representation(name, Arc::new(Functions { read, write, extent, state: State::new(state) }))
 }
+
+pub fn close(file: crate::args::Held<MPI_File>) -> Result {
+    let kept = Ref::clone(&file);
+    let release = || {
+        file.release();
+        Ok(())
+    };
+    super::recovery::free_anyway(kept.close(), || Some(crate::entry::Culprit::of::<MPI_File>(&kept)), release)
+}

@@ -28,6 +28,7 @@ pub mod op;
 pub mod openmpi_cxx;
 pub mod pack;
 pub mod probe;
+pub mod recovery;
 pub mod request;
 pub mod rma;
 pub mod session;

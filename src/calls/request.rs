@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 
-use skein_engine::base::error::{Error, Result};
+use skein_engine::base::error::{Class, Error, Result};
 use skein_engine::error;
 use skein_engine::progress::{Failure, Outcome, Request};
 use skein_engine::pt2pt::complete::{self, Found, Requests};
@@ -57,7 +57,9 @@ fn look(request: MPI_Request, place: Option<Out<MPI_Request>>, flag: Out<c_int>,
         status.set_empty();
         return flag.put(true);
     };
-    let Some(outcome) = complete::test(request, place.is_some())? else { return flag.put(false) };
+    let Some(outcome) = complete::test(request, place.is_some()).inspect_err(|_| flag.set(0))? else {
+        return flag.put(false);
+    };
     if let Some(place) = place.filter(|_| outcome.released) {
         place.set(MPI_Request::null());
     }
@@ -145,7 +147,10 @@ impl Batch {
                 self.status(self.recorded).set_error(codes::issue(&format!("request {index}"), &failure.error));
             }
         }
-        self.failure = self.failure.take().or(failure.map(|failure| (index, failure)));
+        // A request that is only left pending is not the one to blame.
+        let (earlier, this) = (self.failure.take(), failure.map(|failure| (index, failure)));
+        let is_cause = earlier.as_ref().is_some_and(|(_, failure)| failure.error.class() != Class::Pending);
+        self.failure = if is_cause { earlier } else { this.or(earlier) };
     }
 
     #[inline(always)]

@@ -54,8 +54,8 @@ pub fn name(window: Lazy<MPI_Win>) -> Result<Vec<u8>> {
 }
 
 pub fn free(window: Held<MPI_Win>) -> Result {
-    Ref::<Window>::free(&window)?;
-    window.free()
+    let (kept, blame) = (Ref::clone(&window), |window| Some(crate::entry::Culprit::of::<MPI_Win>(window)));
+    super::recovery::free_anyway(kept.free(), || blame(&kept), || window.free())
 }
 
 #[inline(always)]

@@ -265,6 +265,18 @@ impl Manager for Client {
         if self.is_ours() { self.channel.call(request, "skein_tied", None).map(drop) } else { Ok(()) }
     }
 
+    fn await_living(&self, idle: Idle) -> io::Result<()> {
+        self.channel.call(Message::new("skein_part"), "skein_parted", idle).map(drop)
+    }
+
+    fn accuse(&self, job: u64, rank: u32) -> io::Result<()> {
+        self.channel.send(&Message::new("skein_accuse").with("job", job).with("rank", rank).to_string())
+    }
+
+    fn has_lost_child(&self) -> io::Result<bool> {
+        Ok(self.channel.call(Message::new("skein_has_lost_child"), "skein_lost_child", None)?.is_success())
+    }
+
     /// Only within a host: it sends every value to every rank.
     fn gather(&self, value: &[u8]) -> io::Result<Option<Vec<Vec<u8>>>> {
         if !self.is_at_home() {

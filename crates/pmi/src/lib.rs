@@ -14,6 +14,7 @@ mod pmix;
 pub mod spawn;
 pub mod sync;
 mod undisturbed;
+pub mod watch;
 pub mod wire;
 
 pub use channel::{Idle, is_same_user};

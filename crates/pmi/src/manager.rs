@@ -66,6 +66,21 @@ pub trait Manager: Send + Sync {
         Ok(())
     }
 
+    /// Waits for every rank of the job to call this or die. This and the next two need a [`Watch`](crate::watch::Watch).
+    fn await_living(&self, _idle: Idle) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Asks for a process that is out of reach to be killed.
+    fn accuse(&self, _job: u64, _rank: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Whether a rank has ended of the job that this process spawned last.
+    fn has_lost_child(&self) -> io::Result<bool> {
+        Ok(false)
+    }
+
     /// A fence that also gives every rank's `value`, in one round trip. Without that offer it does nothing.
     fn gather(&self, _value: &[u8]) -> io::Result<Option<Vec<Vec<u8>>>> {
         Ok(None)

@@ -90,6 +90,7 @@ pub const MPI_TAG_UB: c_int = 0x6440_0001;
 pub const MPI_IO: c_int = 0x6440_0005;
 pub const MPI_HOST: c_int = 0x6440_0003;
 pub const MPI_WTIME_IS_GLOBAL: c_int = 0x6440_0007;
+pub const MPIX_FT: c_int = 0x6440_0011;
 pub const MPI_APPNUM: c_int = 0x6440_000d;
 pub const MPI_LASTUSEDCODE: c_int = 0x6440_000b;
 pub const MPI_UNIVERSE_SIZE: c_int = 0x6440_0009;

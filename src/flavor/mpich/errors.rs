@@ -83,4 +83,7 @@ pub const MPI_T_ERR_NOT_SUPPORTED: c_int = 78;
 pub const MPI_T_ERR_NOT_ACCESSIBLE: c_int = 79;
 pub const MPI_ERR_ERRHANDLER: c_int = 80;
 pub const MPI_ERR_ABI: c_int = 81;
+pub const MPIX_ERR_PROC_FAILED: c_int = 101;
+pub const MPIX_ERR_PROC_FAILED_PENDING: c_int = 102;
+pub const MPIX_ERR_REVOKED: c_int = 103;
 pub const MPI_ERR_LASTCODE: c_int = 0x3fff_ffff;

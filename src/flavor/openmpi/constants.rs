@@ -88,6 +88,7 @@ pub const MPI_TAG_UB: c_int = 0;
 pub const MPI_IO: c_int = 2;
 pub const MPI_HOST: c_int = 1;
 pub const MPI_WTIME_IS_GLOBAL: c_int = 3;
+pub const MPIX_FT: c_int = 12;
 pub const MPI_APPNUM: c_int = 4;
 pub const MPI_LASTUSEDCODE: c_int = 5;
 pub const MPI_UNIVERSE_SIZE: c_int = 6;

@@ -80,9 +80,9 @@ pub const MPI_T_ERR_PVAR_NO_WRITE: c_int = 66;
 pub const MPI_T_ERR_PVAR_NO_STARTSTOP: c_int = 65;
 pub const MPI_T_ERR_PVAR_NO_ATOMIC: c_int = 67;
 pub const MPI_ERR_LASTCODE: c_int = 92;
-pub const MPI_ERR_PROC_FAILED: c_int = 75;
-pub const MPI_ERR_PROC_FAILED_PENDING: c_int = 76;
-pub const MPI_ERR_REVOKED: c_int = 77;
+pub const MPIX_ERR_PROC_FAILED: c_int = 75;
+pub const MPIX_ERR_PROC_FAILED_PENDING: c_int = 76;
+pub const MPIX_ERR_REVOKED: c_int = 77;
 
 // Open MPI has no such classes, so the nearest serve.
 pub const MPI_ERR_ERRHANDLER: c_int = MPI_ERR_ARG;

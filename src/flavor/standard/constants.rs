@@ -90,6 +90,7 @@ pub const MPI_TAG_UB: c_int = 501;
 pub const MPI_IO: c_int = 502;
 pub const MPI_HOST: c_int = 503;
 pub const MPI_WTIME_IS_GLOBAL: c_int = 504;
+pub const MPIX_FT: c_int = 551;
 pub const MPI_APPNUM: c_int = 505;
 pub const MPI_LASTUSEDCODE: c_int = 506;
 pub const MPI_UNIVERSE_SIZE: c_int = 507;

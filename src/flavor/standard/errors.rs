@@ -83,4 +83,7 @@ pub const MPI_T_ERR_CVAR_SET_NEVER: c_int = 1015;
 pub const MPI_T_ERR_PVAR_NO_WRITE: c_int = 1016;
 pub const MPI_T_ERR_PVAR_NO_STARTSTOP: c_int = 1017;
 pub const MPI_T_ERR_PVAR_NO_ATOMIC: c_int = 1018;
+pub const MPIX_ERR_PROC_FAILED: c_int = 101;
+pub const MPIX_ERR_PROC_FAILED_PENDING: c_int = 102;
+pub const MPIX_ERR_REVOKED: c_int = 103;
 pub const MPI_ERR_LASTCODE: c_int = 16383;

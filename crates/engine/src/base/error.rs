@@ -10,21 +10,23 @@ use std::sync::Arc;
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 macro_rules! classes {
-    ($($class:ident $name:literal,)*) => {
-        /// The standard's error classes.
+    ($($class:ident $name:literal,)* ; $($extension:ident $full_name:literal,)*) => {
+        /// The standard's error classes, and those of fault tolerance.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Class {
             $(#[doc = concat!("`MPI_", $name, "`")] $class,)*
+            $(#[doc = concat!("`", $full_name, "`")] $extension,)*
         }
 
         impl Class {
             /// Every class, in the order of declaration.
-            pub const ALL: &[Class] = &[$(Class::$class,)*];
+            pub const ALL: &[Class] = &[$(Class::$class,)* $(Class::$extension,)*];
 
             /// The name that the standard gives the class.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Class::$class => concat!("MPI_", $name),)*
+                    $(Class::$extension => $full_name,)*
                 }
             }
         }
@@ -46,6 +48,8 @@ classes! {
     UnsupportedDatarep "ERR_UNSUPPORTED_DATAREP", UnsupportedOperation "ERR_UNSUPPORTED_OPERATION", Win "ERR_WIN",
     RmaFlavor "ERR_RMA_FLAVOR", ProcAborted "ERR_PROC_ABORTED", ValueTooLarge "ERR_VALUE_TOO_LARGE",
     Session "ERR_SESSION", Errhandler "ERR_ERRHANDLER", Abi "ERR_ABI",
+    ;
+    ProcFailed "MPIX_ERR_PROC_FAILED", ProcFailedPending "MPIX_ERR_PROC_FAILED_PENDING", Revoked "MPIX_ERR_REVOKED",
 }
 
 impl Class {
@@ -104,6 +108,11 @@ impl Error {
 
     pub fn class(&self) -> Class {
         self.0.class
+    }
+
+    /// Whether it comes of a death or a revocation, which other ranks may not have met in the same call.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.class(), Class::ProcFailed | Class::ProcFailedPending | Class::Revoked)
     }
 
     pub fn message(&self) -> &str {

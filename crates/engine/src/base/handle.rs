@@ -178,6 +178,21 @@ impl<T: Object> Ref<T> {
         }
     }
 
+    /// Makes the handles of `placeholder` name this object, which has never had any.
+    ///
+    /// # Safety
+    /// No call is being given such a handle.
+    pub unsafe fn supplant(&self, placeholder: &Self) {
+        let table = T::table();
+        let _vacancies = table.vacancies.lock();
+        let Some(id) = placeholder.id() else { return };
+        if let Some(slot) = table.slot(id).filter(|slot| slot.id.load(Relaxed) == id.0) {
+            self.inner().id.store(placeholder.inner().id.swap(0, Relaxed), Relaxed);
+            // SAFETY: the slot shows an id, so it holds a reference, which is not the last. Nobody reads it, as promised.
+            *unsafe { (*slot.object.get()).assume_init_mut() } = self.clone();
+        }
+    }
+
     /// The newest object, if `id` was the last to be freed before that was made, and none has been freed since.
     pub fn replacement_of<'call>(id: Id) -> Option<&'call Self> {
         let vacancies = T::table().vacancies.lock();

@@ -78,7 +78,9 @@ pub fn start(comm: &Ref<Comm>) -> Result<Request> {
     let (team, state) = (&comm.team, State::of(&comm.team));
     let number = state.ibarriers.latest() + 1;
     state.ibarriers.latest.store(number, Relaxed);
-    let Some(on_board) = state.ibarriers.on_board.get().filter(|on_board| number >= on_board.first) else {
+    // By messages, a fault becomes the outcome of the request.
+    let on_board = state.ibarriers.on_board.get().filter(|on_board| number >= on_board.first && team.check().is_ok());
+    let Some(on_board) = on_board else {
         let operation = Operation::new(team, Call::barrier(), Form::Nonblocking)?;
         return request::launch(comm, operation, progress::guarded_barrier(comm, number)?);
     };
@@ -88,9 +90,11 @@ pub fn start(comm: &Ref<Comm>) -> Result<Request> {
     let request = match guarded {
         Some(request) => request,
         None if shm::has_barrier_ended(team, turn) => return Ok(Request::COMPLETE),
-        None => Request::new(Owner::Nobody, None)?,
+        None => Request::new(Owner::Comm(comm.clone()), None)?,
     };
     let team = team.clone();
-    on_board.waitlist.add(turn, request, move |turn| Ok(shm::has_barrier_ended(&team, turn)));
+    on_board.waitlist.add(turn, request, move |turn| {
+        Ok(shm::has_barrier_ended(&team, turn) || team.check_ongoing().map(|()| false)?)
+    });
     Ok(request)
 }

@@ -76,6 +76,7 @@ pub fn prefers_sparse(team: &Team) -> bool {
 /// Runs a blocking collective.
 #[inline(always)]
 pub fn run(team: &Arc<Team>, call: Call) -> Result {
+    team.check()?;
     if call.is_on_device() {
         return device::run(team, call);
     }

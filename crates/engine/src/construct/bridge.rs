@@ -25,6 +25,9 @@ use crate::transport::{Address, Peer};
 
 /// A leader's way to the other group's.
 pub trait Swap {
+    /// Whether the other group is known to wait for this one from the start, and so must be told if it cannot come.
+    const IS_AWAITED: bool = true;
+
     /// Hands `bytes` over, and gives what the other leader handed over.
     fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>>;
 
@@ -67,13 +70,20 @@ struct Contact {
 pub fn bridge<S: Swap>(local: &Arc<Team>, leader: usize, meet: impl FnOnce() -> Result<S>) -> Result<Arc<Team>> {
     let (context, me, job) = (team::reserve(local), Peer::me().address(), Job::join()?);
     let ours =
-        plain::allgather(local, Entry { job: me.job, host: me.host, rank: me.rank, context: Ticket::of(&context).0 })?;
+        plain::allgather(local, Entry { job: me.job, host: me.host, rank: me.rank, context: Ticket::of(&context).0 });
+    let ours = match ours {
+        Err(error) if local.rank() == leader => return Err(call_off(error, meet)),
+        ours => ours?,
+    };
     let bridge = Bridge { local, leader, way: (local.rank() == leader).then(meet) };
 
     let route = job.route().or_else(|| bridge.way.as_ref()?.as_ref().ok()?.address());
     let route = route.map(route::to_octets).unwrap_or_default();
     let greeting = Greeting { version: VERSION.into(), fingerprint: me.fingerprint, route };
     let answer = bridge.swap(|| [bytemuck::bytes_of(&greeting), bytemuck::cast_slice(&ours)].concat())?;
+    if answer.is_empty() {
+        return Err(error!(ProcFailed, "the other group has lost a member, or its communicator has been revoked"));
+    }
     let (answer, theirs) = answer.split_at_checked(size_of::<Greeting>()).ok_or_else(other_version)?;
     let (answer, theirs): (Greeting, Vec<Entry>) = (bytemuck::pod_read_unaligned(answer), records(theirs)?);
     if answer.version != greeting.version {
@@ -105,6 +115,15 @@ pub fn bridge<S: Swap>(local: &Arc<Team>, leader: usize, meet: impl FnOnce() -> 
     ties::tie(&team).and(Ok(team))
 }
 
+/// For a leader whose group has failed before the first swap: gives the other nothing in that, so that both stay in step.
+pub(super) fn call_off<S: Swap>(error: Error, meet: impl FnOnce() -> Result<S>) -> Error {
+    if S::IS_AWAITED && error.is_fault() {
+        // The other may have failed too.
+        let _ = meet().and_then(|way| way.swap(&[]));
+    }
+    error
+}
+
 struct Bridge<'a, S> {
     local: &'a Arc<Team>,
     leader: usize,
@@ -132,8 +151,10 @@ impl<S: Swap> Bridge<'_, S> {
 
     /// Gives the values of this group and of the other, each in the order of their ranks.
     fn round(&self, mine: Result<Vec<u8>>) -> Result<(Vec<u8>, Vec<u8>)> {
-        let values = plain::allgatherv(self.local, &pack(&mine))?.into_iter().enumerate();
-        let ours = values.map(|(rank, value)| unpack(value, || format!("at rank {rank}"))).collect::<Result<Vec<_>>>();
+        let ours = plain::allgatherv(self.local, &pack(&mine)).and_then(|values| {
+            let values = values.into_iter().enumerate();
+            values.map(|(rank, value)| unpack(value, || format!("at rank {rank}"))).collect::<Result<Vec<_>>>()
+        });
         let ours = mine.and(ours).map(|values| values.concat());
         let theirs = self.swap(|| pack(&ours))?;
         Ok((ours?, unpack(theirs, || "the other side refuses".into())?))
@@ -142,8 +163,9 @@ impl<S: Swap> Bridge<'_, S> {
     /// Gives every member what the leader got for its `bytes`, or the leader's error.
     fn swap(&self, bytes: impl FnOnce() -> Vec<u8>) -> Result<Vec<u8>> {
         let outcome = self.way.as_ref().map(|way| way.as_ref().map_err(Error::clone)?.swap(&bytes()));
-        let told = plain::broadcast_vec(self.local, &outcome.as_ref().map(pack).unwrap_or_default(), self.leader)?;
-        outcome.unwrap_or_else(|| unpack(told, || format!("at rank {}", self.leader)))
+        let told = plain::broadcast_vec(self.local, &outcome.as_ref().map(pack).unwrap_or_default(), self.leader);
+        // A leader whose group has met a fault goes on, so that the other group hears of it in the next round.
+        outcome.unwrap_or_else(|| unpack(told?, || format!("at rank {}", self.leader)))
     }
 }
 

@@ -145,6 +145,7 @@ pub fn create_group(comm: &Comm, group: &Ref<Group>, tag: i32) -> Result<Option<
         return Ok(None);
     }
     let group = group.derive_as(parent.group().is_of_world, group.peers());
+    let tag = tag ^ (team::fingerprint(&group) as i32 & i32::MAX);
     Ok(Some(child(comm, team::duplicate(&Team::founding(Some(parent), group, tag))?)))
 }
 
@@ -164,5 +165,6 @@ pub fn create_from_group(
 
 /// What `MPI_Comm_free` does before the handle goes. Pending operations keep the communicator for as long as they need.
 pub fn retire(comm: &Ref<Comm>) -> Result {
+    progress::release_the_dead();
     comm.attributes.clear(comm)
 }

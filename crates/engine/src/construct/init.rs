@@ -11,7 +11,7 @@ use nix::unistd::{Pid, gettid};
 
 use super::dynamic::{lifeline, spawn};
 use super::parting::finish_sends;
-use super::startup;
+use super::{recovery, startup};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::coll::{self, Purpose};
@@ -19,7 +19,7 @@ use crate::error;
 use crate::object::{Comm, Context, Group, Members, Team, comm};
 use crate::progress;
 use crate::pt2pt::buffered::Pool;
-use crate::runtime::{self, Job};
+use crate::runtime::{self, Job, deaths};
 use crate::sys::sync::Mutex;
 use crate::sys::{exit, gpu};
 use crate::transport::Peer;
@@ -115,6 +115,7 @@ fn start(job: &Job, together: bool) -> Result {
     if job.client().is_some() {
         runtime::unbuffer_output();
     }
+    deaths::subscribe(job)?;
     let parents = job.client().filter(|client| client.place().is_spawned);
     if together || parents.is_some() { startup::meet(job) } else { startup::start_alone(job) }?;
     // SAFETY: the library is never unloaded, so the function stays.
@@ -122,7 +123,7 @@ fn start(job: &Job, together: bool) -> Result {
     exit::watch();
     progress::open()?;
     let world = fixed_team(Context::WORLD, Group::job(job.size));
-    parents.map_or(Ok(()), |launcher| spawn::meet_parent(launcher, &world))?;
+    parents.map_or(Ok(()), |launcher| spawn::meet_parent(launcher, &world)).inspect_err(spawn::die_if_orphaned)?;
     *WORLD_TEAM.lock() = Some(world);
     Ok(())
 }
@@ -167,6 +168,10 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
     // The barriers do not hold this process for a receiver in another job, which needs the data to stay here.
     finish_sends(|peer| !peer.is_of_our_job())?;
     quiesce(&world.team)?;
+    if deaths::are_announced() {
+        // After a death, another rank may need this one to finish that agreement.
+        Job::join()?.await_living(progress::poll)?;
+    }
     // Every buffered message that anybody wanted has been received by now.
     Pool::of_process().forget();
     comm::WORLD.close();
@@ -181,12 +186,11 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
 
 /// Waits until no member of the team needs another any more, for transfers whose requests were freed either.
 pub fn quiesce(team: &Arc<Team>) -> Result {
-    let _pursuit = Purpose::Disconnect.pursue();
     // A barrier follows each step of a rendezvous: the offers, the answers, and the data.
     for _ in 0..3 {
         progress::poll();
         progress::flush(|peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some())?;
-        coll::plain::barrier(team)?;
+        recovery::part(team)?;
     }
     progress::confirm_arrivals();
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::bridge::{Swap, bridge};
+use super::bridge::{Swap, bridge, call_off};
 use super::comm::{self, child};
 use super::meeting::{self, Occasion};
 use super::team::{self, Ticket};
@@ -32,17 +32,18 @@ impl Swap for Counterpart<'_> {
         // SAFETY: the bytes are only read, and the send is waited for.
         let ours = unsafe { Buffer::bytes_at(bytes.as_ptr().cast_mut(), bytes.len()) };
         let sending = progress::send(team.route(Space::Internal, self.rank), self.tag, ours, Mode::Standard)?;
+        let pattern = Pattern::new(team, Space::Internal, Some(self.rank), Some(self.tag));
         let waited = progress::wait_for(
-            || Awaited::member(team, self.rank),
+            || Awaited::Message(pattern),
             || {
-                found = progress::take_probed(Pattern::new(team, Space::Internal, Some(self.rank), Some(self.tag)));
-                found.is_some()
+                found = progress::take_probed(pattern);
+                found.is_some() || team.is_revoked()
             },
         );
-        let theirs = waited.and_then(|()| {
-            let (message, status) = found.expect("the wait ended on it");
-            meeting::receive_whole(message, status.bytes)
-        });
+        let theirs = match found {
+            Some((message, status)) => meeting::receive_whole(message, status.bytes),
+            None => waited.and(team.check_unrevoked()).map(|()| Vec::new()).inspect_err(|error| sending.abort(error)),
+        };
         sending.wait().1.and(theirs)
     }
 }
@@ -94,7 +95,10 @@ pub fn create_from_groups(
         leaders.sort_by_key(|&leader| leader.global_name());
         meeting::meet(&Group::new(leaders), Occasion::Leaders, string_tag)
     };
-    let side = meeting::meet(local, Occasion::OneSide, string_tag)?;
+    let side = match meeting::meet(local, Occasion::OneSide, string_tag) {
+        Err(error) if local.rank() == Some(leader) => return Err(call_off(error, meet)),
+        side => side?,
+    };
     Ok(comm::orphan(bridge(&side, leader, meet)?, hints, errhandler))
 }
 

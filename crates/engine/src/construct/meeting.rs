@@ -40,11 +40,19 @@ struct Meeting<'a> {
     founders: Arc<Team>,
     occasion: Occasion,
     name: &'a [u8],
+    /// See [`team::fingerprint`].
+    fingerprint: u64,
 }
 
 /// The team of `group`, of which this process is a member. It is collective over the group.
 pub(super) fn meet(group: &Ref<Group>, occasion: Occasion, name: &[u8]) -> Result<Arc<Team>> {
-    let meeting = Meeting { founders: Team::founding(None, group.clone(), TAG), occasion, name };
+    let meeting = Meeting {
+        founders: Team::founding(None, group.clone(), TAG),
+        occasion,
+        name,
+        fingerprint: team::fingerprint(group),
+    };
+    meeting.founders.check()?;
     let context = team::reserve(&meeting.founders);
     let tickets = meeting.allgather(Ticket::of(&context).0)?;
     let group = group.derive_as(false, group.peers());
@@ -74,14 +82,17 @@ impl Meeting<'_> {
 
     /// What a message starts with. A name has no zero in it.
     fn heading(&self, direction: Direction) -> Vec<u8> {
-        [&[self.occasion as u8, direction as u8], self.name, &[0]].concat()
+        [&[self.occasion as u8, direction as u8], &self.fingerprint.to_le_bytes()[..], self.name, &[0]].concat()
     }
 
     fn send(&self, rank: usize, direction: Direction, values: &[u32]) -> Result {
         let message = [&self.heading(direction), bytemuck::cast_slice(values)].concat();
         // SAFETY: the send blocks, and only reads.
         let buffer = unsafe { Buffer::bytes_at(message.as_ptr().cast_mut(), message.len()) };
-        progress::send_and_wait(self.founders.route(Space::Collective, rank), TAG, buffer, Mode::Standard)
+        let sending = progress::send(self.founders.route(Space::Collective, rank), TAG, buffer, Mode::Standard)?;
+        progress::wait_out(|| sending.is_complete() || self.founders.check_ongoing().is_err());
+        self.founders.check_ongoing().unwrap_or_else(|error| sending.abort(&error));
+        sending.wait().1
     }
 
     fn receive(&self, rank: usize, direction: Direction) -> Result<Vec<u32>> {
@@ -93,13 +104,13 @@ impl Meeting<'_> {
             let look = || {
                 ours = PUT_ASIDE.lock().extract_if(.., is_ours).next();
                 arrived = if ours.is_none() { progress::take_probed(pattern) } else { None };
-                ours.is_some() || arrived.is_some()
+                ours.is_some() || arrived.is_some() || self.founders.check_ongoing().is_err()
             };
             progress::wait_for(|| Awaited::Message(pattern), look)?;
             if let Some((_, message)) = ours {
                 return Ok(bytemuck::pod_collect_to_vec(&message[heading.len()..]));
             }
-            let (message, status) = arrived.expect("the wait ended on it");
+            let Some((message, status)) = arrived else { return self.founders.check_ongoing().map(|()| Vec::new()) };
             let message = receive_whole(message, status.bytes)?;
             PUT_ASIDE.lock().push((peer, message));
             progress::wake_threads();

@@ -12,6 +12,7 @@ mod meeting;
 pub(crate) mod memory_kinds;
 mod parting;
 pub mod pset;
+pub mod recovery;
 pub mod session;
 pub mod startup;
 pub mod team;

@@ -13,6 +13,7 @@ use crate::coll::plain::{self, Gathering, Maybe, Plain};
 use crate::error;
 use crate::object::{Context, Group, Members, Team};
 use crate::progress;
+use crate::runtime::{self, deaths};
 use crate::sys::sync::Mutex;
 
 /// How many duplicates are made at a time once a team has been duplicated before. Their ids fit in a small message.
@@ -79,6 +80,16 @@ pub(crate) fn reserve(parent: &Team) -> Result<Context> {
     Context::reserve().inspect(|context| parent.lane().with(|lane| lane.clear_context(context)))
 }
 
+/// Keeps the messages of a founding that a death has cut short from being taken for those of another group's. It is zero
+/// where there are no deaths.
+pub(super) fn fingerprint(group: &Group) -> u64 {
+    if !deaths::are_expected() {
+        return 0;
+    }
+    let names = Vec::from_iter(group.peers().map(|peer| peer.global_name()).flat_map(|(job, rank)| [job, rank.into()]));
+    runtime::digest(&[bytemuck::cast_slice(&names)])
+}
+
 /// A context's id as it travels, or word that its process could not reserve one.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -126,10 +137,14 @@ fn take_spare(team: &Team) -> Option<Arc<Team>> {
 
 /// A team of the same members with a context of its own. It need not wait for the others.
 pub fn duplicate(team: &Arc<Team>) -> Result<Arc<Team>> {
+    team.check()?;
     if let Some(spare) = take_spare(team) {
         return Ok(spare);
     }
-    let is_single = team.spares.get::<Spares>().is_none() || team.size().max(team.remote_size()) > MOST_RANKS_FOR_BATCH;
+    // With spares, a member could take one and die before a slower one has begun, whose call would then fail.
+    let is_single = deaths::are_expected()
+        || team.spares.get::<Spares>().is_none()
+        || team.size().max(team.remote_size()) > MOST_RANKS_FOR_BATCH;
     let made = if is_single { duplicates::<1>(team) } else { duplicates::<BATCH>(team) }?;
     *team.spares.get_or_init(Spares::default).0.lock() = made;
     Ok(take_spare(team).expect("some were just made"))

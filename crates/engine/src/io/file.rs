@@ -99,7 +99,7 @@ pub fn delete(name: &[u8]) -> Result {
 pub fn settle_open_files() -> Result {
     let files = if construct::init::has_one_client() { Ref::<File>::published() } else { Vec::new() };
     let settle = |file: &Ref<File>| {
-        file.queue.drain(&file.team)?;
+        file.queue.drain();
         if file.state().closing { Ok(()) } else { file.settle() }
     };
     files.iter().map(settle).fold(Ok(()), Result::and)
@@ -156,9 +156,17 @@ impl File {
         self.unheard.take().and(flushed)
     }
 
-    /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed.
+    /// `MPI_File_close`. After a failure the file is still open, and the next call does not repeat what failed. After a
+    /// [fault](crate::base::error::Error::is_fault) it is closed.
     pub fn close(&self) -> Result {
         let _pursuit = Purpose::FileClose.pursue();
+        match self.close_storage() {
+            Err(error) if !error.is_fault() => Err(error),
+            closed => closed.and(self.shared.free()),
+        }
+    }
+
+    fn close_storage(&self) -> Result {
         let collectives = self.collectives()?;
         if !std::mem::replace(&mut self.state().closing, true) {
             now(collectives.agree(self.settle()))?;
@@ -166,7 +174,7 @@ impl File {
                 self.on_first_rank(|| storage::delete(self.storage.path()))?;
             }
         }
-        self.shared.free()
+        Ok(())
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -179,7 +187,7 @@ impl File {
 
     /// The way to start a blocking collective.
     pub(super) fn collectives(&self) -> Result<Collectives<'_>> {
-        self.queue.drain(&self.team)?;
+        self.queue.drain();
         Ok(Collectives { team: &self.team, blocking: true })
     }
 

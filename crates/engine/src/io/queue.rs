@@ -6,9 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Waker};
 
-use crate::base::error::Result;
-use crate::object::Team;
-use crate::progress::{self, Awaited, TaskState};
+use crate::progress::{self, TaskState};
 use crate::sys::sync::{Mutex, MutexGuard};
 
 struct Work(Pin<Box<dyn Future<Output = ()>>>);
@@ -56,7 +54,7 @@ impl Queue {
     }
 
     /// Waits until all work has finished.
-    pub fn drain(&self, team: &Team) -> Result {
-        progress::wait_out(|| Awaited::team(team), || self.waiting().is_none())
+    pub fn drain(&self) {
+        progress::wait_out(|| self.waiting().is_none());
     }
 }

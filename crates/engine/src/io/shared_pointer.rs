@@ -21,9 +21,10 @@ impl SharedPointer {
     pub fn new(team: &Arc<Team>, position: usize) -> Result<Self> {
         let is_home = team.rank() == HOME;
         let pointer = Self(Window::allocate_without_locks(team, if is_home { size_of::<usize>() } else { 0 })?);
-        pointer.0.lock_all(Assertions { no_check: true, ..Assertions::default() })?;
-        let set = is_home.then(|| pointer.replace(position)).transpose();
-        now(Collectives { team, blocking: true }.agree(set)).and(Ok(pointer))
+        let locked = pointer.0.lock_all(Assertions { no_check: true, ..Assertions::default() });
+        let set = locked.and_then(|()| is_home.then(|| pointer.replace(position)).transpose());
+        now(Collectives { team, blocking: true }.agree(set)).inspect_err(|_| pointer.0.abandon())?;
+        Ok(pointer)
     }
 
     fn fetch_and(&self, op: Builtin, mut operand: usize) -> Result<usize> {
@@ -49,7 +50,6 @@ impl SharedPointer {
 
     /// Collective.
     pub fn free(&self) -> Result {
-        self.0.unlock_all()?;
-        self.0.free()
+        self.0.unlock_all().and(self.0.free())
     }
 }

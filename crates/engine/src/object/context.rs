@@ -9,7 +9,9 @@
 
 pub mod slots;
 
-use super::team::Members;
+use std::sync::Arc;
+
+use super::team::{Members, Team};
 use crate::base::error::Result;
 
 const SPACE_BITS: u32 = 3;
@@ -57,6 +59,11 @@ pub fn is_live(id: u32) -> bool {
     slots::lock().is_live(Space::User.of(id))
 }
 
+/// The team that has the context of which `id` is a space. For an intercommunicator it is the whole.
+pub fn team(id: u32) -> Option<Arc<Team>> {
+    slots::lock().team(Space::User.of(id))
+}
+
 /// The id of each space of the context `id`.
 pub fn spaces(id: u32) -> std::ops::Range<u32> {
     id..id + (1 << SPACE_BITS)
@@ -82,11 +89,13 @@ impl Context {
     pub fn id(&self) -> u32 {
         self.0
     }
+}
 
-    /// Records the groups of the team that has this context: they know its id, and this process knows theirs.
-    pub(super) fn share(&self, local: &Members, remote: Option<&Members>) {
-        slots::lock().share(self.0, local.clone(), remote.cloned());
-    }
+/// Records a new team and its groups: they know the id of its context, and this process knows theirs.
+pub(super) fn share(team: &Arc<Team>, local: &Members, remote: Option<&Members>) {
+    let (id, mut slots) = (team.context(Space::User), slots::lock());
+    slots.share(id, local.clone(), remote.cloned());
+    slots.enrol(id, team);
 }
 
 impl Drop for Context {

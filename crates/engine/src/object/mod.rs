@@ -3,6 +3,7 @@
 mod annex;
 pub mod comm;
 pub mod context;
+mod fate;
 pub mod group;
 mod session;
 pub mod team;

@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::annex::Annex;
-use super::context::{Context, Space};
+use super::context::{self, Context, Space};
+use super::fate::Fate;
 use super::group::{Group, Series};
 use crate::base::handle::Ref;
 use crate::transport::Peer;
@@ -74,6 +75,7 @@ pub struct Team {
     local: Option<Arc<Team>>,
     _context: Option<Context>,
     tags: [AtomicU32; 3],
+    pub(super) fate: Fate,
     /// Belongs to `coll`.
     pub collectives: Annex,
     /// Duplicates that were made ahead. Belongs to `construct`.
@@ -83,16 +85,18 @@ pub struct Team {
 impl Team {
     /// A team of `members`, among which this process is with `context`.
     pub fn new(context: Context, members: Members) -> Arc<Self> {
-        context.share(&members, None);
-        Arc::new(Self::within(context, members, Space::Collective))
+        let team = Arc::new(Self::within(context, members, Space::Collective));
+        context::share(&team, &team.targets, None);
+        team
     }
 
     /// The team of an intercommunicator.
     pub fn inter(context: Context, local: Members, remote: Members) -> Arc<Self> {
-        context.share(&local, Some(&remote));
         let local = Arc::new(Self::within(context, local, Space::Local));
         let team = Self::build(local.rank, local.context_id, remote, Space::Collective);
-        Arc::new(Self { local: Some(local), ..team })
+        let team = Arc::new(Self { local: Some(local.clone()), ..team });
+        context::share(&team, &local.targets, Some(&team.targets));
+        team
     }
 
     /// A team on which `group` can run blocking collectives while it makes a real one. It borrows the context of
@@ -120,6 +124,7 @@ impl Team {
         Self {
             rank,
             remote_size: targets.group.size(),
+            fate: Fate::new(targets.group.size()),
             targets,
             context_id,
             collective_space,
@@ -169,6 +174,11 @@ impl Team {
     #[inline]
     pub fn local(&self) -> Option<&Arc<Team>> {
         self.local.as_ref()
+    }
+
+    /// Whether it is the [`Team::local`] of another.
+    pub(super) fn is_local_side(&self) -> bool {
+        self.collective_space == Space::Local
     }
 
     /// Whether the team came from [`Team::founding`].

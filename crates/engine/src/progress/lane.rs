@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::counters::Counters;
+use super::fault::Faults;
 use super::matching::Matching;
 use super::protocol::check::Checker;
 use super::protocol::claim::Claims;
@@ -67,6 +68,7 @@ pub struct Lane {
     pub(super) services: FxHashMap<u32, Arc<dyn Service>>,
     pub(super) tasks: Tasks,
     pub(super) checker: Checker,
+    pub(super) faults: Faults,
 }
 
 /// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
@@ -94,6 +96,7 @@ pub fn open() -> Result {
         services: FxHashMap::default(),
         tasks: Tasks::default(),
         checker: Checker::new(),
+        faults: Faults::default(),
     };
     super::deadlock::open(&mut lane);
     // Without the bias, small sends take no short cut, and so can be made to wait.
@@ -103,7 +106,8 @@ pub fn open() -> Result {
     LANE.with(|place| *place = Some(lane));
     // Release: pairs with the Acquire in `is_open`.
     OPEN.store(true, Release);
-    super::attach_network()
+    super::attach_network()?;
+    crate::runtime::deaths::listen(crate::transport::endpoint::rouse)
 }
 
 /// Whether the library has ever been initialised.
@@ -210,7 +214,7 @@ impl Lane {
 
     #[inline(never)]
     fn work(&mut self) -> bool {
-        let received = self.drain();
+        let received = self.drain() | self.take_news_of_deaths();
         let fetched = self.stalled.is_watching() && self.fetch_from_idle_senders(received);
         let sent = !self.backlogged.is_empty() && self.send_backlog();
         let moved = received || fetched || sent;

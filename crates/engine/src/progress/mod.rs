@@ -14,11 +14,13 @@
 //! | 2 | `request` | Requests and statuses |
 //! | 2 | `protocol` | Sending and receiving |
 //! | 2 | `deadlock` | Explaining long waits, and finding deadlocks |
+//! | 2 | `fault` | Deaths, revocations and agreements |
 //! | 1 | `matching` | Which message goes to which receive |
 
 pub mod background;
 mod counters;
 mod deadlock;
+mod fault;
 mod lane;
 mod matching;
 mod outsiders;
@@ -32,12 +34,14 @@ mod wait;
 pub use background::{Demand, demand_background};
 pub use counters::{Counters, counters};
 pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
+pub use fault::revocation::revoke;
+pub use fault::{agreement, release_the_dead, setbacks};
 pub use lane::{Lane, LaneId, debug_assert_outside, is_open, open};
 pub use matching::Pattern;
 pub use outsiders::release_outsiders;
 pub use protocol::check;
 pub use protocol::network::{attach_network, confirm_arrivals, part_network};
-pub use protocol::outgoing::{Mode, flush, send, send_and_abandon, send_and_wait, send_in};
+pub use protocol::outgoing::{Mode, flush, send, send_and_abandon, send_and_wait, send_for, send_in};
 pub use protocol::precedence::{Glimpse, guarded_barrier};
 pub use protocol::receive::{
     Probed, glance, glance_and_take, probe, receive, receive_and_wait, receive_in, receive_probed,

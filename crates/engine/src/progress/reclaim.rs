@@ -56,6 +56,7 @@ impl Lane {
     /// Drops what earlier tenants left unmatched in the slot of a context that has just been reserved, and the queues
     /// of the slots that now rest.
     pub fn clear_context(&mut self, context: &Context) {
+        self.forget_agreements(context.id());
         if self.matching.unexpected() > 0 {
             context::spaces(context.id()).for_each(|space| self.drop_leftovers(space));
         }

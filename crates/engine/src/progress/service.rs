@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::lane::Lane;
 use super::matching::Pattern;
 use super::protocol::outgoing::Mode;
-use super::reclaim;
 use super::request::Request;
 use super::request::entry::{Extension, Owner, Phase};
 use super::task::Task;
+use super::{fault, reclaim};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::{Route, Space, Team};
@@ -18,6 +18,9 @@ use crate::transport::packet::Envelope;
 /// Handles the messages of a team's [`Space::Service`], each sender's in order. It runs inside the lane.
 pub trait Service: Send + Sync {
     fn serve(&self, lane: &mut Lane, source: usize, tag: i32, data: &[u8]);
+
+    /// Follows each death and revocation, and the end of a death's grace.
+    fn heed_faults(&self, _lane: &mut Lane) {}
 }
 
 /// Keeps a copy of a message that could not be sent at once.
@@ -36,12 +39,14 @@ impl Lane {
     }
 
     /// Sends `data` to a service of another process, and never waits. The target buffers a message whole, whatever
-    /// its length, so keep it to tens of KiB.
+    /// its length, so keep it to tens of KiB. What is for a dead process is dropped.
     pub fn send_to_service(&mut self, route: Route, tag: i32, data: &[u8]) -> Result {
         debug_assert!(Space::Service.contains(route.context));
         // SAFETY: sending only reads, and the data that is used after this call lives in the request's parcel.
         let buffer = |data: &[u8]| unsafe { Buffer::bytes_at(data.as_ptr().cast_mut(), data.len()) };
-        self.endpoint.connect(route.peer)?;
+        if let Err(error) = self.endpoint.connect(route.peer) {
+            return if error.is_fault() { Ok(()) } else { Err(error) };
+        }
         let Some(rest) = self.start_eager(route, tag, buffer(data)) else { return Ok(()) };
         let parcel = Arc::new(Parcel(data.into()));
         let request = self.create_request(Owner::Nobody, Some(parcel.clone()));
@@ -49,7 +54,9 @@ impl Lane {
     }
 
     pub(super) fn serve(&mut self, peer: Peer, envelope: Envelope, data: &[u8]) {
-        if envelope.context == reclaim::context() {
+        if envelope.context == reclaim::context() && envelope.tag >= fault::FIRST_TAG {
+            self.on_fault_message(peer, envelope, data);
+        } else if envelope.context == reclaim::context() {
             self.on_reclaim(peer, envelope.tag, data);
         } else if let Some(service) = self.services.get(&envelope.context).cloned() {
             service.serve(self, envelope.source as usize, envelope.tag, data);

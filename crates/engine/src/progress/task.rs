@@ -65,6 +65,11 @@ impl Tasks {
         self.len == 0
     }
 
+    /// Gives every parked task a turn.
+    pub fn wake_all(&mut self) {
+        self.ready.extend(self.parked.drain());
+    }
+
     pub fn push(&mut self, task: Box<dyn Task>) {
         self.len += 1;
         self.ready.push(task);

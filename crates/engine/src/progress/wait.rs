@@ -62,10 +62,10 @@ static NEXT_SKIP: AtomicU32 = AtomicU32::new(0);
 pub enum Awaited {
     /// Another rank. The pending transfers may tell which.
     Something,
-    /// The wait fails only once the request is complete.
+    /// The wait fails only if it is an interrupted receive from any source. Any other fault completes it.
     Request(Request),
-    /// The wait fails only once the lane has ended all transfers with that process.
-    Peer(Peer),
+    /// One member of the team that has this context, and through it perhaps any other.
+    Member { context: u32, peer: Peer },
     /// Any member of the team that has this context.
     Team { context: u32 },
     /// A message to probe.
@@ -82,7 +82,7 @@ impl Awaited {
     }
 
     pub fn member(team: &Team, rank: usize) -> Self {
-        Self::Peer(team.remote_group().peer(rank))
+        Self::Member { context: team.context(Space::User), peer: team.remote_group().peer(rank) }
     }
 }
 
@@ -119,27 +119,21 @@ pub fn wake_threads() {
 /// Makes progress until `done`, which runs outside the lane. Another process that makes it true must ring this
 /// one's doorbell, and another thread must call [`wake_threads`].
 ///
-/// `awaited` explains the wait if it gets long. An error means that a process that it names is lost. Transfers with
-/// others may then still be under way, so a caller that has lent them memory uses [`wait_out`]. While
-/// [`Lane::peer_failed`](super::Lane::peer_failed) ends the job there is no error, and inlining removes the callers' tests.
+/// `awaited` explains the wait if it gets long. An error means that what it names is dead or revoked. Transfers with
+/// others may then still be under way, so a caller that has lent them memory aborts them, and uses [`wait_out`].
 #[inline]
 pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Result {
     let (mut idle, mut sleeper) = (Idle::Spinning(0), None);
     while !done() {
-        if poll() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper) }
+        if poll() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper)? }
     }
     Ok(())
 }
 
-/// Like [`wait_for`], but even a failure is given only once `done`. That must need no more than that transfers end,
-/// well or badly.
+/// Like [`wait_for`], for a `done` that sees to faults by itself. It is tried again after each death and revocation.
 #[inline]
-pub fn wait_out(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Result {
-    let waited = wait_for(awaited, &mut done);
-    while waited.is_err() && !done() {
-        poll_once();
-    }
-    waited
+pub fn wait_out(done: impl FnMut() -> bool) {
+    wait_for(|| Awaited::Something, done).unwrap_or_else(|_| unreachable!("it names nothing that could fail"));
 }
 
 fn lap() -> Duration {
@@ -149,6 +143,8 @@ fn lap() -> Duration {
 #[derive(Clone, Copy)]
 enum Idle {
     Spinning(u32),
+    /// The wait is in vain, unless one more look finds what came just before the fault.
+    Doubting,
     /// It polls `spins` more times before the next yield, and arms the doorbell instead if it `is_tired`.
     Yielding {
         since: Instant,
@@ -164,7 +160,7 @@ enum Idle {
 
 impl Idle {
     #[inline]
-    fn pause(&mut self, awaited: impl Fn() -> Awaited, sleeper: &mut Option<Sleeper>) {
+    fn pause(&mut self, awaited: impl Fn() -> Awaited, sleeper: &mut Option<Sleeper>) -> Result {
         let spins = if LANE.is_shared() { SHARED_SPINS } else { SPINS };
         match self {
             Self::Spinning(polls) if *polls < spins && !runtime::is_crowded() => {
@@ -175,14 +171,20 @@ impl Idle {
                 *spins -= 1;
                 hint::spin_loop();
             }
-            _ => self.rest(awaited(), sleeper),
+            _ => return self.rest(awaited(), sleeper),
         }
+        Ok(())
     }
 
     #[inline(never)]
-    fn rest(&mut self, awaited: Awaited, sleeper: &mut Option<Sleeper>) {
+    fn rest(&mut self, awaited: Awaited, sleeper: &mut Option<Sleeper>) -> Result {
+        if runtime::deaths::is_troubled()
+            && let Err(error) = awaited.check()
+        {
+            return if let Self::Doubting = std::mem::replace(self, Self::Doubting) { Err(error) } else { Ok(()) };
+        }
         *self = match *self {
-            Self::Spinning(_) => match SKIP_YIELDS.load(Relaxed).checked_sub(1) {
+            Self::Spinning(_) | Self::Doubting => match SKIP_YIELDS.load(Relaxed).checked_sub(1) {
                 Some(fewer) => {
                     SKIP_YIELDS.store(fewer, Relaxed);
                     Self::arm()
@@ -210,7 +212,8 @@ impl Idle {
                     Self::Armed { armed, polls, slept: slept + sleep }
                 }
             }
-        }
+        };
+        Ok(())
     }
 
     fn give_way(since: Instant) -> Self {

@@ -176,6 +176,7 @@ struct Flight {
 }
 
 fn launch(buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Comm) -> Result<Option<Flight>> {
+    comm.team.check_unrevoked()?;
     let Some(dest) = dest else { return Ok(None) };
     let _reservation = Pool::serving(comm).reserve(buffer.bytes())?;
     let parcel = Arc::new(Parcel { data: Packed::of(buffer)?, _reservation });

@@ -1,12 +1,15 @@
 //! The wait and test calls (MPI 4.1 §3.7.3 to §3.7.6), for requests of every kind.
 //!
-//! A call fails as a whole for a handle that names no request, and then it has changed nothing. If its wait fails, the
-//! requests that it has not recorded stay with the user. The failure of an operation is part of its [`Outcome`]. Where
-//! there is a `finish` argument, false gives the `MPI_Request_get_status` form, which leaves the requests as they are.
+//! A call fails as a whole for a handle that names no request, and then it has changed nothing. The failure of an
+//! operation is part of its [`Outcome`]. Where there is a `finish` argument, false gives the `MPI_Request_get_status`
+//! form, which leaves the requests as they are.
+//!
+//! A call on all requests gives up once one has met a fault, since the others may wait for the program to deal with that.
 
-use crate::base::error::Result;
-use crate::progress::{self, Awaited, Lane, LaneId, Outcome, Phase, Request};
-use crate::runtime;
+use crate::base::error::{Error, Result};
+use crate::error;
+use crate::progress::{self, Awaited, Failure, Lane, LaneId, Outcome, Phase, Request};
+use crate::runtime::{self, deaths};
 
 /// The user's array of requests, and where their outcomes go. The methods may be called inside the lane.
 pub trait Requests {
@@ -39,7 +42,8 @@ pub enum Found {
 pub fn wait(request: Request) -> Result<Outcome> {
     #[inline(never)]
     fn slowly(request: Request) -> Result<Outcome> {
-        progress::wait_for(|| Awaited::Request(request), || request.is_complete())?;
+        let waited = progress::wait_for(|| Awaited::Request(request), || request.is_complete());
+        waited.map_err(|error| error.on(request.owner()))?;
         request.outcome(true)?.ok_or_else(|| request.invalid())
     }
     if request == Request::COMPLETE { Ok(Outcome { released: true, ..Outcome::EMPTY }) } else { slowly(request) }
@@ -51,6 +55,9 @@ pub fn test(request: Request, finish: bool) -> Result<Option<Outcome>> {
     #[inline(never)]
     fn slowly(request: Request, finish: bool) -> Result<Option<Outcome>> {
         if !request.is_complete() && !progress::poll_once() && !request.is_complete() {
+            if deaths::is_troubled() {
+                request.check_uninterrupted().map_err(|error| error.on(request.owner()))?;
+            }
             return Ok(None);
         }
         request.outcome(finish)
@@ -61,18 +68,74 @@ pub fn test(request: Request, finish: bool) -> Result<Option<Outcome>> {
 /// `MPI_Waitall`
 pub fn wait_all(requests: &mut impl Requests) -> Result {
     survey(requests)?;
-    let mut next = 0;
+    let (mut next, mut setbacks) = (0, 0);
     while next < requests.count() {
         if progress::is_open() {
             next = lane_of(requests).with(|lane| record_plain_run(lane, requests, next))?;
         }
         if next < requests.count() {
-            let outcome = requests.get(next).map_or(Ok(Outcome::EMPTY), wait)?;
+            let Some(outcome) = wait_among(requests, next, &mut setbacks)? else {
+                return record_as_they_are(requests, next, true);
+            };
             requests.record(next, outcome);
             next += 1;
         }
     }
     Ok(())
+}
+
+/// Waits for the request at `index`, unless it or a later one meets a fault. They have been looked through for one after
+/// so many `setbacks`.
+#[inline(never)]
+fn wait_among(requests: &impl Requests, index: usize, setbacks: &mut u64) -> Result<Option<Outcome>> {
+    let Some(request) = requests.get(index) else { return Ok(Some(Outcome::EMPTY)) };
+    let mut is_spoilt = false;
+    let done = || {
+        if progress::setbacks() != *setbacks {
+            (*setbacks, is_spoilt) = (progress::setbacks(), has_met_fault(requests, index));
+        }
+        is_spoilt || request.is_complete()
+    };
+    if progress::wait_for(|| Awaited::Request(request), done).is_err() || is_spoilt {
+        return Ok(None);
+    }
+    request.outcome(true)?.ok_or_else(|| request.invalid()).map(Some)
+}
+
+#[cold]
+fn has_met_fault(requests: &impl Requests, first: usize) -> bool {
+    (first..requests.count()).filter_map(|index| requests.get(index)).any(Request::has_met_fault)
+}
+
+/// The outcome of a request that stays active.
+#[cold]
+fn left_pending(request: Request, error: Error) -> Outcome {
+    Outcome { failure: Some(Box::new(Failure { error, owner: request.owner() })), ..Outcome::EMPTY }
+}
+
+/// Records all requests from `first` on, the active ones as pending.
+#[cold]
+fn record_as_they_are(requests: &mut impl Requests, first: usize, finish: bool) -> Result {
+    for index in first..requests.count() {
+        let outcome = match requests.get(index) {
+            None => Outcome::EMPTY,
+            Some(request) => request.outcome(finish)?.unwrap_or_else(|| {
+                let pending = request.check_uninterrupted().err();
+                left_pending(request, pending.unwrap_or_else(|| error!(Pending, "another request has met a fault")))
+            }),
+        };
+        requests.record(index, outcome);
+    }
+    Ok(())
+}
+
+/// The first request that a death has interrupted.
+#[cold]
+fn interrupted(requests: &impl Requests) -> Option<(usize, Outcome)> {
+    (0..requests.count()).find_map(|index| {
+        let request = requests.get(index)?;
+        Some((index, left_pending(request, request.check_uninterrupted().err()?)))
+    })
 }
 
 /// Finishes requests from `first` on for as long as they are complete and need nothing special.
@@ -86,9 +149,12 @@ fn record_plain_run(lane: &mut Lane, requests: &mut impl Requests, first: usize)
     Ok(requests.count())
 }
 
-/// `MPI_Testall`. Says whether all were complete, and records nothing otherwise.
+/// `MPI_Testall`. Says whether all were complete. Otherwise it records nothing, unless one has met a fault.
 pub fn test_all(requests: &mut impl Requests, finish: bool) -> Result<bool> {
     if survey(requests)?.active && (!progress::poll_once() || survey(requests)?.active) {
+        if progress::setbacks() > 0 && has_met_fault(requests, 0) {
+            record_as_they_are(requests, 0, finish)?;
+        }
         return Ok(false);
     }
     for index in 0..requests.count() {
@@ -102,7 +168,7 @@ pub fn test_all(requests: &mut impl Requests, finish: bool) -> Result<bool> {
 pub fn wait_some(requests: &mut impl Requests, most: usize) -> Result<Found> {
     let mut seen = survey(requests)?;
     if seen.is_pending() {
-        let (mut completions, mut latest) = (None, Ok(seen));
+        let (mut completions, mut latest, mut setbacks, mut interruption) = (None, Ok(seen), 0, None);
         progress::wait_for(
             || Awaited::Something,
             || {
@@ -111,10 +177,17 @@ pub fn wait_some(requests: &mut impl Requests, most: usize) -> Result<Found> {
                 if std::mem::replace(&mut completions, now) != now {
                     latest = survey(requests);
                 }
-                !latest.as_ref().is_ok_and(|seen| seen.is_pending())
+                if progress::setbacks() != setbacks {
+                    (setbacks, interruption) = (progress::setbacks(), interrupted(requests));
+                }
+                interruption.is_some() || !latest.as_ref().is_ok_and(|seen| seen.is_pending())
             },
         )?;
         seen = latest?;
+        if let Some((index, outcome)) = interruption.filter(|_| seen.is_pending()) {
+            requests.record(index, outcome);
+            return Ok(Found::Complete(1));
+        }
     }
     record_complete(requests, seen, most, true)
 }
@@ -124,6 +197,13 @@ pub fn test_some(requests: &mut impl Requests, most: usize, finish: bool) -> Res
     let mut seen = survey(requests)?;
     if seen.active && (seen.is_pending() || most > 1) && progress::poll_once() {
         seen = survey(requests)?;
+    }
+    if progress::setbacks() > 0
+        && seen.is_pending()
+        && let Some((index, outcome)) = interrupted(requests)
+    {
+        requests.record(index, outcome);
+        return Ok(Found::Complete(1));
     }
     record_complete(requests, seen, most, finish)
 }

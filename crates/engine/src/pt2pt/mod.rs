@@ -1,6 +1,7 @@
 //! The standard's point-to-point calls (MPI 4.1 §3), on arguments that the shell has checked.
 //!
-//! A destination of `None` is `MPI_PROC_NULL`, and a tag of `None` is `MPI_ANY_TAG`.
+//! A destination of `None` is `MPI_PROC_NULL`, and a tag of `None` is `MPI_ANY_TAG`. On a revoked communicator the shell
+//! gives every rank as `MPI_PROC_NULL`, so only that case has to look for a revocation.
 
 pub mod buffered;
 pub mod complete;

@@ -14,12 +14,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::packed::Packed;
+use super::transfer::start_with_nobody;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::{Comm, Route, Space};
 use crate::progress::{self, Extension, Mode, Owner, Pattern, Phase, Request, Source, Status, TaskState};
+use crate::runtime::deaths;
 use crate::sys::heap;
 use crate::sys::sync::Mutex;
 
@@ -199,6 +201,10 @@ pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) ->
     }
     if was_unready > 0 && round.unready == 0 {
         let (mut sends, mut outcome) = (mem::take(&mut round.sends), Ok(()));
+        if let (true, Owner::Comm(comm)) = (deaths::is_troubled(), request.owner()) {
+            // Short messages leave without a look at their communicator.
+            outcome = comm.team.check_unrevoked();
+        }
         drop(round);
         progress::spawn(move || {
             while let Some(send) = sends.pop_if(|send| send.is_complete()) {
@@ -270,7 +276,7 @@ pub fn recv_init(
 
 impl Extension for Receiver {
     fn start(&self, request: Request) -> Result {
-        let Some(source) = self.source else { return request.complete(Status::FROM_NULL, Ok(())) };
+        let Some(source) = self.source else { return start_with_nobody(request, Status::FROM_NULL) };
         let mut state = self.state.lock();
         let each = self.partition_bytes(&state);
         state.missing.fill(each.max(1));
@@ -366,7 +372,12 @@ impl Receiver {
         while let Some(Piece { request, range, staging }) =
             state.pieces.pop_front_if(|piece| piece.request.is_complete())
         {
-            state.outcome = state.outcome.clone().and(request.finish().1);
+            let outcome = request.finish().1;
+            let is_lost = outcome.as_ref().is_err_and(|error| error.is_fault());
+            state.outcome = state.outcome.clone().and(outcome);
+            if is_lost {
+                continue;
+            }
             if let Some(staging) = staging {
                 // SAFETY: the staging area holds that range of the user's receive buffer.
                 let unpacked = unsafe { self.buffer.get().try_unpack(range.start, staging.start(), range.len()) };
@@ -390,5 +401,10 @@ pub fn arrived(request: Option<Request>, partition: i32) -> Result<bool> {
         request.extension::<Receiver>().ok_or_else(|| error!(Request, "request is not a partitioned receive"))?;
     let partition = check_partition(partition, receiver.state.lock().missing.len())?;
     let is_here = || request.is_complete() || receiver.state.lock().missing[partition] == 0;
-    Ok(is_here() || (progress::poll_once() && is_here()))
+    let has_ended = is_here() || (progress::poll_once() && is_here());
+    if has_ended && deaths::is_troubled() && request.has_met_fault() && receiver.state.lock().missing[partition] > 0 {
+        let failure = request.outcome(false)?.and_then(|outcome| outcome.failure);
+        failure.map_or(Ok(()), |failure| Err(failure.error.on(failure.owner)))?;
+    }
+    Ok(has_ended)
 }

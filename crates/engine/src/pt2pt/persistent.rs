@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::transfer::pattern;
+use super::transfer::{pattern, start_with_nobody};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
@@ -29,7 +29,7 @@ impl Extension for Sending {
     fn start(&self, request: Request) -> Result {
         match self.route {
             Some(route) => progress::send_in(request, route, self.tag, self.buffer.get(), self.mode),
-            None => request.complete(Status::EMPTY, Ok(())),
+            None => start_with_nobody(request, Status::EMPTY),
         }
     }
 }
@@ -40,7 +40,7 @@ impl Extension for Receiving {
     }
 
     fn start(&self, request: Request) -> Result {
-        let Some(pattern) = self.pattern else { return request.complete(Status::FROM_NULL, Ok(())) };
+        let Some(pattern) = self.pattern else { return start_with_nobody(request, Status::FROM_NULL) };
         progress::receive_in(request, pattern, self.buffer.get());
         Ok(())
     }

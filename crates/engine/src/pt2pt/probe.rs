@@ -6,7 +6,8 @@ use crate::base::handle::{Kind, Object, Ref, Table};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::object::Comm;
-use crate::progress::{self, Awaited, Glimpse, Owner, Probed, Request, Source, Status};
+use crate::progress::{self, Awaited, Glimpse, Owner, Pattern, Probed, Request, Source, Status};
+use crate::runtime::deaths;
 
 /// What an `MPI_Message` names.
 pub struct Message {
@@ -39,66 +40,79 @@ impl Matched {
 
 /// Looks, and if that finds nothing, makes progress and looks again. So a first call finds what was sent long ago.
 #[inline(always)]
-fn look<T>(mut find: impl FnMut() -> Glimpse<T>) -> Option<T> {
+fn look<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Result<Option<T>> {
     let mut polled = false;
     loop {
-        let may_come = match find() {
-            Glimpse::Found(found) => return Some(found),
+        let may_come = match find(pattern) {
+            Glimpse::Found(found) => return Ok(Some(found)),
             Glimpse::Nothing => true,
             // The program gets its turn to test the barrier.
             Glimpse::Withheld => false,
         };
         if std::mem::replace(&mut polled, true) || !progress::poll_once() || !may_come {
-            return None;
+            return if deaths::is_troubled() { look_last(pattern, find) } else { Ok(None) };
         }
     }
 }
 
+/// Fails if a fault keeps a message from coming, unless one came just before it.
+#[cold]
+#[inline(never)]
+fn look_last<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Result<Option<T>> {
+    let Err(error) = pattern.check() else { return Ok(None) };
+    match find(pattern) {
+        Glimpse::Found(found) => Ok(Some(found)),
+        Glimpse::Withheld => Ok(None),
+        Glimpse::Nothing => Err(error),
+    }
+}
+
 #[inline(always)]
-fn wait_for<T>(source: Source, tag: Option<i32>, comm: &Comm, mut find: impl FnMut() -> Option<T>) -> Result<T> {
+fn wait_for<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Option<T>) -> Result<T> {
     let mut found = None;
-    let awaited = || pattern(source, tag, comm).map_or(Awaited::Something, Awaited::Message);
-    progress::wait_for(awaited, || {
-        found = find();
-        found.is_some()
-    })?;
+    progress::wait_for(
+        || Awaited::Message(pattern),
+        || {
+            found = find(pattern);
+            found.is_some()
+        },
+    )?;
     Ok(found.expect("the wait ended on it"))
 }
 
-#[inline(always)]
-fn peek(source: Source, tag: Option<i32>, comm: &Comm) -> Option<Status> {
-    pattern(source, tag, comm).map_or(Some(Status::FROM_NULL), progress::probe)
-}
-
-fn take(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Matched> {
-    let Some(pattern) = pattern(source, tag, comm) else { return Some(Matched::FROM_NULL) };
-    progress::take_probed(pattern).map(|taken| Matched::new(taken, comm))
+/// What a probe of `MPI_PROC_NULL` gives.
+#[cold]
+fn of_nobody<T>(comm: &Comm, found: T) -> Result<T> {
+    comm.team.check_unrevoked().and(Ok(found))
 }
 
 /// `MPI_Iprobe`
 #[inline(always)]
-pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Status> {
-    look(|| pattern(source, tag, comm).map_or(Glimpse::Found(Status::FROM_NULL), progress::glance))
+pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Option<Status>> {
+    let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Some(Status::FROM_NULL)) };
+    look(pattern, progress::glance)
 }
 
 /// `MPI_Probe`
 #[inline(always)]
 pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Status> {
-    let comm = comm.clone();
-    wait_for(source, tag, &comm, || peek(source, tag, &comm))
+    let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Status::FROM_NULL) };
+    let _held = comm.clone();
+    wait_for(pattern, progress::probe)
 }
 
 /// `MPI_Improbe`
-pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Option<Matched> {
-    let Some(pattern) = pattern(source, tag, comm) else { return Some(Matched::FROM_NULL) };
-    look(|| progress::glance_and_take(pattern)).map(|taken| Matched::new(taken, comm))
+pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Option<Matched>> {
+    let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Some(Matched::FROM_NULL)) };
+    Ok(look(pattern, progress::glance_and_take)?.map(|taken| Matched::new(taken, comm)))
 }
 
 /// `MPI_Mprobe`
 #[inline(always)]
 pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Matched> {
+    let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Matched::FROM_NULL) };
     let comm = comm.clone();
-    wait_for(source, tag, &comm, || take(source, tag, &comm))
+    wait_for(pattern, progress::take_probed).map(|taken| Matched::new(taken, &comm))
 }
 
 /// `MPI_Mrecv`, if that needs no request. Otherwise [`imrecv`] and [`Request::wait`] must follow.

@@ -95,6 +95,9 @@ fn join(sending: Request, receiving: Result<Request>, mut copy: Option<Packed>, 
     // After a failure the send goes on, with nobody to free its data.
     let (receiving, both) = joined.inspect_err(|_| mem::forget(copy.take()))?;
     progress::spawn(move || {
+        if crate::runtime::deaths::is_troubled() {
+            receiving.abort_if_interrupted();
+        }
         if let Some(half) = [sending, receiving].into_iter().find(|half| !half.is_complete()) {
             return TaskState::after(half);
         }

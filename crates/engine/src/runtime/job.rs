@@ -30,6 +30,7 @@ pub struct Job {
     layout: OnceCell<Layout>,
     route: OnceCell<IpAddr>,
     fetches: AtomicU64,
+    has_signed_off: AtomicBool,
 }
 
 /// Whether the machine's ranks outnumber its CPUs. It is a hint for waiting, and may differ between ranks.
@@ -73,7 +74,8 @@ impl Job {
             skein_pmi::lone_launch_warning().into_iter().for_each(report);
             let (rank, size) = place.map_or((0, 1), |place| (place.rank, place.size));
             let client = client.map(OnceCell::with_value).unwrap_or_default();
-            Ok(Self { rank, size, client, layout: OnceCell::new(), route: OnceCell::new(), fetches: AtomicU64::new(0) })
+            let (layout, route, fetches, has_signed_off) = Default::default();
+            Ok(Self { rank, size, client, layout, route, fetches, has_signed_off })
         })
     }
 
@@ -149,7 +151,7 @@ impl Job {
 
     /// A number that all ranks give this job, and no other job has. A job of one rank needs no common one.
     pub fn common_name(&self) -> Option<u64> {
-        self.go_between().map(|client| super::digest(&[&client.job_name()]))
+        super::deaths::job_name().or_else(|| self.go_between().map(|client| super::digest(&[&client.job_name()])))
     }
 
     /// Shares a value and fences. Where that takes no more time, it also gives all ranks' values.
@@ -222,10 +224,21 @@ impl Job {
 
     /// Lets this process end in any way without harm to the others, until it signs on again.
     pub fn sign_off(&self) -> Result {
+        self.has_signed_off.store(true, Relaxed);
         self.client().map_or(Ok(()), |client| client.suspend().map_err(lost))
     }
 
+    pub(super) fn has_signed_off(&self) -> bool {
+        self.has_signed_off.load(Relaxed)
+    }
+
+    /// Waits until every rank of the job has called this or has died, and calls `idle` meanwhile.
+    pub fn await_living(&self, mut idle: impl FnMut() -> bool) -> Result {
+        self.client().map_or(Ok(()), |client| client.await_living(Some(&mut idle)).map_err(lost))
+    }
+
     pub fn sign_on_again(&self) -> Result {
+        self.has_signed_off.store(false, Relaxed);
         self.client().map_or(Ok(()), |client| client.resume().map_err(lost))
     }
 

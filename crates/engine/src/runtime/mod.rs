@@ -1,6 +1,7 @@
 //! Who this process is, its launcher, and how it speaks to the user and ends the job.
 
 pub mod call;
+pub mod deaths;
 mod host;
 mod job;
 mod layout;

@@ -98,6 +98,13 @@ impl Mapping {
         }
     }
 
+    /// Puts private zeros in its place, so that it no longer keeps its file. Pointers into it stay valid.
+    pub fn blank(&self) {
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+        // SAFETY: the range is this mapping's, and stays mapped. After a failure the memory is only kept.
+        unsafe { libc::mmap(self.address.cast(), self.len, access, flags | libc::MAP_FIXED, -1, 0) };
+    }
+
     #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         self.address

@@ -16,13 +16,16 @@ pub fn send(world: &Team, rank: usize, value: &impl Serialize) -> Result {
     let mut bytes = postcard::to_stdvec(value).expect("findings are plain data");
     // SAFETY: the send blocks.
     let buffer = unsafe { Buffer::bytes_at(bytes.as_mut_ptr(), bytes.len()) };
-    progress::send_and_wait(world.route(Space::Internal, rank), TAG, buffer, Mode::Synchronous)
+    let sending = progress::send(world.route(Space::Internal, rank), TAG, buffer, Mode::Synchronous)?;
+    // Rank 0 stops collecting at the first death, whoever's it is.
+    progress::wait_for(|| Awaited::team(world), || sending.is_complete()).unwrap_or_else(|error| sending.abort(&error));
+    sending.wait().1
 }
 
 pub fn receive<T: DeserializeOwned>(world: &Team, rank: usize) -> Result<T> {
     let (pattern, mut len) = (Pattern::new(world, Space::Internal, Some(rank), Some(TAG)), 0);
     progress::wait_for(
-        || Awaited::member(world, rank),
+        || Awaited::team(world),
         || progress::probe(pattern).map(|status| len = status.bytes).is_some(),
     )?;
     let mut bytes = vec![0; len];

@@ -39,7 +39,10 @@ pub fn finalize(world: &Ref<Comm>) {
         collective::settle();
     }
     if settings.check && settings.check_leaks {
-        leaks::report(&world.team).unwrap_or_else(|error| runtime::fatal(&error));
+        match leaks::report(&world.team) {
+            Err(error) if !error.is_fault() => runtime::fatal(&error),
+            _ => {}
+        }
     }
     // If that fails, the launcher writes the files.
     if record::is_on() && write_files(&world.team, findings).is_ok() {

@@ -1,13 +1,15 @@
 //! This process's end of every link: sending packets and chunks, and finding those that have arrived.
 
+mod burial;
 mod parting;
 mod recall;
 
 use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::burial::rouse;
 use super::fabric;
 use super::hold;
 use super::link::Link;
@@ -23,7 +25,7 @@ use super::writing;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::runtime;
+use crate::runtime::{self, deaths};
 use crate::sys::sparse::Sparse;
 
 /// What a chunk's slot holds.
@@ -93,6 +95,8 @@ pub struct Endpoint {
     pushes: u64,
     /// How often a packet of the layer above has been found in the inbox.
     inbox_packets: u64,
+    /// The dead processes, to and from which nothing travels any more.
+    buried: FxHashSet<deaths::Name>,
 }
 
 impl Endpoint {
@@ -107,10 +111,11 @@ impl Endpoint {
             inbound: Vec::new(),
             ring_of: Sparse::EMPTY,
             by_cookie: FxHashMap::default(),
-            pool: Pool::new(settings.pool_size),
+            pool: Pool::new(burial::safe_pool_size(settings.pool_size)),
             lessees: Vec::new(),
             pushes: 0,
             inbox_packets: 0,
+            buried: FxHashSet::default(),
         })
     }
 
@@ -125,6 +130,7 @@ impl Endpoint {
         if self.is_off_node(peer) {
             return Ok(());
         }
+        self.check_unburied(peer)?;
         if !peer.is_on_node() {
             let closed = || error!(Intern, "a process on another node was met before the network was opened");
             return self.off_node().ok_or_else(closed)?.connect(peer);
@@ -361,12 +367,15 @@ impl Endpoint {
                     let on_node: [u64; Address::ON_NODE_BYTES / 8] = packet.record();
                     bytemuck::bytes_of_mut(&mut address)[..Address::ON_NODE_BYTES]
                         .copy_from_slice(bytemuck::bytes_of(&on_node));
-                    let peer = Peer::introduce(address);
-                    self.by_cookie.insert(cookie, peer);
-                    if !peer.is_of_our_job() {
-                        hold::announce();
+                    if !self.buried.contains(&(address.job, address.rank)) {
+                        let peer = Peer::introduce(address);
+                        self.by_cookie.insert(cookie, peer);
+                        if !peer.is_of_our_job() {
+                            hold::announce();
+                        }
                     }
                 }
+                _ if deaths::are_expected() && self.passes_over(cookie, packet) => {}
                 Kind::Moved => {
                     let peer = self.by_cookie[&cookie];
                     let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));

@@ -14,6 +14,7 @@ use super::shm::pool::Lease;
 use super::shm::ring::Writer;
 use super::shm::slot::Outbound;
 use super::writing::Policy;
+use crate::runtime::deaths;
 
 /// A peer that gets this many packets counts as busy. Start-up and shutdown alone stay below it.
 const PACKETS_BEFORE_RING: u32 = 8;
@@ -43,6 +44,18 @@ enum Stage {
     Counting(u32),
     /// A ring is ours, but the inbox had no room for the news.
     Moving(u32),
+}
+
+impl Inbox {
+    /// Pushes in the way that all processes of this job do.
+    #[inline]
+    pub(super) fn post(&self, sender: u64, packet: Outbound) -> Option<u64> {
+        if deaths::are_expected() {
+            self.push_alone(deaths::token(), sender, packet)
+        } else {
+            self.push(sender, packet)
+        }
+    }
 }
 
 impl Link {
@@ -128,7 +141,7 @@ impl Link {
     }
 
     fn post(&mut self, packet: Outbound, me: &Address) -> bool {
-        let Some(posted) = self.inbox.push(me.cookie, packet) else { return false };
+        let Some(posted) = self.inbox.post(me.cookie, packet) else { return false };
         self.posted = posted;
         self.signals.doorbell.ring();
         true

@@ -14,6 +14,7 @@ mod link;
 pub mod off_node;
 pub mod packet;
 pub mod peer;
+pub mod remains;
 pub mod shm;
 pub mod writing;
 

@@ -91,6 +91,23 @@ impl OffNode {
         self.count(|traffic| traffic.sent += u64::from(is_sent));
     }
 
+    /// Ends all traffic with a dead peer, and takes it out of the counts.
+    pub fn bury(&mut self, peer: Peer) {
+        *peer.entry(&mut self.connections) = 0;
+        let mut unheard = self.arrivals.take_packets_of(peer);
+        let [sent, received] = self.network.bury(peer, &mut unheard);
+        unheard.iter().for_each(|arrival| self.count_arrival(arrival.packet()));
+        self.count(|traffic| {
+            traffic.sent -= sent;
+            traffic.received -= received;
+        });
+    }
+
+    /// The sender of a packet that has been collected, if one `is_sought`.
+    pub fn find_sender(&self, is_sought: impl Fn(Peer) -> bool) -> Option<Peer> {
+        self.arrivals.packets.iter().map(|arrival| arrival.peer).find(|&peer| is_sought(peer))
+    }
+
     /// The serial number of a recalled offer whose receiver has ended.
     pub fn take_orphan(&mut self) -> Option<u64> {
         self.arrivals.orphans.pop()
@@ -125,9 +142,13 @@ impl OffNode {
     }
 
     pub fn consume(&mut self) {
-        let Some(Packet { kind, envelope, word, .. }) = self.arrivals.packets.pop_front().map(|it| it.packet()) else {
-            return;
-        };
+        if let Some(packet) = self.arrivals.packets.pop_front().map(|it| it.packet()) {
+            self.count_arrival(packet);
+        }
+    }
+
+    #[inline]
+    fn count_arrival(&self, Packet { kind, envelope, word, .. }: Packet) {
         self.count(|traffic| {
             traffic.received += u64::from(envelope.context != DEADLOCK_CONTEXT);
             // The word of a withdrawal says whether the network has answered it.

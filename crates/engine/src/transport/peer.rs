@@ -183,6 +183,17 @@ impl Peer {
         directory.known.get(&self).map_or((directory.job, self.0), |known| (known.address.job, known.address.rank))
     }
 
+    /// The inverse of [`Peer::global_name`], if the process is known.
+    pub fn named((job, rank): (u64, u32)) -> Option<Self> {
+        let directory = directory();
+        if job == directory.job { Some(Self(rank)) } else { directory.outsiders.get(&(job, rank)).copied() }
+    }
+
+    /// Gives back the memory of a dead peer, if that is mapped.
+    pub(super) fn blank(self) {
+        directory().known.get(&self).and_then(|known| known.neighbor.as_ref()).inspect(|neighbor| neighbor.blank());
+    }
+
     /// The first call may ask the launcher, and ends the job if that is gone. It may be made in the lane.
     pub fn address(self) -> Address {
         self.with_record(|known| Ok(known.address)).unwrap_or_else(|error| runtime::fatal(&error))

@@ -175,6 +175,16 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(&["--debug"], &[], "Run every rank under gdb, with one prompt; -x FILE gives commands", |options, _| {
         set(&mut options.debug, true)
     }),
+    flag(&["--with-ft"], &["ulfm|no"], "Let the job go on when a rank dies or a host is lost", |options, values| {
+        let is_on = ["ulfm", "mpi"].iter().any(|word| is_word(&values[0], word))
+            || value::<bool>(&values[0]).map_err(|_| format!("is {:?}, but must be ulfm or no", values[0]))?;
+        options.set("SKEIN_FAULT_TOLERANCE", if is_on { "on" } else { "off" });
+        Ok(())
+    }),
+    flag(&["-disable-auto-cleanup"], &[], "The same as --with-ft ulfm", |options, _| {
+        options.set("SKEIN_FAULT_TOLERANCE", "on");
+        Ok(())
+    }),
     flag(&["--check"], &[], "Look for misuse of MPI while the job runs", |options, values| {
         tool(options, "CHECK", values)
     }),

@@ -23,6 +23,8 @@ pub enum Order {
     Start(Box<Share>),
     /// Kills these processes without a report.
     Discard(Range<usize>),
+    /// Kills a process, whose end is reported as usual.
+    Kill(usize),
     Signal(i32),
     /// Signals the process groups of one job's ranks.
     SignalJob {

@@ -4,6 +4,8 @@
 //! can alone, and hands the rest to the supervisor as a [`Demand`]. One server has the ranks of all hosts: their nodes
 //! carry the bytes, and an agent's remembers the values of keys.
 
+mod deaths;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::ops::Range;
@@ -51,6 +53,11 @@ pub enum Demand {
         process: usize,
         what: String,
     },
+    /// One process cannot reach another.
+    Accusation {
+        accuser: usize,
+        accused: usize,
+    },
     /// The connection of a process has ended.
     HungUp {
         process: usize,
@@ -63,6 +70,7 @@ pub struct Server {
     /// Ranks have it in their environment, and show it when they ask for another connection.
     pub secret: String,
     pub ties: Ties,
+    pub deaths: deaths::Deaths,
     /// Starts the names of the key-value spaces.
     name: String,
     universe_size: Universe,
@@ -119,8 +127,8 @@ impl Server {
     pub fn new(name: &str, hosts: usize, universe_size: Universe) -> io::Result<Self> {
         let secret = random_token()?.iter().map(|byte| format!("{byte:02x}")).collect();
         let (name, nodes) = (name.into(), vec![NodeFacts::default(); hosts]);
-        let (orders, ties, jobs, members, connections, names) = Default::default();
-        Ok(Self { orders, secret, ties, name, universe_size, nodes, jobs, members, connections, names })
+        let (orders, ties, deaths, jobs, members, connections, names) = Default::default();
+        Ok(Self { orders, secret, ties, deaths, name, universe_size, nodes, jobs, members, connections, names })
     }
 
     /// A host has a new node, whose connections are numbered afresh.
@@ -139,6 +147,7 @@ impl Server {
         let parent = parent.and_then(|parent| self.connections.get(&parent)?.process);
         self.ties.add_job(parent.map(|process| self.members[process].job));
         let (job, first) = (self.jobs.len(), self.members.len());
+        self.deaths.children.extend(parent.map(|process| (process, job)));
         for (appnum, hosts) in places.iter().enumerate() {
             self.members.extend(hosts.iter().map(|&host| Member { job, appnum, host, ..Member::default() }));
             hosts.iter().for_each(|host| self.nodes[*host].living += 1);
@@ -239,6 +248,7 @@ impl Server {
         {
             let outcome = match process {
                 Some(process) => self.handle(id, process, &request, &mut demands),
+                None if request.command() == "skein_watch" => self.watch(id, &request),
                 None => self.attach(id, &request),
             };
             if outcome.is_none() {
@@ -328,7 +338,7 @@ impl Server {
                 }
                 return Some(());
             }
-            _ => return None,
+            _ => return self.handle_fault(id, process, request, demands),
         };
         self.send(id, &answer);
         Some(())

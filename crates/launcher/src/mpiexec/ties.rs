@@ -35,6 +35,11 @@ impl Ties {
         }
     }
 
+    /// The names of the jobs to which a process of `job` is connected.
+    pub fn claimed_by(&self, job: usize, process: usize) -> impl Iterator<Item = u64> {
+        self.0[job].claims.iter().filter(move |(_, claimants)| claimants.contains(&process)).map(|(name, _)| *name)
+    }
+
     /// `job`, and all that are connected to it directly or through others.
     pub fn circle(&self, job: usize) -> BTreeSet<usize> {
         let (mut circle, mut fresh) = (BTreeSet::from([job]), vec![job]);

@@ -65,8 +65,12 @@ settings! {
         ssh: String = "ssh -x -T -o BatchMode=yes -o ControlPersist=no";
         /// How long another host may take to join the job. 0 means no limit.
         start_timeout: Duration = "60s";
-        /// How long a host may be silent before the job is ended, on both sides of the break. 0 means no limit.
+        /// How long a host may be silent before it counts as lost, on both sides of the break. 0 means no limit.
         host_timeout: Duration = "30s";
+        /// Whether the job [goes on when a rank dies](../mpi/fault-tolerance.md) or a host is lost, as with `--with-ft ulfm`.
+        fault_tolerance: bool = "off", shared;
+        /// How long after a member's death a collective or an epoch that is under way may still wait for the living, before it fails. The dead rank may have done its part.
+        death_grace: Duration = "100ms";
         /// The IP address at which other hosts reach `mpiexec`. By default they try each that it has.
         launcher_address: Optional<String> = "";
         /// The first of 100 TCP ports among which `mpiexec` takes a free one for other hosts. 0 means any port.

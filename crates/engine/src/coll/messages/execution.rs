@@ -1,7 +1,8 @@
 //! Runs a schedule on a team's messages.
 //!
 //! A schedule runs to its end even after an error, so that one rank's wrong count leaves no other rank waiting. The
-//! error travels on in place of the data, so that no rank gets a wrong result without one.
+//! error travels on in place of the data, so that no rank gets a wrong result without one. Only a death or a revocation
+//! cuts it short, since every member hears of those. The rank then sends nothing more, in this collective or a later one.
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use crate::error;
 use crate::object::{Space, Team};
 use crate::op::Reducer;
 use crate::progress::{self, Mode, Owner, Pattern, Request};
+use crate::runtime::deaths;
 
 /// How a collective is called. Each form has a range of tags to itself: a persistent collective outlives any number of
 /// others, and programs that grew up on MPICH may order blocking and nonblocking ones differently on each rank.
@@ -61,6 +63,8 @@ pub struct Channel {
     /// The tag within the local group of an intercommunicator.
     local_tag: i32,
     mode: Mode,
+    /// Whether it runs on a revoked team too.
+    is_parting: bool,
 }
 
 /// The tag for one use of a purpose, by a `number` that its ranks know without drawing it.
@@ -81,7 +85,9 @@ impl Channel {
             Some(purpose) => first(purpose) + 1 + next(team) % (TAGS_PER_PURPOSE - 1),
         };
         let tag = draw(team);
-        Self { team: team.clone(), tag, local_tag: team.local().map_or(tag, |local| draw(local)), mode: Mode::Standard }
+        let (local_tag, is_parting) =
+            (team.local().map_or(tag, |local| draw(local)), purpose.is_some_and(|it| !it.may_share()));
+        Self { team: team.clone(), tag, local_tag, mode: Mode::Standard, is_parting }
     }
 
     /// Prepares for one run of `collective`. Now and then that waits for its receivers, so that a flood of calls cannot
@@ -221,7 +227,7 @@ pub struct Execution {
     barrier: u64,
     next: usize,
     completed: Counters,
-    /// The first error.
+    /// The first error, or else the fault that has cut it short.
     error: Option<Error>,
 }
 
@@ -263,6 +269,26 @@ impl Execution {
         self.workspace().transfers.iter().map(|transfer| transfer.request)
     }
 
+    /// The fault that has to cut it short, unless it has.
+    #[inline]
+    pub fn fault(&self) -> Option<Error> {
+        if !deaths::is_troubled() || self.channel.is_parting || self.is_cut_short() {
+            return None;
+        }
+        if self.next == 0 { self.channel.team.check() } else { self.channel.team.check_ongoing() }.err()
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.error.as_ref().is_some_and(Error::is_fault)
+    }
+
+    #[cold]
+    fn cut_short(&mut self, workspace: &Workspace, fault: Error) {
+        self.channel.team.note_rupture(&fault);
+        workspace.transfers.iter().for_each(|transfer| transfer.request.abort(&fault));
+        (self.next, self.error) = (workspace.schedule.steps.len(), Some(fault));
+    }
+
     /// Fires every step that it can. At the end it gives the outcome, and is ready to start again.
     pub fn advance(&mut self) -> Option<Result> {
         let mut workspace = self.workspace.take().expect("present until dropped");
@@ -275,10 +301,15 @@ impl Execution {
     }
 
     fn fire_steps(&mut self, workspace: &mut Workspace) -> bool {
+        if let Some(fault) = self.fault() {
+            self.cut_short(workspace, fault);
+        }
         while let Some(&step) = workspace.schedule.steps.get(self.next) {
             if let Step::Await(thresholds) = step {
                 self.count_completions(workspace);
-                if !self.completed.reach(thresholds) {
+                if self.is_cut_short() {
+                    break;
+                } else if !self.completed.reach(thresholds) {
                     return false;
                 }
             }
@@ -296,7 +327,10 @@ impl Execution {
         match step {
             Step::Await(_) => {}
             Step::Meet => {
-                return workspace.track(self.channel.triggered().expect("it was chosen").meet(self.barrier), None);
+                return workspace.track(
+                    self.channel.triggered().expect("it was chosen").meet(&self.channel.team, self.barrier),
+                    None,
+                );
             }
             Step::Send { to, data } => {
                 let (team, rank, tag) = self.channel.address(to);
@@ -351,6 +385,7 @@ impl Execution {
     }
 
     fn count_completions(&mut self, workspace: &mut Workspace) {
+        let mut fault = None;
         for Transfer { request, incoming } in
             workspace.transfers.extract_if(.., |transfer| transfer.request.is_complete())
         {
@@ -375,9 +410,14 @@ impl Execution {
                     };
                 }
             }
-            if let Err(error) = outcome {
-                self.error.get_or_insert(error);
+            match outcome {
+                Ok(()) => {}
+                Err(error) if error.is_fault() => fault = Some(error),
+                Err(error) => _ = self.error.get_or_insert(error),
             }
+        }
+        if let Some(fault) = fault.filter(|_| !self.is_cut_short()) {
+            self.cut_short(workspace, fault);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::coll::purpose::Purpose;
 use crate::coll::select::{self, Algorithm, Collective};
 use crate::datatype::Buffer;
 use crate::object::Team;
-use crate::progress::{self, Awaited, Request};
+use crate::progress::{self, Request};
 
 pub enum Operation {
     Scheduled(Execution),
@@ -113,39 +113,33 @@ impl Operation {
     /// After an [`Operation::advance`] that did not finish: the requests of which one must complete for another to get
     /// further.
     pub fn blockers(&self) -> impl Iterator<Item = Request> {
-        match if let Self::Shadowed(shadowed) = self { &shadowed.operation } else { self } {
-            Self::Scheduled(execution) => execution.blockers(),
-            Self::Broadcast(broadcast) => broadcast.execution().expect("it has not finished").blockers(),
-            Self::Surveyed(surveyed) => surveyed.execution.blockers(),
-            Self::Shadowed(_) => unreachable!("copies are in host memory"),
+        self.execution().blockers()
+    }
+
+    fn execution(&self) -> &Execution {
+        match self {
+            Self::Scheduled(execution) => execution,
+            Self::Broadcast(broadcast) => broadcast.execution().expect("it has not finished"),
+            Self::Surveyed(surveyed) => &surveyed.execution,
+            Self::Shadowed(shadowed) => shadowed.operation.execution(),
         }
     }
 
-    /// Whether one of the [`Operation::blockers`] is complete.
+    /// Whether one of the [`Operation::blockers`] is complete, or a fault has to be dealt with.
     ///
     /// In a loop, the compiler would test the fields of all variants ahead of it, which valgrind reports.
     #[inline(never)]
     pub fn can_advance(&self) -> bool {
-        self.blockers().any(Request::is_complete)
+        self.blockers().any(Request::is_complete) || self.execution().fault().is_some()
     }
 
-    fn team(&self) -> &Team {
-        match self {
-            Self::Scheduled(execution) => &execution.channel.team,
-            Self::Broadcast(broadcast) => &broadcast.channel.team,
-            Self::Surveyed(surveyed) => &surveyed.execution.channel.team,
-            Self::Shadowed(shadowed) => shadowed.operation.team(),
-        }
-    }
-
-    /// Runs to the end, even if a wait fails, since its transfers use the workspace and the user's buffers.
+    /// Runs to the end, even after a fault, since its transfers use the workspace and the user's buffers.
     pub fn finish(mut self) -> Result {
-        let mut waited = Ok(());
         loop {
             if let Some(outcome) = self.advance() {
-                return waited.and(outcome);
+                return outcome;
             }
-            waited = waited.and(progress::wait_out(|| Awaited::team(self.team()), || self.can_advance()));
+            progress::wait_out(|| self.can_advance());
         }
     }
 }

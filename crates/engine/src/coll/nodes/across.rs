@@ -47,6 +47,7 @@ impl Across {
     pub fn prepare(&self, team: &Arc<Team>) {
         if self.triggered.get().is_none() {
             let is_wanted = skein_settings::get().coll.coll_triggers
+                && !crate::runtime::deaths::are_expected()
                 && self.layout.choose(select::current(), Collective::Barrier, 0) == Algorithm::Triggered;
             _ = self.triggered.set(is_wanted.then(|| Triggers::new(team, &self.layout)).flatten());
         }

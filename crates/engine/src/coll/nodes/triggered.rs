@@ -56,14 +56,14 @@ impl Triggered {
     }
 
     /// For a leader whose whole node has entered barrier `number`: a request that completes when all nodes have.
-    pub fn meet(&self, number: u64) -> Result<Request> {
+    pub fn meet(&self, team: &Arc<Team>, number: u64) -> Result<Request> {
         let leader = self.leader.clone().expect("only a leader's schedule has this step");
         leader.arm(number);
         let request = Request::new(Owner::Nobody, None)?;
-        let offload = progress::Offload::begin();
+        let (offload, team) = (progress::Offload::begin(), team.clone());
         self.waitlist.add(number, request, move |number| {
             let _lasts_as_long_as_the_task = &offload;
-            leader.counter.has_passed(number * leader.arrivals())
+            Ok(leader.counter.has_passed(number * leader.arrivals())? || team.check_ongoing().map(|()| false)?)
         });
         Ok(request)
     }

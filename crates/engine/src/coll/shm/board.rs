@@ -9,7 +9,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::claim::{Lazy, SharedBlocks};
 use super::slot::{self, INLINE, Notice, STAMP_SHIFT, Slot};
@@ -54,6 +54,8 @@ pub struct Page {
     finished: Padded<AtomicU64>,
     /// How many nonblocking barriers the member has entered.
     pub barriers_entered: Padded<AtomicU64>,
+    /// The member has left a call after a fault, while others might read its buffer.
+    pub has_left: Padded<AtomicBool>,
     /// The sense-reversing barrier uses these two on the page of rank 0.
     pub arrivals: Padded<AtomicUsize>,
     pub sense: Padded<AtomicUsize>,
@@ -385,12 +387,6 @@ impl Turn<'_> {
     pub fn await_all(self, length: usize) -> Result {
         let mine = self.notice(length);
         self.compare_all(Self::await_post, |_| mine)
-    }
-
-    /// Like [`Turn::await_all`], but the loss of one member does not cut the wait for the others short.
-    pub fn outlast_all(self, length: usize) -> Result {
-        self.board.others().map(|rank| self.await_post(rank).map(drop)).fold(Ok(()), Result::and)?;
-        self.await_all(length)
     }
 
     /// Waits until all members have posted, and shows each other's length. If their collectives differ, every member that

@@ -3,17 +3,19 @@
 //! Each member gives a block of its own arena. Either all members get all blocks or none gets any, so they always agree
 //! on whether to use messages. A process's blocks count against `SKEIN_COLL_SHARED_MEMORY`.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use crate::coll::messages::operation::allgather_by_messages;
 use crate::object::Team;
+use crate::runtime::deaths::{self, Name};
 use crate::sys::cpu::Padded;
 use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 use crate::transport::arena::{self, Block};
 use crate::transport::hold::Hold;
+use crate::transport::remains::{Pin, Reader};
 
 /// The bytes that this process holds, those of retired blocks included.
 static HELD: AtomicUsize = AtomicUsize::new(0);
@@ -21,14 +23,14 @@ static HELD: AtomicUsize = AtomicUsize::new(0);
 /// This process's blocks of freed teams that another member may still read.
 static RETIRED: Mutex<Vec<Held>> = Mutex::new(Vec::new());
 
-/// The end of each block: how many members have given it up.
-type Departures = Padded<AtomicUsize>;
-
+/// A word of the list at the end of each block. The first counts the members that have begun to give the block up. Each
+/// of the others gets one more than the rank of one that has, so that the owner can tell whether the rest are dead.
+///
 /// # Safety
-/// `base` must be a claimed block with `bytes` for its user, and outlive the reference.
-unsafe fn departures<'a>(base: *mut u8, bytes: usize) -> &'a Departures {
-    // SAFETY: `Held::allocate` put a zeroed, aligned counter there.
-    unsafe { &*base.add(bytes).cast() }
+/// `base` must be a claimed block with `bytes` for its user, have so many members, and outlive the reference.
+unsafe fn departures<'a>(base: *mut u8, bytes: usize, index: usize) -> &'a AtomicU32 {
+    // SAFETY: `Held::allocate` put zeroed, aligned words there.
+    unsafe { &*base.add(bytes).cast::<AtomicU32>().add(index) }
 }
 
 /// When a block's pages get their memory.
@@ -43,28 +45,46 @@ struct Held {
     block: Block,
     bytes: usize,
     members: usize,
+    /// Their ranks and names, if they may die.
+    mortals: Vec<(usize, Name)>,
 }
 
 impl Held {
-    fn allocate(bytes: usize, members: usize, backing: Backing) -> Option<Self> {
-        assert!(bytes.is_multiple_of(align_of::<Departures>()));
+    fn allocate(bytes: usize, (team, ranks): (&Team, &[usize]), backing: Backing) -> Option<Self> {
+        assert!(bytes.is_multiple_of(align_of::<Padded<AtomicU32>>()));
+        let (members, with_list) = (ranks.len(), bytes + (1 + ranks.len()) * size_of::<AtomicU32>());
         reap(None);
         let limit = skein_settings::get().coll.coll_shared_memory.min(arena::allowance());
         HELD.fetch_update(Relaxed, Relaxed, |held| Some(held + bytes).filter(|&held| held <= limit)).ok()?;
         let block = match backing {
-            Backing::AtOnce => arena::allocate(bytes + size_of::<Departures>()).ok(),
-            Backing::WhenTouched => arena::reserve(bytes + size_of::<Departures>()),
+            Backing::AtOnce => arena::allocate(with_list).ok(),
+            Backing::WhenTouched => arena::reserve(with_list),
         };
         if block.is_none() {
             HELD.fetch_sub(bytes, Relaxed);
         }
-        Some(Self { block: block?, bytes, members })
+        let mortals = ranks.iter().filter(|_| deaths::are_announced());
+        let mortals = mortals.map(|&rank| (rank, team.group().peer(rank).global_name())).collect();
+        Some(Self { block: block?, bytes, members, mortals })
     }
 
     fn is_in_use(&self) -> bool {
         // SAFETY: the block is this one's.
         // Acquire: pairs with the Release in `SharedBlocks::drop`, after a member's last read.
-        unsafe { departures(self.block.as_ptr(), self.bytes) }.load(Acquire) < self.members
+        let departed =
+            (1..=self.members).map(|at| unsafe { departures(self.block.as_ptr(), self.bytes, at) }.load(Acquire));
+        let is_gone = |&(rank, name): &(usize, Name)| {
+            departed.clone().any(|it| it as usize == rank + 1) || deaths::has_failed(name)
+        };
+        departed.clone().any(|it| it == 0) && !(deaths::failures() > 0 && self.mortals.iter().all(is_gone))
+    }
+
+    /// For a claim that a fault has cut short here, and perhaps not elsewhere. Nothing else may ever have its place.
+    #[cold]
+    fn abandon(self) {
+        self.block.discard_whole_pages();
+        HELD.fetch_sub(self.bytes, Relaxed);
+        std::mem::forget(self);
     }
 }
 
@@ -87,8 +107,9 @@ pub struct SharedBlocks {
     pub bases: Box<[*mut u8]>,
     /// Present until the claim is dropped.
     own: Option<Held>,
+    rank: u32,
     /// Keeps the members' memory mapped.
-    _members: Hold,
+    _members: (Hold, Pin),
 }
 
 // SAFETY: it only names shared memory; its users order their accesses to that.
@@ -103,7 +124,7 @@ impl SharedBlocks {
     /// `bytes`.
     pub fn new(team: &Arc<Team>, ranks: &[usize], bytes: usize, backing: Backing) -> Option<Self> {
         const NO_BLOCK: u64 = u64::MAX;
-        let own = Held::allocate(bytes, ranks.len(), backing);
+        let own = Held::allocate(bytes, (team, ranks), backing);
         let offset = own.as_ref().map_or(NO_BLOCK, |own| own.block.offset());
         let offsets = allgather_by_messages(team, offset).ok()?;
         if offsets.contains(&NO_BLOCK) {
@@ -112,8 +133,12 @@ impl SharedBlocks {
         let peers = ranks.iter().map(|&rank| team.group().peer(rank));
         let map = |(peer, &rank): (Peer, &usize)| peer.neighbor().ok()?.address(offsets[rank]).ok();
         let bases: Option<Box<[_]>> = peers.clone().zip(ranks).map(map).collect();
-        let mapped = allgather_by_messages(team, u8::from(bases.is_some())).ok()?;
-        bases.filter(|_| !mapped.contains(&0)).map(|bases| Self { bases, own, _members: Hold::new(peers) })
+        let Ok(mapped) = allgather_by_messages(team, u8::from(bases.is_some())) else {
+            own.into_iter().for_each(Held::abandon);
+            return None;
+        };
+        let _members = (Hold::new(peers.clone()), Pin::new(Reader::Board, peers));
+        bases.filter(|_| !mapped.contains(&0)).map(|bases| Self { bases, own, rank: team.rank() as u32, _members })
     }
 }
 
@@ -122,7 +147,10 @@ impl Drop for SharedBlocks {
         let own = self.own.take().expect("a claim has a block");
         for &base in &self.bases {
             // SAFETY: its owner keeps a block until all members have departed.
-            unsafe { departures(base, own.bytes) }.fetch_add(1, Release);
+            unsafe {
+                let earlier = departures(base, own.bytes, 0).fetch_add(1, Relaxed);
+                departures(base, own.bytes, 1 + earlier as usize).store(self.rank + 1, Release);
+            }
         }
         reap(Some(own));
     }

@@ -3,6 +3,8 @@
 //! A message is quicker in two copies, because two cores share them. Here every core is busy anyway. But on some
 //! processors CMA is several times slower for data that has just been written, so rank 0 times both ways.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 use std::time::Instant;
 
 use super::board::Board;
@@ -72,6 +74,13 @@ fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize,
     outcomes.post(length);
     // SAFETY: the blocks are equally long, and the receive buffer is writable.
     unsafe { block(receive, board.rank).copy_from(block(send, wanted)) };
-    outcomes.outlast_all(length)?;
+    // After a fault one has to all the same. It says so before its program can change the buffer, and the readers look after.
+    let waited =
+        outcomes.await_all(length).inspect_err(|error| board.page(board.rank).has_left.store(error.is_fault(), SeqCst));
+    fence(SeqCst);
+    waited?;
+    if board.others().any(|rank| board.page(rank).has_left.load(SeqCst)) {
+        board.wait(None, || false)?;
+    }
     Ok((0..board.size()).all(|rank| outcomes.words(rank)[0] != 0))
 }

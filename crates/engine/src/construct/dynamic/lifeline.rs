@@ -3,6 +3,7 @@
 //! The roots that joined them keep their socket. Each sends one byte when it disconnects or finalises, and nothing else.
 //! The failure of any rank ends its job's root, so a socket that closes without that byte means that the job has died.
 //! TCP's probes find a host that has vanished. One sleeping thread watches all the sockets.
+//! Jobs whose launcher tells them of each other's deaths have no lifeline.
 
 use std::collections::BTreeMap;
 use std::io;

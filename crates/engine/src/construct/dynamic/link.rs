@@ -18,7 +18,7 @@ use crate::coll::Purpose;
 use crate::construct::bridge::{Swap, bridge};
 use crate::error;
 use crate::object::Team;
-use crate::runtime::{self, Job};
+use crate::runtime::{self, Job, deaths};
 use crate::transport::Peer;
 use crate::transport::shm::handover;
 
@@ -84,10 +84,16 @@ impl Line {
 }
 
 fn failure(class: Class, why: io::Error) -> Error {
+    // A root hangs up when it dies, or when one of its group has.
+    let has_hung_up =
+        matches!(why.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset);
+    let class = if has_hung_up && deaths::are_announced() { Class::ProcFailed } else { class };
     Error::new(class, format_args!("cannot meet the other group: {why}"))
 }
 
 impl Swap for &Line {
+    const IS_AWAITED: bool = false;
+
     fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         self.exchange(bytes).map_err(|why| failure(self.class, why))
     }
@@ -109,7 +115,9 @@ fn link_over(team: &Arc<Team>, root: usize, is_ours: bool, meet: impl FnOnce() -
     handover::serve().unwrap_or_else(runtime::report);
     let line = std::cell::OnceCell::new();
     let linked = bridge(team, root, || meet().map(|met| line.get_or_init(|| met)))?;
-    if let Some(line) = line.into_inner() {
+    let is_watched = |peer: Peer| deaths::are_announced_for(peer.global_name().0);
+    let needs_lifeline = !linked.group().peers().chain(linked.remote_group().peers()).all(is_watched);
+    if let Some(line) = line.into_inner().filter(|_| needs_lifeline) {
         // The rest of the group has the communicator already, so this cannot be an error of the call.
         let class = line.class;
         line.secure(is_ours).unwrap_or_else(|why| runtime::fatal(&failure(class, why)));

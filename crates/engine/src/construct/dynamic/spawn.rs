@@ -18,7 +18,7 @@ use super::link::{Line, link};
 use super::listener::Listener;
 use super::port::{self, deadline_after};
 use crate::base::errhandler::ErrhandlerCell;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::base::info::Info;
 use crate::coll::Purpose;
@@ -26,7 +26,7 @@ use crate::coll::plain;
 use crate::error;
 use crate::object::{Comm, Team};
 use crate::progress;
-use crate::runtime::Job;
+use crate::runtime::{self, Job, deaths};
 use crate::sys::sync::Mutex;
 
 /// How often a parent asks the launcher whether its children have opened a port.
@@ -69,7 +69,10 @@ pub fn spawn<'a>(
             launcher.spawn(&programs, &port.name.to_string(), Some(&mut progress::poll)).map(|()| launcher)
         };
         let launcher = start().map_err(|why| error!(Spawn, "cannot spawn {names}: {why}"))?;
-        await_children(launcher, &port).map_err(|why| error!(Spawn, "{names} did not complete MPI_Init: {why}"))
+        await_children(launcher, &port).map_err(|why| match has_lost_child(launcher) {
+            true => error!(ProcFailed, "a process of {names} has died in MPI_Init"),
+            false => error!(Spawn, "{names} did not complete MPI_Init: {why}"),
+        })
     });
     plain::broadcast(team, &mut asked, root)?;
     Ok((asked[0], children))
@@ -82,11 +85,28 @@ fn await_children(launcher: &dyn Manager, port: &Listener) -> io::Result<Line> {
             Err(why) if why.kind() == ErrorKind::TimedOut && deadline.is_none_or(|end| Instant::now() < end) => {}
             outcome => return outcome,
         }
+        if has_lost_child(launcher) {
+            return Err(ErrorKind::NotFound.into());
+        }
         // If the launcher keeps no names, children on another host say so and end the job.
         if let Ok(Some(name)) = launcher.lookup(port.name.label().as_bytes()) {
             let name = port::parse(&name).map_err(|error| io::Error::other(error.message()))?;
             return Listener::call(&name, deadline);
         }
+    }
+}
+
+/// In a job that does not survive deaths, the launcher ends the parents too.
+fn has_lost_child(launcher: &dyn Manager) -> bool {
+    deaths::are_announced() && launcher.has_lost_child().unwrap_or(false)
+}
+
+/// A process that cannot meet its parents is of no use. If they survive deaths, it dies without ending their job.
+pub fn die_if_orphaned(error: &Error) {
+    if deaths::are_announced() {
+        runtime::report(format_args!("MPI_Init: {error}"));
+        // SAFETY: a process may exit at any time.
+        unsafe { libc::_exit(1) }
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{lifeline, spawn};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
-use crate::coll::{Purpose, plain};
+use crate::construct::recovery;
 use crate::object::{Comm, Group, Team};
 use crate::progress;
 use crate::runtime::Job;
@@ -48,8 +48,7 @@ pub fn disconnect(team: &Arc<Team>, held: impl FnOnce() -> Vec<Ref<Group>>) -> R
     TIES.lock().iter_mut().for_each(|(job, is_leaving)| *is_leaving |= jobs.contains(job));
     let left = leave(Some(team), held)?;
     // Nobody returns, and so perhaps fails, before the launcher has heard from the other side.
-    let _pursuit = Purpose::Disconnect.pursue();
-    plain::barrier(team)?;
+    recovery::part(team)?;
     progress::confirm_arrivals();
     let peers = groups(team).into_iter().flat_map(|group| group.peers());
     hold::note_disconnected(Vec::from_iter(peers.filter(|peer| left.contains(&peer.global_name().0))));

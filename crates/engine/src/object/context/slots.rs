@@ -5,6 +5,7 @@
 //! it holds none. Peers are asked once many slots wait for them, so memory stays bounded and messages rare.
 
 use std::mem;
+use std::sync::{Arc, Weak};
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHashSet;
@@ -12,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::{INDEX_BITS, SPACE_BITS, index};
 use crate::base::error::Result;
 use crate::error;
-use crate::object::team::Members;
+use crate::object::team::{Members, Team};
 use crate::sys::sparse::Sparse;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::Peer;
@@ -70,6 +71,7 @@ struct Slot {
     tenancy: Tenancy,
     /// Those who may hold the id of an earlier tenant.
     told: Peers,
+    team: Weak<Team>,
 }
 
 #[derive(Default, Zeroable)]
@@ -82,6 +84,7 @@ struct Account {
 
 pub struct Slots {
     slots: Vec<Slot>,
+    fixed_teams: [Weak<Team>; FIXED],
     /// Reused newest first, which soon drops what the last tenant left unmatched.
     free: Vec<usize>,
     resting: Vec<usize>,
@@ -121,6 +124,7 @@ impl Slots {
     const fn new() -> Self {
         Self {
             slots: Vec::new(),
+            fixed_teams: [const { Weak::new() }; FIXED],
             free: Vec::new(),
             resting: Vec::new(),
             newly_resting: Vec::new(),
@@ -146,7 +150,7 @@ impl Slots {
             let count = self.slots.len();
             return Err(error!(NoMem, "{count} communicators, windows and files exist already, which is the limit"));
         }
-        self.slots.push(Slot { id, tenancy: Tenancy::Reserved, told: Peers::default() });
+        self.slots.push(Slot { id, tenancy: Tenancy::Reserved, told: Peers::default(), team: Weak::new() });
         Ok(id)
     }
 
@@ -154,6 +158,16 @@ impl Slots {
         if let Some(place) = place(id) {
             self.slots[place].tenancy = Tenancy::Shared((local, remote));
         }
+    }
+
+    pub(super) fn enrol(&mut self, id: u32, team: &Arc<Team>) {
+        *place(id)
+            .map_or_else(|| &mut self.fixed_teams[index(id) >> SPACE_BITS], |place| &mut self.slots[place].team) =
+            Arc::downgrade(team);
+    }
+
+    pub(super) fn team(&self, id: u32) -> Option<Arc<Team>> {
+        self.get(id).map(|slot| &slot.team).or(self.fixed_teams.get(index(id) >> SPACE_BITS))?.upgrade()
     }
 
     /// Ends a tenancy, and gives back its groups.
@@ -171,7 +185,7 @@ impl Slots {
         } else {
             self.free.push(place);
         }
-        (slot.id, slot.told) = (next, told);
+        (slot.id, slot.told, slot.team) = (next, told, Weak::new());
         let ended = mem::replace(&mut slot.tenancy, if must_rest { Tenancy::Resting } else { Tenancy::Vacant });
         if let Tenancy::Shared(groups) = ended { Some(groups) } else { None }
     }

@@ -32,6 +32,11 @@ pub fn note_overlapping_calls() {
     SHARED.calls_may_overlap.store(true, Relaxed);
 }
 
+/// Whether another thread of the program's may be inside MPI.
+pub fn may_be_in_two_calls() -> bool {
+    SHARED.calls_may_overlap.load(Relaxed) && crate::progress::lane::LANE.is_shared()
+}
+
 /// Says that other jobs may come to know this process.
 pub fn note_open_port() {
     SHARED.has_opened_port.store(true, Relaxed);

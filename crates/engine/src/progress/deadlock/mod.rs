@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, mem};
 
-pub use doubts::{Offload, note_open_port, note_overlapping_calls};
+pub use doubts::{Offload, may_be_in_two_calls, note_open_port, note_overlapping_calls};
 use skein_settings::OnDeadlock;
 
 use self::doubts::{Doubts, Sightings};
@@ -29,7 +29,7 @@ use super::service::Service;
 use super::wait::Awaited;
 use crate::diagnosis::{RankState, Stack, Wait};
 use crate::object::{Context, Route, Space, comm};
-use crate::runtime::{self, Job, call};
+use crate::runtime::{self, Job, call, deaths};
 use crate::sys::python;
 use crate::sys::sync::Mutex;
 use crate::transport::Peer;
@@ -49,6 +49,9 @@ const SOME_CALL: &str = "an MPI call";
 const QUESTION: i32 = 0;
 const ANSWER: i32 = 1;
 const RANK_STATE: i32 = 2;
+
+/// Above these bits a tag counts the dead ranks that its sender knew of. Each death makes a new tree.
+const TAG_BITS: u32 = 2;
 
 /// All that the detector keeps for the process.
 struct Shared {
@@ -106,8 +109,11 @@ struct Detector {
     /// Looking at all threads takes time, so it is not repeated before this.
     next_survey: Instant,
     mail: Vec<(i32, Vec<u8>)>,
+    /// The ranks that have died, in ascending order. The wave numbers only the others.
+    dead: Vec<u32>,
+    failures_seen: usize,
     wave: Wave,
-    /// Rank 0 has one.
+    /// The lowest living rank has one.
     judge: Option<Judge>,
 }
 
@@ -152,6 +158,8 @@ pub(super) fn open(lane: &mut Lane) {
         sightings: Sightings::default(),
         mail: Vec::new(),
         next_survey: now,
+        dead: Vec::new(),
+        failures_seen: 0,
         wave: Wave::new(job.rank, job.size),
         judge: (job.rank == 0).then(Judge::new),
     });
@@ -245,6 +253,7 @@ impl Detector {
         }
         let (movement, traffic, has_chores) = lane::with(|lane| (lane.movement(), lane.traffic(), lane.has_chores()));
         self.notice(movement);
+        self.heed_deaths();
         if self.still_since.elapsed() >= SETTLING && !mem::replace(&mut self.is_described, true) {
             call::set_note(&self.rank_state().to_bytes());
         }
@@ -260,12 +269,30 @@ impl Detector {
         }
     }
 
+    /// Begins anew without the ranks that have died.
+    fn heed_deaths(&mut self) {
+        let (failures, RankState { job, rank, size, .. }) =
+            (deaths::failures_after(self.failures_seen), &self.identity);
+        self.failures_seen += failures.len();
+        let before = self.dead.len();
+        self.dead.extend(failures.into_iter().filter(|name| name.0 == *job).map(|name| name.1));
+        if self.dead.len() > before {
+            self.dead.sort_unstable();
+            let place = *rank as usize - self.dead.partition_point(|dead| dead < rank);
+            self.wave = Wave::new(place, *size as usize - self.dead.len());
+            self.judge = (place == 0).then(Judge::new);
+            self.note_change();
+        }
+    }
+
     /// Mail rests for one look, so that an answer always follows a poll and a test that came after the question.
     fn read_mail(&mut self) {
         let fresh = mem::take(&mut *SHARED.mail.lock());
         for (tag, data) in mem::replace(&mut self.mail, fresh) {
             self.forget_looks();
-            match tag {
+            match tag % (1 << TAG_BITS) {
+                _ if (tag >> TAG_BITS) as usize > self.dead.len() => self.mail.push((tag, data)),
+                _ if ((tag >> TAG_BITS) as usize) < self.dead.len() => {}
                 QUESTION => self.wave.hear(Signal::Question { rank_states: data == [1] }),
                 ANSWER => self.wave.hear(Signal::Answer(bytemuck::pod_read_unaligned(&data))),
                 _ => self.pass_up(&data),
@@ -295,7 +322,7 @@ impl Detector {
         if let Some(parent) = self.wave.parent() {
             self.send(parent, ANSWER, bytemuck::bytes_of(&answer));
         } else if let Some(judge) = &mut self.judge {
-            judge.consider(answer);
+            judge.consider(answer, &self.dead);
         }
     }
 
@@ -338,8 +365,10 @@ impl Detector {
     }
 
     /// If the rank is out of reach the wave stalls for good, as it should: that rank does not wait.
-    fn send(&mut self, rank: usize, tag: i32, data: &[u8]) {
-        let route = Route { peer: Peer(rank as u32), context: DEADLOCK_CONTEXT, source: self.identity.rank };
+    fn send(&mut self, place: usize, tag: i32, data: &[u8]) {
+        let rank = self.dead.iter().fold(place as u32, |rank, &dead| rank + u32::from(dead <= rank));
+        let tag = (self.dead.len() as i32) << TAG_BITS | tag;
+        let route = Route { peer: Peer(rank), context: DEADLOCK_CONTEXT, source: self.identity.rank };
         // Only MPI_Finalize keeps all ranks alive, and the network may not take kindly to a peer that has left.
         if comm::WORLD.get().is_some() || route.peer.is_on_node() && route.peer.has_started() {
             let (before, _, after) =

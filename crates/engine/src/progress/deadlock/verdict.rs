@@ -1,4 +1,4 @@
-//! Rank 0's part: when to start a wave, and what to make of its answer.
+//! The lowest rank's part: when to start a wave, and what to make of its answer.
 
 use std::mem;
 use std::time::{Duration, Instant};
@@ -38,19 +38,20 @@ impl Judge {
         (self.next_wave? <= Instant::now()).then_some(Signal::Question { rank_states: self.suspects })
     }
 
-    pub fn consider(&mut self, answer: Answer) {
+    /// The `dead` ranks have had no part in it.
+    pub fn consider(&mut self, answer: Answer, dead: &[u32]) {
         let mut rank_states = mem::take(&mut self.rank_states);
         let is_confirmed = self.suspects && answer.shows_deadlock();
         self.suspects = !self.suspects && answer.shows_deadlock();
         if is_confirmed {
             rank_states.sort_by_key(|rank_state| rank_state.rank);
-            self.pronounce(&mut rank_states);
+            self.pronounce(&mut rank_states, dead);
         }
         let pause = if is_confirmed { AFTER_REPORT } else { skein_settings::get().debugging.deadlock_delay / 8 };
         self.next_wave = self.next_wave.and_then(|_| Instant::now().checked_add(pause));
     }
 
-    fn pronounce(&mut self, ranks: &mut [RankState]) {
+    fn pronounce(&mut self, ranks: &mut [RankState], dead: &[u32]) {
         let settings = skein_settings::get();
         let doubt = ranks.iter().position(|rank_state| !rank_state.doubts.is_empty());
         let only_reports = settings.debugging.deadlock == OnDeadlock::Report;
@@ -76,7 +77,13 @@ impl Judge {
             ),
         };
         let hint = if settings.tools.makes_sends_synchronous() { UNDER_CHECK } else { "" };
-        runtime::report(format_args!("{finding}\n{}{hint}  {outcome}", Diagnosis::of(ranks)));
+        let losses = match Vec::from_iter(dead.iter().map(u32::to_string)).join(", ") {
+            ranks if ranks.is_empty() => ranks,
+            ranks => {
+                format!("  Dead ranks: {ranks}. A wait for a living rank that has given up needs MPIX_Comm_revoke.\n")
+            }
+        };
+        runtime::report(format_args!("{finding}\n{}{losses}{hint}  {outcome}", Diagnosis::of(ranks)));
         if ends_job {
             runtime::abort(DEADLOCKED);
         }

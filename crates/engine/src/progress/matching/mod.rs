@@ -79,8 +79,12 @@ pub struct Matching {
     receives: Nodes,
     messages: Nodes,
     posted: usize,
+    /// With [`SLOW`].
     unexpected: usize,
 }
+
+/// Added to the count of unexpected messages, so that the one test of that keeps receives off their short cut.
+const SLOW: usize = 1 << (usize::BITS - 1);
 
 impl ContextQueues {
     #[inline(always)]
@@ -124,7 +128,18 @@ impl Matching {
 
     #[inline]
     pub fn unexpected(&self) -> usize {
-        self.unexpected
+        self.unexpected & !SLOW
+    }
+
+    /// Whether a receive can be posted with no search and no check.
+    #[inline(always)]
+    pub fn may_post_at_once(&self) -> bool {
+        self.unexpected == 0
+    }
+
+    /// From now on none can.
+    pub fn post_slowly(&mut self) {
+        self.unexpected |= SLOW;
     }
 
     pub fn posted_steps(&self) -> u64 {

@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 use smallvec::SmallVec;
 
 use super::rendezvous::Offer;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::object::{Space, context};
 use crate::progress::lane::Lane;
@@ -41,6 +41,8 @@ pub(in crate::progress) enum Origin {
     Offered(Box<Offer>),
     /// The data is in the buffer of this process's own send request.
     Kept(u32),
+    /// The data will never come, so its receive fails.
+    Lost(Error),
 }
 
 /// An eager message of which more chunks are to come.
@@ -53,7 +55,7 @@ pub(in crate::progress) struct Assembly {
 #[derive(Clone, Copy, Default, Zeroable)]
 #[repr(u32)]
 pub(in crate::progress) enum Target {
-    /// The message was a stray.
+    /// There is no such message, or it is a stray.
     #[default]
     Nowhere,
     Receive(u32),
@@ -64,6 +66,11 @@ impl Message {
     /// What it counts for against the limit on unexpected data, with about as much again for its queue entries.
     fn charge(&self) -> u64 {
         (2 * size_of::<Self>() + if self.data.spilled() { self.data.capacity() } else { 0 }) as u64
+    }
+
+    /// Whether receiving it needs nothing more of its sender.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.origin, Origin::Eager) && self.data.len() == self.len
     }
 
     /// # Safety
@@ -181,7 +188,7 @@ impl Lane {
         let offset = assembly.arrived;
         assembly.arrived += packet.len;
         let is_last = assembly.arrived == packet.word as usize;
-        match assembly.target {
+        match if is_last { std::mem::take(&mut assembly.target) } else { assembly.target } {
             Target::Nowhere => {}
             Target::Receive(index) => {
                 self.fill(index, offset, packet.data, packet.len);
@@ -280,6 +287,15 @@ impl Lane {
             }
             Origin::Kept(send) => self.entries.complete_with(send, Status::EMPTY),
             _ => {}
+        }
+    }
+
+    /// Makes a message whose data will never come fail its receive.
+    #[cold]
+    pub(in crate::progress) fn spoil_message(&mut self, key: u32, error: Error) {
+        let message = &mut self.messages[key as usize];
+        if let Origin::Offered(offer) = std::mem::replace(&mut message.origin, Origin::Lost(error)) {
+            self.offers.remove(&(message.peer, offer.claim.serial));
         }
     }
 

@@ -9,7 +9,7 @@ use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
 use crate::progress::request::status::Status;
 use crate::progress::wait::{poll, wake_threads};
-use crate::runtime;
+use crate::runtime::{self, deaths};
 use crate::transport::Peer;
 use crate::transport::endpoint::Queue;
 use crate::transport::fabric::{self, Loss, Network, Transfer};
@@ -72,10 +72,16 @@ fn attached() -> Option<&'static Network> {
 }
 
 impl Lane {
-    /// The one route by which the engine learns that a peer is lost. It ends the job.
+    /// The network has lost a peer. It ends the job, unless that
+    /// survives deaths. Then only the launcher may say who is dead, so it is asked to make the peer so.
     #[cold]
-    pub(in crate::progress) fn peer_failed(&mut self, _peer: Option<Peer>, why: Error) {
-        runtime::fatal(&why)
+    pub(in crate::progress) fn peer_failed(&mut self, peer: Option<Peer>, why: Error) {
+        match peer.map(Peer::global_name) {
+            Some(name) if deaths::are_announced_for(name.0) => deaths::accuse(name),
+            // It will miss this process in turn.
+            None if deaths::are_announced() => {}
+            _ => runtime::fatal(&why),
+        }
     }
 
     /// For a thread that has armed one of the process's doorbells. False means that it must poll again. Otherwise
@@ -112,6 +118,9 @@ impl Lane {
         while let Some(serial) = self.endpoint.off_node().and_then(|off_node| off_node.take_orphan()) {
             self.on_withdrawn([serial, 0, 0]);
             moved = true;
+        }
+        if self.endpoint.burials() > 0 {
+            self.endpoint.drop_late_arrivals();
         }
         self.drain_queue(Queue::Network) || moved
     }

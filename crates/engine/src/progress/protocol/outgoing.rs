@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
 
 use super::backlog::{Backlog, Queued};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
 use crate::datatype::Buffer;
-use crate::object::{Route, Space};
+use crate::object::{Comm, Route, Space};
 use crate::progress::lane::{self, Lane};
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
@@ -31,7 +32,7 @@ pub enum Mode {
 #[derive(Clone, Copy)]
 pub(in crate::progress) struct Eager {
     pub peer: Peer,
-    envelope: Envelope,
+    pub envelope: Envelope,
     sent: usize,
 }
 
@@ -52,6 +53,17 @@ pub fn send(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result<Reques
     } else {
         send_generally(route, tag, buffer, mode, true)
     }
+}
+
+/// The same for the program. A request keeps `comm`, whose handler hears of its failure.
+#[inline(always)]
+pub fn send_for(comm: &Ref<Comm>, route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result<Request> {
+    #[inline(never)]
+    fn slowly(comm: &Ref<Comm>, route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result<Request> {
+        let request = |lane: &mut Lane| lane.entries.create(Owner::Comm(comm.clone()));
+        route.lane().with(|lane| lane.send(route, tag, buffer, mode, true, request))
+    }
+    if send_small(route, tag, buffer, mode) { Ok(Request::COMPLETE) } else { slowly(comm, route, tag, buffer, mode) }
 }
 
 /// A blocking send.
@@ -137,10 +149,17 @@ impl Lane {
         let may_buffer = mode == Mode::Standard
             && buffer.bytes() <= self.settings.eager_limit
             && !self.checker.forbids_buffering(route.context);
+        if runtime::deaths::is_troubled()
+            && let Err(error) = self.check_route(route)
+        {
+            return self.refuse_send(error, request);
+        }
         if route.peer == Peer::me() {
             return self.send_to_self(envelope(route, tag), buffer, may_buffer, request);
         }
-        self.endpoint.connect(route.peer)?;
+        if let Err(error) = self.endpoint.connect(route.peer) {
+            return self.refuse_send(error, request);
+        }
         if self.precedence.owes_notices() {
             self.send_notices(route)?;
         }
@@ -157,6 +176,12 @@ impl Lane {
         let Some(rest) = self.start_eager(route, tag, buffer) else { return Ok(Request::COMPLETE) };
         let request = request(self);
         self.queue_eager(request, rest, buffer)
+    }
+
+    /// A fault is the outcome of the send's request, and no failure to start it.
+    #[cold]
+    fn refuse_send(&mut self, error: Error, request: impl FnOnce(&mut Self) -> Result<Request>) -> Result<Request> {
+        if error.is_fault() { request(self).inspect(|request| self.fail(request.index(), error)) } else { Err(error) }
     }
 
     /// Sends as much of an eager message as can go now, and returns the rest.
@@ -183,9 +208,12 @@ impl Lane {
     /// Sends a reply of the rendezvous protocol.
     pub(in crate::progress) fn send_control(&mut self, peer: Peer, kind: Kind, words: [u64; 3]) {
         // Matching an offer that has a claim maps its sender. So a peer that is out of reach here has none, and it
-        // would wait for this reply for ever.
-        self.endpoint.connect(peer).unwrap_or_else(|error| runtime::fatal(&error));
-        self.queue(peer, Queued::Control(kind, words));
+        // would wait for this reply for ever, unless it is dead.
+        match self.endpoint.connect(peer) {
+            Ok(()) => self.queue(peer, Queued::Control(kind, words)),
+            Err(error) if error.is_fault() => {}
+            Err(error) => runtime::fatal(&error),
+        }
     }
 
     fn queue(&mut self, peer: Peer, queued: Queued) {
@@ -207,6 +235,13 @@ impl Lane {
             self.must_send_first = true;
         }
         outbox
+    }
+
+    /// Forgets what waits to go to a dead peer. Its requests are left to the caller.
+    pub(in crate::progress) fn drop_outbox(&mut self, peer: Peer) {
+        *peer.entry(&mut self.outboxes) = None;
+        self.backlogged.retain(|&other| other != peer);
+        self.review_short_cut();
     }
 
     /// Comes after a change to what has to go ahead of a small message.
@@ -237,8 +272,9 @@ impl Lane {
         };
         let Stage::Eager(mut eager) = self.entries[index].stage else { return self.push_offer(index) };
         let buffer = self.entries[index].buffer.take().expect("a send has a buffer");
-        if eager.is_untouched() && self.endpoint.is_congested(peer) && !Space::Service.contains(eager.envelope.context)
-        {
+        // Nobody may ever answer the offer of a send that has been aborted.
+        let may_wait = || !Space::Service.contains(eager.envelope.context) && self.entries[index].error.is_none();
+        if eager.is_untouched() && may_wait() && self.endpoint.is_congested(peer) {
             self.prepare_offer(index, peer, eager.envelope, buffer.get(), true, false);
             return self.push_offer(index);
         }

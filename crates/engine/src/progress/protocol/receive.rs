@@ -181,7 +181,7 @@ impl Lane {
     /// Matches or posts a receive whose entry has its buffer.
     #[inline(always)]
     pub(in crate::progress) fn receive(&mut self, index: u32, pattern: Pattern) {
-        if self.matching.unexpected() == 0
+        if self.matching.may_post_at_once()
             && let Some(posting) = self.matching.post(&pattern, index)
         {
             self.entries[index].stage = Stage::Posted(posting);
@@ -195,10 +195,18 @@ impl Lane {
         if let Some(key) = self.find_message(&pattern, true) {
             return self.deliver(index, key);
         }
+        if runtime::deaths::is_troubled()
+            && let Err(error) = self.check_pattern(&pattern)
+        {
+            return self.fail(index, error);
+        }
         if !self.matching.knows(pattern.context) {
             self.adopt_context(pattern.context);
         }
         self.entries[index].stage = Stage::Posted(self.matching.post(&pattern, index).expect("the context is known"));
+        if runtime::deaths::is_troubled() && pattern.source.is_none() {
+            self.note_if_interrupted(Request(self.entries[index].id));
+        }
     }
 
     /// The oldest message that the pattern takes, passing over cancelled ones. With `take`, its sender can no
@@ -254,6 +262,7 @@ impl Lane {
             }
             Origin::Eager => self.entries.complete(index),
             Origin::Offered(offer) => self.accept_offer(index, message.peer, &offer, message.data.len()),
+            Origin::Lost(error) => self.fail(index, error),
             Origin::Kept(send) => {
                 self.check_match(index, message.peer, send);
                 // SAFETY: it is a receive's buffer.

@@ -12,6 +12,7 @@
 //! other is streamed. Cancelling is then a question to the receiver's network, which answers by itself.
 
 mod device;
+mod retraction;
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -30,7 +31,7 @@ use crate::error;
 use crate::progress::lane::Lane;
 use crate::progress::request::entry::Stage;
 use crate::progress::request::status::Status;
-use crate::runtime;
+use crate::runtime::{self, deaths};
 use crate::sys::cma;
 use crate::transport::copies::{Copies, LEAST_MESSAGE};
 use crate::transport::endpoint::Label;
@@ -147,7 +148,8 @@ impl Offer {
     pub fn stands(&self, sender: Peer, take: bool) -> bool {
         let stands = |claim: Claim| if take { claim.close() } else { claim.is_open() };
         if self.claim.has_words() {
-            return self.claim.open(sender).is_some_and(stands);
+            // A dead sender's offer fails its receive, which must not get the next message instead.
+            return self.claim.open(sender).map_or_else(|| deaths::has_failed(sender.global_name()), stands);
         }
         !self.claim.is_some() || fabric::network().is_some_and(|it| it.offer_stands(sender, self.claim.serial, take))
     }
@@ -183,7 +185,10 @@ impl Lane {
         let exported = self.entries[index].buffer().is_on_device().then(|| self.export(index, offered.peer)).flatten();
         let (buffer, len) = (self.entries[index].buffer(), self.entries[index].buffer().bytes());
         let (place, claim) = if self.endpoint.is_off_node(offered.peer) {
-            let data = buffer.host_bytes().filter(|_| len >= LEAST_RDMA && skein_settings::get().network.network_rdma);
+            // A read from a host that falls silent could not be called off.
+            let may_be_read =
+                len >= LEAST_RDMA && skein_settings::get().network.network_rdma && !deaths::are_expected();
+            let data = buffer.host_bytes().filter(|_| may_be_read);
             // SAFETY: it is the send's buffer.
             let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
             (place, ClaimName::off_node(index, offered.generation))
@@ -530,7 +535,10 @@ impl Lane {
         }
         let Some(pid) = readable(fetch.peer) else { return };
         if let Err(why) = self.try_read(index, fetch, range.clone()) {
-            self.entries[index].error = Some(error!(Other, "cannot read the message from process {pid}: {why}"));
+            let death = (why.raw_os_error() == Some(libc::ESRCH)).then(|| deaths::inquest(fetch.peer.global_name()));
+            let error =
+                death.flatten().unwrap_or_else(|| error!(Other, "cannot read the message from process {pid}: {why}"));
+            self.entries[index].error = Some(error);
             (fetch.missing, fetch.owes_done) = (fetch.missing - range.len(), true);
         }
     }

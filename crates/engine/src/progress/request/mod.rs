@@ -156,10 +156,10 @@ impl Request {
     /// Waits for one of the library's own requests, and ends it.
     #[inline]
     pub fn wait(self) -> (Status, Result) {
-        match wait_for(|| Awaited::Request(self), || self.is_complete()) {
-            Ok(()) => self.finish(),
-            Err(error) => (self.finish().0, Err(error)),
+        while wait_for(|| Awaited::Request(self), || self.is_complete()).is_err() {
+            self.abort_if_interrupted();
         }
+        self.finish()
     }
 
     /// `MPI_Start`

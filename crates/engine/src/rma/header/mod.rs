@@ -3,7 +3,7 @@
 //! On-node members act on a header without its owner's help. For off-node ones the owner's
 //! [`Server`](super::messages::server::Server) does the same, so the words mean the same to all.
 //!
-//! A [`Latch`] does not record its holder, so nobody can free one whose holder has died. That death ends the job anyway.
+//! A [`Latch`] is taken from a holder that has died. The lock is not, since what it guards may be half written.
 
 pub mod lock;
 
@@ -12,13 +12,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::{hint, thread};
 
 use self::lock::FairLock;
+use crate::runtime::deaths;
 use crate::sys::cpu::Padded;
 use crate::transport::Neighbor;
 
-/// A lock between processes whose holder never waits for anything.
+/// A lock between processes whose holder never waits for anything. It holds that one's [`deaths::token`], or zero.
 #[derive(Default)]
 #[repr(transparent)]
-pub struct Latch(AtomicBool);
+pub struct Latch(AtomicU64);
 
 impl Latch {
     /// About 2 µs. A holder that takes longer has a long piece or has lost its CPU.
@@ -27,11 +28,11 @@ impl Latch {
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce() -> R) -> R {
         // Acquire: pairs with the Release below, as does the swap in `contend`.
-        if self.0.swap(true, Acquire) {
+        if self.0.compare_exchange(0, deaths::token(), Acquire, Relaxed).is_err() {
             self.contend();
         }
         let result = work();
-        self.0.store(false, Release);
+        self.0.store(0, Release);
         result
     }
 
@@ -39,7 +40,12 @@ impl Latch {
     #[inline(never)]
     fn contend(&self) {
         let mut spins = 0;
-        while self.0.load(Relaxed) || self.0.swap(true, Acquire) {
+        loop {
+            let holder = self.0.load(Relaxed);
+            let is_free = holder == 0 || spins == Self::SPINS && deaths::is_abandoned(holder);
+            if is_free && self.0.compare_exchange(holder, deaths::token(), Acquire, Relaxed).is_ok() {
+                return;
+            }
             spins += u32::from(spins < Self::SPINS);
             if spins < Self::SPINS { hint::spin_loop() } else { thread::yield_now() }
         }
@@ -59,7 +65,8 @@ pub struct Listing {
     pub classes: AtomicU64,
 }
 
-/// One bit for each rank follows: whether it has posted an exposure epoch that the owner has yet to start on.
+/// Two bits for each rank follow, in alternate words: whether it has posted an exposure epoch that the owner has yet to
+/// start on, and whether it has left the window.
 #[repr(C)]
 struct Words {
     lock: Padded<FairLock>,
@@ -85,7 +92,7 @@ unsafe impl Sync for Header {}
 impl Header {
     /// The length of a header in a window of `ranks`.
     pub fn bytes(ranks: usize) -> usize {
-        size_of::<Words>() + ranks.div_ceil(u64::BITS as usize) * size_of::<u64>()
+        size_of::<Words>() + 2 * ranks.div_ceil(u64::BITS as usize) * size_of::<u64>()
     }
 
     /// # Safety
@@ -130,10 +137,27 @@ impl Header {
         &self.words().listing
     }
 
-    fn post_bit(&self, rank: usize) -> (&AtomicU64, u64) {
-        // SAFETY: the block has a bit for every rank of the window.
-        let word = unsafe { &*self.0.add(1).cast::<AtomicU64>().add(rank / u64::BITS as usize) };
+    /// The first or second bit of a rank.
+    fn bit(&self, rank: usize, which: usize) -> (&AtomicU64, u64) {
+        // SAFETY: the block has two bits for every rank of the window.
+        let word = unsafe { &*self.0.add(1).cast::<AtomicU64>().add(2 * (rank / u64::BITS as usize) + which) };
         (word, 1 << (rank % u64::BITS as usize))
+    }
+
+    fn post_bit(&self, rank: usize) -> (&AtomicU64, u64) {
+        self.bit(rank, 0)
+    }
+
+    /// Tells the owner that `rank` will never again touch this header, or the owner's memory.
+    pub fn note_departure(&self, rank: usize) {
+        let (word, bit) = self.bit(rank, 1);
+        // Release: pairs with the Acquire in `has_departed`.
+        word.fetch_or(bit, Release);
+    }
+
+    pub fn has_departed(&self, rank: usize) -> bool {
+        let (word, bit) = self.bit(rank, 1);
+        word.load(Acquire) & bit != 0
     }
 
     /// Tells the owner that `target` has posted. That cannot happen again until the owner has completed.

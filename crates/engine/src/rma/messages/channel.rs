@@ -292,6 +292,15 @@ impl Channel {
         self.failure.get_or_insert(error);
     }
 
+    /// Ends every operation with a fault. Its transfers still have to end, and no answer may be taken in any more.
+    #[cold]
+    pub fn give_up(&mut self, lane: &mut Lane, fault: &Error) {
+        let sinks = self.awaited.drain(..).flat_map(|answer| answer.sinks).chain(self.sinks.drain(..));
+        sinks.filter_map(|sink| sink.2).for_each(|waiter| waiter.complete(lane, Err(fault.clone())));
+        self.transfers.iter().filter_map(|transfer| transfer.message).for_each(|message| lane.abort(message, fault));
+        self.held.clear();
+    }
+
     /// Takes in the next answer.
     pub fn accept(&mut self, lane: &mut Lane, mut data: &[u8]) {
         let answer = self.awaited.pop_front().expect("each question is answered once");

@@ -23,7 +23,7 @@ use crate::rma::operation::{Action, Operation, PIECE};
 use crate::rma::wire::batch::Command;
 use crate::rma::wire::courier::{Courier, Flow};
 use crate::rma::wire::order::{self, Writer};
-use crate::runtime;
+use crate::runtime::{self, deaths};
 use crate::sys::sync::Mutex;
 use crate::transport::Doorbell;
 use crate::transport::fabric::Transfer;
@@ -49,6 +49,8 @@ struct State {
     fences: u64,
     /// In an epoch of `MPI_Win_lock_all`: the off-node ranks that have been asked for their lock.
     locked_late: Option<Vec<usize>>,
+    /// Why it has given up all its channels.
+    fault: Option<Error>,
 }
 
 #[derive(Default)]
@@ -95,7 +97,7 @@ impl State {
     }
 
     fn aim(&mut self, lane: &mut Lane, courier: Courier, depth: Depth) -> Option<Goal> {
-        let contact = self.contacts.get_mut(&courier.rank)?;
+        let contact = self.contacts.get_mut(&courier.rank).filter(|_| self.fault.is_none())?;
         // An on-node target hears of the epoch's end through shared memory, which would overtake the orders.
         let depth = if contact.is_on_node { Depth::Target } else { depth };
         Some(contact.channel.aim(lane, courier, self.fences, depth))
@@ -132,14 +134,42 @@ impl Origin {
     /// Makes progress until `attempt` gives something, which depends on `rank`.
     fn wait_for<R>(&self, rank: usize, mut attempt: impl FnMut(&mut Lane, &mut State) -> Option<R>) -> Result<R> {
         let mut result = None;
-        progress::wait_for(
+        let waited = progress::wait_for(
             || Awaited::member(&self.team, rank),
             || {
-                result = self.with(&mut attempt);
+                result = self.with(|lane, state| state.fault.clone().map(Err).or_else(|| attempt(lane, state).map(Ok)));
                 result.is_some()
             },
-        )?;
-        Ok(result.expect("the wait has ended"))
+        );
+        waited.and_then(|()| result.expect("the wait has ended")).inspect_err(|fault| self.give_up_and_wait(fault))
+    }
+
+    /// Ends all operations with a fault, now and from now on.
+    #[cold]
+    pub fn give_up(&self, lane: &mut Lane, fault: &Error) {
+        let state = &mut *self.state.lock();
+        if state.fault.is_none() {
+            state.fault = Some(fault.clone());
+            state.contacts.values_mut().for_each(|contact| contact.channel.give_up(lane, fault));
+        }
+    }
+
+    /// The same, and afterwards nothing uses the program's buffers.
+    #[cold]
+    pub fn give_up_and_wait(&self, fault: &Error) {
+        self.team.lane().with(|lane| self.give_up(lane, fault));
+        progress::wait_out(|| {
+            self.with(|lane, state| {
+                state.contacts.values_mut().for_each(|contact| _ = contact.channel.end_transfers(lane));
+                !state.contacts.values().any(|contact| contact.channel.has_transfers())
+            })
+        });
+    }
+
+    /// Fails if it has given up.
+    fn check(&self) -> Result {
+        let fault = deaths::is_troubled().then(|| self.state.lock().fault.clone()).flatten();
+        fault.inspect(|fault| self.give_up_and_wait(fault)).map_or(Ok(()), Err)
     }
 
     /// Runs `work` once the channel to `rank` has room.
@@ -392,15 +422,15 @@ impl Origin {
 
     pub fn complete(&self, rank: usize, depth: Depth) -> Result {
         let goal = self.with(|lane, state| state.aim(lane, self.courier(rank), depth));
-        goal.map_or(Ok(()), |goal| self.reach(rank, goal))
+        goal.map_or_else(|| self.check(), |goal| self.reach(rank, goal))
     }
 
     pub fn complete_all(&self, depth: Depth) -> Result {
         if self.state.lock().busy.is_empty() {
-            return Ok(());
+            return self.check();
         }
         let goals = self.with(|lane, state| state.aim_all(lane, &self.team, depth));
-        goals.into_iter().map(|(rank, goal)| self.reach(rank, goal)).fold(Ok(()), Result::and)
+        goals.into_iter().map(|(rank, goal)| self.reach(rank, goal)).fold(Ok(()), Result::and).and(self.check())
     }
 
     /// Sends what is held, and gives how many batches each rank has ever been sent. Later ones wait at their target
@@ -427,7 +457,10 @@ impl Origin {
     }
 
     pub fn accept(&self, lane: &mut Lane, rank: usize, answer: &[u8]) {
-        self.state.lock().busy_contact(rank).channel.accept(lane, answer);
+        let mut state = self.state.lock();
+        if state.fault.is_none() {
+            state.busy_contact(rank).channel.accept(lane, answer);
+        }
     }
 
     /// Keeps an error for the next call that completes operations on `rank`.

@@ -10,7 +10,7 @@ use libc::pid_t;
 use super::channel::Depth;
 use super::origin::Origin;
 use super::server::Server;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::error;
 use crate::progress::{Lane, Owner, Service};
 use crate::rma::access::Pending;
@@ -141,6 +141,12 @@ impl Remote {
         Ok(())
     }
 
+    /// Ends all that is under way with a fault, after which nothing uses the program's buffers.
+    pub fn give_up(&self, fault: &Error) {
+        self.server.team.lane().with(|lane| self.server.give_up(lane, fault));
+        self.origin.give_up_and_wait(fault);
+    }
+
     fn run_errand(&self, origin: usize, tag: i32, message: &[u8]) -> Result {
         let here = Site { header: self.server.header, process: None };
         let origin = self.server.neighbor(origin);
@@ -150,6 +156,13 @@ impl Remote {
 }
 
 impl Service for Remote {
+    fn heed_faults(&self, lane: &mut Lane) {
+        if let Err(fault) = self.server.team.check_ongoing() {
+            self.origin.give_up(lane, &fault);
+            self.server.give_up(lane, &fault);
+        }
+    }
+
     fn serve(&self, lane: &mut Lane, source: usize, tag: i32, data: &[u8]) {
         match tag {
             tag::ERRAND | tag::PARCEL => {

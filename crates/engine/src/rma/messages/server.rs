@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::nic::Entrance;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::{Buffer, Footprint};
 use crate::object::Team;
 use crate::progress::background::{self, Resumable};
@@ -61,6 +61,8 @@ pub struct State {
     batches_done: u64,
     /// Counts commands and transfers, to tell whether anything has moved.
     moves: u64,
+    /// A member has died, and no command is taken any more. The transfers that have begun still end.
+    has_given_up: bool,
 }
 
 /// What is unfinished of one origin's batches.
@@ -113,6 +115,9 @@ impl Server {
     /// Its origin made it for this process's part of the window.
     pub unsafe fn serve(self: &Arc<Self>, lane: &mut Lane, origin: usize, tag: i32, batch: &[u8]) {
         let state = &mut *self.state.lock();
+        if state.has_given_up {
+            return;
+        }
         let mut guest = state.stalled.remove(&origin).unwrap_or_default();
         if !(guest.batches.is_empty() && self.take_batch(lane, state, origin, &mut guest, tag, batch)) {
             guest.batches.push_back((tag, batch.into()));
@@ -132,6 +137,20 @@ impl Server {
         if !mem::replace(&mut state.has_task, true) {
             let this = self.clone();
             lane.spawn(move || this.team.lane().with(|lane| this.attend(lane)));
+        }
+    }
+
+    /// Drops the commands that have not been taken, and all that come later.
+    #[cold]
+    pub fn give_up(self: &Arc<Self>, lane: &mut Lane, fault: &Error) {
+        let state = &mut *self.state.lock();
+        (state.has_given_up, state.void) = (true, Vec::new());
+        for guest in state.stalled.values_mut() {
+            guest.batches.clear();
+            guest.transfers.iter().for_each(|&transfer| lane.abort(transfer, fault));
+        }
+        if state.needs_attention() {
+            self.call_attention(lane, state);
         }
     }
 
@@ -157,7 +176,7 @@ impl Server {
         tag: i32,
         batch: &[u8],
     ) -> bool {
-        if batch::fences(batch) > state.fences {
+        if batch::fences(batch) > state.fences || state.has_given_up {
             return false;
         }
         let courier = Courier { team: &self.team, rank: origin };
@@ -270,14 +289,18 @@ impl Server {
         Ok(false)
     }
 
-    /// Says whether none is left.
+    /// Says whether all have ended well.
     fn end_transfers(&self, lane: &mut Lane, state: &mut State, guest: &mut Guest) -> bool {
         while let Some((_, result)) = guest.transfers.front().and_then(|&transfer| lane.end_transfer(transfer)) {
-            order::forgive_lengths(result).unwrap_or_else(|error| runtime::fatal(&error));
+            match order::forgive_lengths(result) {
+                // Its origin is dead or has given up, and no epoch may end well without that data.
+                Err(error) if error.is_fault() => state.has_given_up = true,
+                result => result.unwrap_or_else(|error| runtime::fatal(&error)),
+            }
             guest.transfers.pop_front();
             state.moves += 1;
         }
-        guest.transfers.is_empty()
+        guest.transfers.is_empty() && !state.has_given_up
     }
 
     fn try_lock(&self, state: &mut State, origin: usize, guest: &mut Guest, command: Command) -> bool {
@@ -319,7 +342,9 @@ impl Server {
             || Awaited::team(&self.team),
             || {
                 let state = self.state.lock();
-                state.batches_done == batches && state.stalled.values().all(|guest| guest.transfers.is_empty())
+                !state.has_given_up
+                    && state.batches_done == batches
+                    && state.stalled.values().all(|guest| guest.transfers.is_empty())
             },
         )?;
         let mut state = self.state.lock();
@@ -339,10 +364,9 @@ impl Server {
     }
 
     /// Waits until nothing is stalled, after which nothing touches the header. All origins have drained.
-    pub fn close(&self) -> Result {
-        let waited = progress::wait_out(|| Awaited::team(&self.team), || !self.needs_attention());
+    pub fn close(&self) {
+        progress::wait_out(|| !self.needs_attention());
         self.entrance.iter().for_each(Entrance::close);
-        waited
     }
 }
 

@@ -63,6 +63,7 @@ impl Window {
     /// `MPI_Win_post`
     pub fn post(&self, group: &Group) -> Result {
         let origins = self.ranks_of(group)?;
+        self.team.check()?;
         self.check_no_exposure_epoch()?;
         match self.epochs.get() {
             Epoch::InFence => return Err(self.wrong_epoch("that to have ended", None)),
@@ -85,6 +86,7 @@ impl Window {
     /// `MPI_Win_start`. It waits for the targets' posts, after which their shared memory may be used too.
     pub fn start(&self, group: &Group) -> Result {
         let ranks = self.ranks_of(group)?;
+        self.team.check()?;
         self.check_no_access_epoch()?;
         for &rank in &ranks {
             progress::wait_for(|| Awaited::member(&self.team, rank), || self.own().header.take_post(rank))?;
@@ -114,23 +116,25 @@ impl Window {
             let target = &self.targets[rank];
             result = result.and(self.complete_on(rank, depth));
             target.access.store(Access::None as u8, Relaxed);
-            if let Some(neighbor) = target.neighbor {
+            if let Some(neighbor) = target.neighbor.filter(|_| !result.as_ref().is_err_and(|error| error.is_fault())) {
                 target.header.complete();
                 neighbor.doorbell().ring();
             }
         }
         self.epochs.set(Epoch::None);
-        result
+        result.and_then(|()| self.team.check_ongoing())
     }
 
     /// Ends the exposure epoch if `are_complete` says so of that many origins.
     fn end_exposure(&self, are_complete: impl FnOnce(usize) -> Result<bool>) -> Result<bool> {
         let origins = *self.epochs.exposed_to.lock();
-        let is_over = are_complete(origins.ok_or_else(|| error!(RmaSync, "{self} is in no epoch of MPI_Win_post"))?)?;
-        if is_over {
+        let is_over = are_complete(origins.ok_or_else(|| {
+            self.team.check().err().unwrap_or_else(|| error!(RmaSync, "{self} is in no epoch of MPI_Win_post"))
+        })?);
+        if !matches!(is_over, Ok(false)) {
             *self.epochs.exposed_to.lock() = None;
         }
-        Ok(is_over)
+        is_over
     }
 
     /// `MPI_Win_wait`
@@ -148,6 +152,7 @@ impl Window {
             let is_over = self.own().header.take_completions(origins);
             if !is_over {
                 progress::poll_once();
+                self.team.check_ongoing()?;
             }
             Ok(is_over)
         })

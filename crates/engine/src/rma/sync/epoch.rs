@@ -2,6 +2,8 @@
 //!
 //! An epoch that covers all ranks is one word of the window, and the others are a word for each target, so an operation
 //! checks its epoch with two loads. Threads may lock, use and unlock different targets at once.
+//!
+//! Once a member is known to be dead, any memory may be half written. So no epoch begins, and each ends with an error.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, fence};
@@ -108,6 +110,10 @@ impl Window {
     #[cold]
     #[inline(never)]
     pub(in crate::rma) fn wrong_epoch(&self, needs: &str, rank: Option<usize>) -> Error {
+        // It is why the epoch could not begin.
+        if let Err(fault) = self.team.check() {
+            return fault;
+        }
         let present = match (self.epochs.get(), self.targets.iter().position(Target::is_locked)) {
             (_, Some(rank)) => format!("an epoch of MPI_Win_lock on rank {rank}"),
             (Epoch::None | Epoch::Fenced, _) => "no access epoch".into(),

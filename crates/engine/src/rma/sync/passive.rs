@@ -15,7 +15,8 @@ use crate::rma::window::{Target, Window};
 use crate::rma::wire::batch::Command;
 
 impl Window {
-    /// Takes the lock of an on-node target, which any member may hold. A failure leaves the ticket in the queue.
+    /// Takes the lock of an on-node target, which any member may hold. A failure leaves the ticket in the queue,
+    /// where those behind it fail in turn.
     fn acquire(&self, target: &Target, lock_type: LockType) -> Result {
         let lock = target.header.lock();
         let ticket = lock.request(lock_type);
@@ -53,6 +54,7 @@ impl Window {
     /// `MPI_Win_lock`. It returns with the lock held.
     pub fn lock(&self, lock_type: LockType, rank: Option<usize>, assertions: Assertions) -> Result {
         let Some(rank) = rank else { return Ok(()) };
+        self.team.check()?;
         if !matches!(self.epochs.get(), Epoch::None | Epoch::Fenced) {
             return Err(self.wrong_epoch("that to have ended", None));
         }
@@ -69,13 +71,15 @@ impl Window {
         self.epochs.locked_targets.fetch_add(1, Relaxed);
         if !assertions.no_check {
             self.grant_head_start(std::iter::once(target));
-            match target.neighbor {
-                // The unlock that ends the epoch must not release a lock that was never granted.
-                Some(_) => self
-                    .acquire(target, lock_type)
-                    .inspect_err(|_| target.access.store(Access::Unchecked as u8, SeqCst))?,
-                None => return self.acquire_off_node(rank, lock_type),
+            let acquired = match target.neighbor {
+                Some(_) => self.acquire(target, lock_type),
+                None => self.acquire_off_node(rank, lock_type),
+            };
+            if acquired.as_ref().is_err_and(|error| error.is_fault()) {
+                target.access.store(Access::None as u8, SeqCst);
+                self.epochs.locked_targets.fetch_sub(1, Relaxed);
             }
+            return acquired;
         }
         Ok(())
     }
@@ -102,12 +106,13 @@ impl Window {
         }
         self.epochs.locked_targets.fetch_sub(1, Relaxed);
         self.sync();
-        completed
+        completed.and_then(|()| self.team.check())
     }
 
     /// `MPI_Win_lock_all`. All ranks of a node take its locks in the same order, so these calls cannot block each
     /// other. An off-node rank's lock is asked for with the first operation on it.
     pub fn lock_all(&self, assertions: Assertions) -> Result {
+        self.team.check()?;
         self.check_no_access_epoch()?;
         if !assertions.no_check {
             self.grant_head_start(self.on_node_targets());
@@ -138,7 +143,7 @@ impl Window {
         }
         self.epochs.set(Epoch::None);
         self.sync();
-        completed
+        completed.and_then(|()| self.team.check())
     }
 
     /// `MPI_Win_flush` and `MPI_Win_flush_local`
@@ -150,7 +155,7 @@ impl Window {
         }
         self.complete_on(rank, depth)?;
         self.sync();
-        Ok(())
+        self.team.check()
     }
 
     /// `MPI_Win_flush_all` and `MPI_Win_flush_local_all`
@@ -161,7 +166,7 @@ impl Window {
         }
         self.complete_all(depth)?;
         self.sync();
-        Ok(())
+        self.team.check()
     }
 
     /// `MPI_Win_sync`, which is allowed at any time. No later load passes an earlier store.

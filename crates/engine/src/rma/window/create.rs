@@ -11,7 +11,7 @@ use super::attached::Attached;
 use super::census::Census;
 use super::hints;
 use super::memory::{self, Allocation};
-use super::{Extents, Flavor, Holdings, Target, Window};
+use super::{Extents, Flavor, Holdings, Target, Window, wreck};
 use crate::base::attribute::Attributes;
 use crate::base::errhandler::ErrhandlerCell;
 use crate::base::error::{Class, Error, Result};
@@ -30,10 +30,11 @@ use crate::rma::messages::nic::Entrance;
 use crate::rma::messages::remote::{Remote, Way};
 use crate::rma::messages::server::Server;
 use crate::rma::sync::epoch::Epochs;
-use crate::runtime::topology;
+use crate::runtime::{deaths, topology};
 use crate::sys;
 use crate::sys::sparse::Sparse;
 use crate::sys::sync::Mutex;
+use crate::transport::remains::{Pin, Reader};
 use crate::transport::{Neighbor, Peer, arena, peer};
 
 /// A rank that wants less does not look up the free memory, which takes several files.
@@ -173,7 +174,10 @@ impl<'a> Plan<'a> {
         let (group, node) = (parent.group(), peer::node_names(parent.group().peers()));
         let here = node(Peer::me());
         let near = (0..group.size()).filter(|&rank| node(group.peer(rank)) == here).collect();
-        let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages;
+        // After a death a member leaves the window alone, and its program may then reuse memory that is its own.
+        let may_be_reused = deaths::are_expected() && matches!(flavor, Flavor::Create | Flavor::Dynamic);
+        let uses_mappings = skein_settings::get().rma.rma_path != RmaPath::Messages && !may_be_reused;
+        wreck::clear_away();
         Self { parent, flavor, info, is_contiguous: false, is_spread: false, has_locks: true, uses_mappings, near }
     }
 
@@ -236,7 +240,8 @@ impl<'a> Plan<'a> {
         let prepared = memory.and_then(|(placement, memory)| {
             let (context, header) =
                 (construct::team::reserve(self.parent)?, arena::allocate(Header::bytes(self.parent.size()))?);
-            let holdings = Holdings { header, _memory: memory, attached: Attached::default(), helper: None };
+            let pin = Some(Pin::new(Reader::Window, self.near.iter().map(|&rank| self.parent.group().peer(rank))));
+            let holdings = Holdings { header, memory, attached: Attached::default(), helper: None, pin };
             Ok((
                 Record {
                     context: context.id(),
@@ -257,14 +262,21 @@ impl<'a> Plan<'a> {
         let view = |targets: &Sparse<Target>| {
             [0, targets[team.rank()].mapped as u64, self.near.iter().any(|&rank| is_unmapped(&targets[rank])).into()]
         };
-        let (mut views, mut targets) = self.share(self.map(&records.near), 2, view)?;
+        let (mut views, mut targets) = match self.share(self.map(&records.near), 2, view) {
+            Err(error) if error.is_fault() => {
+                holdings.write_off();
+                return Err(error);
+            }
+            shared => shared?,
+        };
         self.near
             .iter()
             .zip(&views.near)
             .for_each(|(&rank, &[_, address, _])| targets[rank].address = address as usize);
         let has_unmapped = views.near.iter().any(|&[.., has_unmapped]| has_unmapped != 0);
         let window = self.assemble(team, targets, extents(&mut records, &mut views), has_unmapped, holdings);
-        self.engage_helpers(&window).inspect_err(|_| _ = window.withdraw())?;
+        self.engage_helpers(&window)
+            .inspect_err(|error| if error.is_fault() { window.abandon() } else { window.withdraw() })?;
         Ok(window)
     }
 
@@ -331,13 +343,15 @@ impl<'a> Plan<'a> {
     }
 
     fn connect(&self, team: &Arc<Team>, targets: &[Target], uses_mappings: bool, spans_nodes: bool) -> Remote {
+        // Neither CMA nor a NIC could be kept from the memory of a member that has left after a death.
+        let is_unaided = uses_mappings && !deaths::are_expected();
         let way = |rank: usize, neighbor: &'static Neighbor| {
             let target = &targets[rank];
             if rank == team.rank() || (self.flavor != Flavor::Dynamic && (target.size == 0 || target.direct_bound > 0))
             {
                 return Way::Unneeded(target.header);
             }
-            let pid = (uses_mappings && !target.is_guarded).then(|| neighbor.cma()).flatten();
+            let pid = (is_unaided && !target.is_guarded).then(|| neighbor.cma()).flatten();
             pid.map_or(Way::OnNode(neighbor), |pid| Way::Cma(target.header, pid, Box::default()))
         };
         let own = &targets[team.rank()];
@@ -349,7 +363,7 @@ impl<'a> Plan<'a> {
             checks_ranges: spans_nodes && self.flavor == Flavor::Dynamic,
             gate: Gate::new(own, self.flavor == Flavor::Allocate),
             entrance: Entrance::new((!own.is_guarded).then(|| own.address..own.address.saturating_add(own.size)))
-                .filter(|_| spans_nodes && uses_mappings && self.flavor != Flavor::Dynamic),
+                .filter(|_| spans_nodes && is_unaided && self.flavor != Flavor::Dynamic),
             state: Mutex::default(),
         };
         let mut ways = Sparse::zeroed(targets.len());

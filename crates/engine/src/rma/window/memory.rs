@@ -48,7 +48,7 @@ enum Backing {
     /// The registration must go before the pages do.
     Shared {
         _lasting: Option<Lasting>,
-        _block: Block,
+        block: Block,
     },
     Private {
         _mapping: MmapMut,
@@ -95,7 +95,14 @@ impl Allocation {
         IN_ARENA.lock().insert(address, Registered { size, offset, is_common });
         // A shared window may be the whole node's memory, which one rank's message should not pin.
         let _lasting = if is_common { None } else { Lasting::new(address..address + size) };
-        Self { address, backing: Backing::Shared { _lasting, _block: block } }
+        Self { address, backing: Backing::Shared { _lasting, block } }
+    }
+
+    /// Gives its pages back, but not its place.
+    pub fn discard(&self) {
+        if let Backing::Shared { block, .. } = &self.backing {
+            block.discard_whole_pages();
+        }
     }
 
     /// Shared memory, or private memory where the arena cannot grow, as under `ulimit -f` or `ulimit -v`.

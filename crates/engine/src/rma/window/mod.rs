@@ -7,6 +7,7 @@ pub mod hints;
 pub mod memory;
 pub mod regions;
 pub mod snapshot;
+mod wreck;
 
 use std::fmt;
 use std::sync::atomic::AtomicU8;
@@ -32,10 +33,12 @@ use crate::construct::memory_kinds;
 use crate::error;
 use crate::object::Team;
 use crate::progress;
+use crate::runtime::deaths;
 use crate::sys::sparse::Sparse;
 use crate::sys::sync::Mutex;
 use crate::transport::Neighbor;
 use crate::transport::arena::Block;
+use crate::transport::remains::Pin;
 
 /// Which call made a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,9 +109,11 @@ struct Extents {
 /// What a window holds of this process.
 pub(super) struct Holdings {
     pub header: Block,
-    pub _memory: Option<Allocation>,
+    pub memory: Option<Allocation>,
     pub attached: Attached,
     pub helper: Option<progress::Demand>,
+    /// On the memory of this node's members, until this process has left the window.
+    pub pin: Option<Pin>,
 }
 
 /// A window. It has a team of its own and no communicator, so no receive of the user's can see its messages.
@@ -267,15 +272,13 @@ impl Window {
     }
 
     /// Ends this process's part in the window's messages.
-    pub(super) fn withdraw(&self) -> Result {
-        let mut closed = Ok(());
+    pub(super) fn withdraw(&self) {
         if let Some(remote) = &self.remote {
-            closed = remote.server.close();
+            remote.server.close();
             self.team.lane().with(|lane| lane.stop_listening(&self.team));
         }
         let helper = self.holdings.lock().helper.take();
         drop(helper);
-        closed
     }
 
     /// The program may have sent from other members' memory, whose owners are about to replace its pages.
@@ -294,18 +297,29 @@ impl Window {
 }
 
 impl Ref<Window> {
-    /// `MPI_Win_free`, which is collective. The memory goes with the last reference.
+    /// `MPI_Win_free`, which is collective. The memory goes with the last reference. A
+    /// [fault](crate::base::error::Error::is_fault) frees it too, whatever its epoch.
     pub fn free(&self) -> Result {
-        self.check_no_epoch()?;
-        self.attributes.clear(self)?;
-        if let Some(remote) = &self.remote {
-            remote.drain()?;
+        if self.team.check().is_ok() {
+            self.check_no_epoch()?;
         }
+        self.attributes.clear(self)?;
         let _pursuit = Purpose::WindowFree.pursue();
+        let drained = self.remote.as_ref().map_or(Ok(()), |remote| remote.drain());
+        if deaths::are_expected() {
+            self.depart();
+        }
         // Others may be in a passive-target epoch here until they arrive.
-        plain::barrier(&self.team)?;
-        let withdrawn = self.withdraw();
+        match drained.and_then(|()| plain::barrier(&self.team)) {
+            Ok(()) => self.withdraw(),
+            Err(error) if error.is_fault() => {
+                self.abandon();
+                return Err(error);
+            }
+            Err(error) => return Err(error),
+        }
         self.forget_registrations();
-        withdrawn
+        wreck::clear_away();
+        Ok(())
     }
 }

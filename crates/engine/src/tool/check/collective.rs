@@ -20,7 +20,7 @@ use crate::datatype::{Buffer, Digest};
 use crate::object::Comm;
 use crate::op::Builtin;
 use crate::progress::check::{self, CallName};
-use crate::progress::{self, Awaited, TaskState};
+use crate::progress::{self, TaskState};
 use crate::runtime;
 
 /// Many ranks find the same mistake. Higher ones wait a few times this long, by when a lower one has ended the job.
@@ -132,8 +132,7 @@ pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Fo
     let mut comparison = Comparison::start(call, comm, outline).unwrap_or_else(|error| runtime::fatal(&error));
     let is_over = |comparison: &mut Comparison| comparison.advance().unwrap_or_else(|error| runtime::fatal(&error));
     if form == Form::Blocking && skein_settings::get().tools.check_buffering {
-        let waited = progress::wait_for(|| Awaited::team(&comm.team), || is_over(&mut comparison));
-        return waited.unwrap_or_else(|error| runtime::fatal(&error));
+        return progress::wait_out(|| is_over(&mut comparison));
     }
     UNFINISHED.fetch_add(1, Relaxed);
     progress::spawn(move || {
@@ -145,10 +144,9 @@ pub fn compare(call: &str, comm: &Ref<Comm>, outline: Option<&Outline>, form: Fo
     });
 }
 
-/// Waits for the comparisons in the background. Like any failure of theirs, one of the wait ends the job.
+/// Waits for the comparisons in the background.
 pub fn settle() {
-    let waited = progress::wait_for(|| Awaited::Something, || UNFINISHED.load(Relaxed) == 0);
-    waited.unwrap_or_else(|error| runtime::fatal(&error));
+    progress::wait_out(|| UNFINISHED.load(Relaxed) == 0);
 }
 
 impl Comparison {
@@ -178,7 +176,12 @@ impl Comparison {
     /// Says whether it is over. A mistake may end the job.
     fn advance(&mut self) -> Result<bool> {
         if let Some(statements) = &mut self.statements {
-            let Some(all) = statements.poll().transpose()? else { return Ok(false) };
+            let all = match statements.poll() {
+                None => return Ok(false),
+                // The call itself reports it. The pairs have not begun.
+                Some(Err(error)) if error.is_fault() => return Ok(true),
+                Some(all) => all?,
+            };
             let all: Vec<_> = all.into_iter().map(Told::statement).collect();
             self.statements = None;
             // Counts mean nothing until all are in the same call, with the same root.
@@ -192,8 +195,10 @@ impl Comparison {
             self.report(others().find_map(|(rank, theirs)| self.compare_data(rank, theirs)));
         }
         let Some(pairs) = &mut self.pairs else { return Ok(true) };
-        if pairs.operation.advance().transpose()?.is_none() {
-            return Ok(false);
+        match pairs.operation.advance() {
+            None => return Ok(false),
+            Some(Err(error)) if error.is_fault() => return Ok(true),
+            Some(outcome) => outcome?,
         }
         let Pairs { heard, sources, .. } = self.pairs.take().expect("it was just advanced");
         let compare =

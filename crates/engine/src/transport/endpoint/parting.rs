@@ -7,6 +7,7 @@ use super::{Endpoint, Inbound, RingPlace};
 use crate::transport::hold;
 use crate::transport::packet::{Envelope, Kind};
 use crate::transport::peer::{Address, Peer};
+use crate::transport::shm::ring::Reader;
 use crate::transport::shm::slot::Outbound;
 
 impl Endpoint {
@@ -14,21 +15,31 @@ impl Endpoint {
     #[cold]
     pub(super) fn see_off(&mut self, cookie: u64) -> Option<()> {
         let Some(&peer) = self.by_cookie.get(&cookie) else { return Some(()) };
-        if let RingPlace::Some(place) = *peer.entry(&mut self.ring_of) {
-            if self.inbound[usize::from(place)].reader.peek().is_some() {
-                return None;
-            }
+        if let RingPlace::Some(place) = *peer.entry(&mut self.ring_of)
+            && self.inbound[usize::from(place)].reader.peek().is_some()
+        {
+            return None;
+        }
+        self.stop_hearing(cookie);
+        Some(())
+    }
+
+    /// Takes back a sender's ring, whatever it holds. Its packets in the inbox are passed over until the next `Hello`.
+    pub(super) fn stop_hearing(&mut self, cookie: u64) {
+        let Some(peer) = self.by_cookie.remove(&cookie) else { return };
+        if let RingPlace::Some(place) = std::mem::replace(peer.entry(&mut self.ring_of), RingPlace::None) {
             let Inbound { reader, number, .. } = self.inbound.swap_remove(place.into());
-            self.ring_of[peer.index()] = RingPlace::None;
             if let Some(moved) = self.inbound.get(usize::from(place)) {
                 self.ring_of[moved.peer.index()] = RingPlace::Some(place);
             }
-            reader.clear();
-            Peer::me().neighbor().expect("a process has its own arena").control().release_ring(number);
+            Self::free_ring(reader, number);
         }
-        self.by_cookie.remove(&cookie);
         hold::announce();
-        Some(())
+    }
+
+    pub(super) fn free_ring(reader: Reader, number: u32) {
+        reader.clear();
+        Peer::me().neighbor().expect("a process has its own arena").control().release_ring(number);
     }
 
     /// Whether a packet may come from the process without a `Hello` before it.
@@ -40,7 +51,7 @@ impl Endpoint {
     pub fn note_end(&mut self, process: &Address) {
         // SAFETY: no bytes are read.
         let left = unsafe { Outbound::from_raw(Kind::Left, Envelope::default(), [].as_ptr(), 0) };
-        if self.hears_from(process) && self.inbox.push(process.cookie, left).is_none() {
+        if self.hears_from(process) && self.inbox.post(process.cookie, left).is_none() {
             hold::announce();
         }
     }

@@ -51,7 +51,7 @@ impl Endpoint {
             let recall =
                 unsafe { Outbound::from_raw(Kind::Recall, envelope, (&raw const read).cast(), size_of::<u64>()) };
             if inbox.consumed() >= usage.asked
-                && let Some(asked) = inbox.push(self.me.cookie, recall)
+                && let Some(asked) = inbox.post(self.me.cookie, recall)
             {
                 (usage.asked, wanted) = (asked, wanted - 1);
                 writer.doorbell().ring();
@@ -62,7 +62,8 @@ impl Endpoint {
     /// `peer` wants its ring back, of which it has `read` so many packets.
     #[cold]
     pub(super) fn on_recall(&mut self, peer: Peer, read: u64) {
-        let link = super::link(&mut self.links, peer);
+        // It may have died since.
+        let Some(Some(link)) = self.links.get_mut(peer.index()) else { return };
         let consumed = link.consumed();
         self.pool.reclaim(&mut link.lease, consumed);
         if link.lease.is_empty() {

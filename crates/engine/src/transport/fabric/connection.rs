@@ -56,6 +56,9 @@ pub struct Connection {
     owes_confirmation: bool,
     /// How many ticks have passed with no frame in order from the peer.
     pub silence: u32,
+    /// How many packets have been sent and received, but for those in [`DEADLOCK_CONTEXT`].
+    packets: [u64; 2],
+    is_buried: bool,
 }
 
 impl Connection {
@@ -75,6 +78,7 @@ impl Connection {
         if is_packet {
             self.charged = self.charged.wrapping_add(OVERHEAD + len as u32);
             if envelope.context != DEADLOCK_CONTEXT {
+                self.packets[0] += 1;
                 self.unconfirmed = Some(sequence);
                 self.resume();
             }
@@ -90,8 +94,8 @@ impl Connection {
     /// Gives the frame back if it is the next in order. An early one is kept for [`Connection::take_held`].
     pub fn admit(&mut self, frame: Frame) -> Option<Frame> {
         let header = &frame.header;
-        if header.sequence != self.next_in {
-            if precedes(self.next_in, header.sequence) {
+        if header.sequence != self.next_in || self.is_buried {
+            if precedes(self.next_in, header.sequence) && !self.is_buried {
                 self.early.insert(header.sequence, frame);
             }
             return None;
@@ -101,6 +105,7 @@ impl Connection {
         match Subject::of(header.subject) {
             Some(Subject::Packet(_)) if header.envelope.context == DEADLOCK_CONTEXT => {}
             Some(Subject::Packet(_)) => {
+                self.packets[1] += 1;
                 self.owes_confirmation = true;
                 if self.heard_last_word {
                     self.resume();
@@ -174,6 +179,13 @@ impl Connection {
     /// The peer is out of reach and is not needed, so nothing more is to be said.
     pub fn give_up(&mut self) {
         (self.said_last_word, self.heard_last_word, self.waiting) = (true, true, VecDeque::new());
+    }
+
+    /// The peer is dead, so nothing more is heard either. Gives the counts of packets.
+    pub fn bury(&mut self) -> [u64; 2] {
+        self.give_up();
+        (self.is_buried, self.unconfirmed, self.early) = (true, None, FxHashMap::default());
+        std::mem::take(&mut self.packets)
     }
 
     fn resume(&mut self) {

@@ -14,11 +14,15 @@ use super::frame::{HEADER, Loan, SHORT};
 use super::resources::{Region, Resources};
 use super::transfers::{self, Transfer, Transfers};
 use crate::base::error::Error;
+use crate::runtime::deaths;
 use crate::sys::valgrind::quietly;
 
 const RECEIVES: usize = 32;
 const SENDS: usize = 64;
 pub const PLACES: usize = RECEIVES + SENDS + transfers::PLACES;
+
+/// A send to a host that has fallen silent may keep its place for many minutes. A job that survives that has so many more.
+const SPARE_SENDS: usize = 448;
 
 /// The completions that are read at a time.
 const BATCH: usize = 16;
@@ -32,11 +36,13 @@ pub struct Device {
     buffers: *mut u8,
     registration: Option<Region>,
     /// By place: the connection of a send.
-    owners: [usize; RECEIVES + SENDS],
+    owners: Vec<usize>,
     /// By place: how many ticks a send has been under way.
-    ages: [Option<u32>; RECEIVES + SENDS],
+    ages: Vec<Option<u32>>,
     unposted_receives: Vec<usize>,
     free_sends: Vec<usize>,
+    /// The places that take over from those that are written off, and those in turn once their sends have ended.
+    spare_sends: Vec<usize>,
     /// The places of the receives whose buffers have been lent, and by place whether that still is.
     lent: Vec<usize>,
     is_out: &'static [AtomicBool; RECEIVES],
@@ -83,18 +89,20 @@ impl Device {
             ((*ep).ops.getopt)(ep, api::OPT_ENDPOINT, api::OPT_MAX_MSG_SIZE, &mut longest, &mut size_of::<usize>());
             (capacity.min(longest), (*info.tx_attr).inject_size, longest_transfer, RECEIVES.min((*info.rx_attr).size))
         };
-        let buffers = vec![0u8; (RECEIVES + SENDS) * capacity].leak();
+        let places = RECEIVES + SENDS + if deaths::are_expected() { SPARE_SENDS } else { 0 };
+        let buffers = vec![0u8; places * capacity].leak();
         let mut device = Self {
             registration: resources.register_locally(buffers.as_ptr(), buffers.len(), api::SEND | api::RECV)?,
             resources,
             capacity,
             inject_size,
-            contexts: vec![Context::default(); RECEIVES + SENDS].leak().as_mut_ptr(),
+            contexts: vec![Context::default(); places].leak().as_mut_ptr(),
             buffers: buffers.as_mut_ptr(),
-            owners: [0; RECEIVES + SENDS],
-            ages: [None; RECEIVES + SENDS],
+            owners: vec![0; places],
+            ages: vec![None; places],
             unposted_receives: (0..receives).collect(),
             free_sends: (RECEIVES..RECEIVES + SENDS).collect(),
+            spare_sends: (RECEIVES + SENDS..places).collect(),
             lent: Vec::with_capacity(RECEIVES),
             is_out: Box::leak(Box::default()),
             most_lent: receives / 2,
@@ -139,7 +147,14 @@ impl Device {
 
     /// Whether the provider is done with every frame.
     pub fn is_drained(&self) -> bool {
-        self.free_sends.len() == SENDS
+        self.ages.iter().all(Option::is_none)
+    }
+
+    /// Stops waiting for the sends to a dead peer, and lets spare places take over from theirs.
+    pub fn write_off(&mut self, connection: usize) {
+        for (age, _) in self.ages.iter_mut().zip(&self.owners).filter(|(_, owner)| **owner == connection) {
+            self.free_sends.extend(age.take().and_then(|_| self.spare_sends.pop()));
+        }
     }
 
     /// Whether something waits for the provider to have room, which no event need announce.
@@ -150,7 +165,7 @@ impl Device {
     /// Counts a tick for each operation that waits for the provider, and lists them.
     pub fn tick(&mut self) -> Vec<Delay> {
         let mut delays = Vec::new();
-        for (age, connection) in self.ages.iter_mut().zip(self.owners) {
+        for (age, &connection) in self.ages.iter_mut().zip(&self.owners) {
             if let Some(ticks) = age {
                 *ticks = ticks.saturating_add(1);
                 delays.push(Delay { connection, ticks: *ticks, transfer: None });
@@ -204,7 +219,8 @@ impl Device {
                 let bytes = unsafe { std::slice::from_raw_parts(self.buffer(place), entry.len) };
                 report(Event::Frame(bytes, self.lend(place, bytes)));
             }
-            _ if place < RECEIVES + SENDS => {
+            _ if self.ages.get(place) == Some(&None) && self.free_sends.len() >= SENDS => self.spare_sends.push(place),
+            _ if place < self.ages.len() => {
                 self.free_sends.push(place);
                 self.ages[place] = None;
                 if error != 0 {

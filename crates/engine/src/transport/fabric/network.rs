@@ -60,6 +60,12 @@ pub struct Arrivals {
 }
 
 impl Arrivals {
+    pub fn take_packets_of(&mut self, peer: Peer) -> VecDeque<Arrival> {
+        let (theirs, others) = self.packets.drain(..).partition(|arrival| arrival.peer == peer);
+        self.packets = others;
+        theirs
+    }
+
     pub fn is_empty(&self) -> bool {
         self.packets.is_empty() && self.transfers.is_empty() && self.orphans.is_empty() && self.losses.is_empty()
     }
@@ -157,6 +163,20 @@ impl Network {
             connections.pump();
         }
         connections.has_news().then(|| connections.hand_over(arrivals)).is_some()
+    }
+
+    /// Ends the connection to a dead peer, and moves its packets that have not been collected to `unheard`. Gives how
+    /// many have been sent and received on it.
+    pub fn bury(&self, peer: Peer, unheard: &mut VecDeque<Arrival>) -> [u64; 2] {
+        let Connections { table, device, arrivals, offers, .. } = &mut *self.lock();
+        unheard.append(&mut arrivals.take_packets_of(peer));
+        offers.open.retain(|&(sender, _)| sender != peer);
+        // A peer of another job may have the number of an earlier one.
+        let Some(index) = table.iter().rposition(|to| to.known.is_some_and(|(known, _)| known == peer)) else {
+            return [0; 2];
+        };
+        device.write_off(index);
+        table[index].bury()
     }
 
     /// The oldest loss that has not been collected.

@@ -260,6 +260,16 @@ impl Block {
     pub(super) fn discard(&self) {
         own().discard(self.extent);
     }
+
+    /// The same for the pages that lie wholly in it, whatever its length.
+    pub fn discard_whole_pages(&self) {
+        let Extent { offset, len } = self.extent;
+        // A block of a page or more starts on one.
+        let len = len >> own().page_order << own().page_order;
+        if len > 0 {
+            own().discard(Extent { offset, len });
+        }
+    }
 }
 
 impl Drop for Block {

@@ -13,3 +13,5 @@ pub(super) mod pool;
 pub(super) mod ring;
 mod segments;
 pub(super) mod slot;
+
+pub(super) use segments::LOW_END;

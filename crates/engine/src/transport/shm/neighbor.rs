@@ -11,6 +11,7 @@ use super::handover::open;
 use super::ring::Ring;
 use super::segments::Segments;
 use crate::base::error::{Class, Error, Result};
+use crate::runtime::deaths;
 use crate::sys::{cma, mapping};
 use crate::transport::peer::Address;
 
@@ -48,6 +49,11 @@ impl Neighbor {
     #[inline]
     pub fn doorbell(&self) -> &'static Doorbell {
         &self.control.signals.doorbell
+    }
+
+    /// Gives a dead neighbor's memory back. Pointers into it stay valid, and find zeros.
+    pub(in crate::transport) fn blank(&self) {
+        self.segments.blank();
     }
 
     fn rings(&self) -> Result<*mut u8> {
@@ -102,11 +108,15 @@ impl Neighbor {
     }
 }
 
-/// The class is [`Class::NoMem`] if this process has run out of something. Otherwise the owner may have left.
+/// The class is [`Class::NoMem`] if this process has run out of something. Otherwise the owner may have left,
+/// and in a job that survives deaths this waits for the launcher to say so.
 #[cold]
-fn out_of_reach(&Address { rank, pid, .. }: &Address, why: io::Error) -> Error {
+fn out_of_reach(&Address { job, rank, pid, .. }: &Address, why: io::Error) -> Error {
     let is_shortage =
         why.kind() == io::ErrorKind::OutOfMemory || matches!(why.raw_os_error(), Some(libc::EMFILE | libc::ENFILE));
+    if !is_shortage && let Some(death) = deaths::inquest((job, rank)) {
+        return death;
+    }
     let class = if is_shortage { Class::NoMem } else { Class::Other };
     Error::new(class, format_args!("cannot reach the shared memory of rank {rank} (process {pid}): {why}"))
 }

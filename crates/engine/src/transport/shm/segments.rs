@@ -43,6 +43,11 @@ impl Segments {
         Some(self.0[index(offset)].get()?.as_ptr().wrapping_add((offset - start(offset)) as usize))
     }
 
+    /// Lets go of the arena's memory. What is mapped reads as zeros afterwards.
+    pub fn blank(&self) {
+        self.0.iter().filter_map(OnceCell::get).for_each(Mapping::blank);
+    }
+
     /// The offset of `len` bytes at `address`, if they lie in a segment.
     pub fn offset_of(&self, address: usize, len: usize) -> Option<u64> {
         self.0.iter().zip(FIRST_ORDER - 1..).skip(1).find_map(|(segment, order)| {

@@ -130,6 +130,11 @@ impl Node {
                     let _ = killpg(pid, Signal::SIGKILL);
                 }
             }
+            Order::Kill(process) => {
+                for (pid, _) in self.running.iter().filter(|(_, rank)| rank.process == process) {
+                    let _ = killpg(*pid, Signal::SIGKILL);
+                }
+            }
             Order::Signal(number) => self.signal(number, None),
             Order::SignalJob { job, signal } => self.signal(signal, Some(job)),
             Order::Reply { connections, bytes } => {

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::events;
 
 /// How many heartbeats fit into the time limit.
-const BEATS: u32 = 6;
+pub const BEATS: u32 = 6;
 
 /// A frame is its length and then that many bytes. An empty one is a heartbeat.
 const HEADER: usize = size_of::<u32>();

@@ -60,6 +60,8 @@ pub enum Event {
     Unreachable(String),
     /// Its agent has gone, for this reason.
     Lost(String),
+    /// The same for one that has only stopped answering, and may still run its ranks.
+    Silent(String),
 }
 
 /// Something that the event loop watches for this module.
@@ -114,6 +116,12 @@ impl Remotes {
             self.starters.insert(starter, numbers);
         }
         Ok(())
+    }
+
+    /// How long after an [`Event::Silent`] the agent has surely ended its ranks. Each end of a link has last heard the
+    /// other within one heartbeat of the break.
+    pub fn time_to_self_destruct(&self) -> Duration {
+        2 * self.settings.host_timeout / link::BEATS
     }
 
     /// Whether a host can take orders.
@@ -187,7 +195,7 @@ impl Remotes {
                 Report::Done => self.links.remove(host),
                 report => self.events.push((host, Event::Report(report))),
             }),
-            Err(why) => self.lose(host, why),
+            Err(why) => self.lose(host, Event::Lost(why)),
         }
     }
 
@@ -202,7 +210,7 @@ impl Remotes {
     /// Does what has become due.
     pub fn advance(&mut self) {
         let now = Instant::now();
-        self.links.advance().into_iter().for_each(|(host, why)| self.lose(host, why));
+        self.links.advance().into_iter().for_each(|(host, why)| self.lose(host, Event::Silent(why)));
         let late = self.awaited.iter().filter(|(_, awaited)| awaited.deadline <= now);
         for (host, advice) in Vec::from_iter(late.map(|(host, awaited)| (*host, awaited.advice.clone()))) {
             let why = format!("no answer in {:?} (SKEIN_START_TIMEOUT). {advice}", self.settings.start_timeout);
@@ -235,8 +243,8 @@ impl Remotes {
         Ok(())
     }
 
-    fn lose(&mut self, host: usize, why: String) {
-        self.events.push((host, Event::Lost(why)));
+    fn lose(&mut self, host: usize, event: Event) {
+        self.events.push((host, event));
         self.give_up(host);
     }
 

@@ -58,7 +58,7 @@ pub fn errands(hosts: Vec<(String, usize)>, settings: &Launcher, reach: &Reach) 
         Starter::Auto => allocated.contains(name),
         starter => starter == Starter::Srun,
     });
-    let srun = (!by_srun.is_empty()).then(|| Ok(srun(by_srun, &agent, reach)));
+    let srun = (!by_srun.is_empty()).then(|| Ok(srun(by_srun, &agent, reach, settings.fault_tolerance)));
     by_ssh.into_iter().map(|host| ssh(host, &agent, &settings.ssh, reach)).chain(srun).collect()
 }
 
@@ -94,7 +94,7 @@ fn ssh(host: (String, usize), agent: &Path, setting: &str, reach: &Reach) -> Res
     Ok(Errand { command, hosts: vec![host], advice })
 }
 
-fn srun(hosts: Vec<(String, usize)>, agent: &Path, reach: &Reach) -> Errand {
+fn srun(hosts: Vec<(String, usize)>, agent: &Path, reach: &Reach, survives: bool) -> Errand {
     let names = Vec::from_iter(hosts.iter().map(|(name, _)| name.as_str())).join(",");
     let mut command = Command::new("srun");
     // Ours come later, and so win.
@@ -105,6 +105,9 @@ fn srun(hosts: Vec<(String, usize)>, agent: &Path, reach: &Reach) -> Errand {
     command.args(["--ntasks-per-node=1", "--mpi=none", "--cpu-bind=none", "--input=all", "--export=ALL", "--chdir=/"]);
     // We end the job ourselves, with a better message.
     command.args(["--kill-on-bad-exit=0", "--wait=0", "--quiet"]).arg(agent).arg("--agent");
+    if survives {
+        command.arg("--no-kill");
+    }
     // As variables, since an older srun would refuse the flags.
     command.env("SLURM_OVERLAP", "1").env("SLURM_WHOLE", "1").env("SLURM_EXTERNAL_LAUNCHER", "1");
     for name in TASK_SHAPE.into_iter().chain(GPU_SHAPE) {

@@ -84,26 +84,38 @@ impl Supervisor {
         self.end.begin(Duration::ZERO, self.grace);
     }
 
-    /// The loss of a host matters only if it has ranks.
-    pub(super) fn on_lost(&mut self, host: usize, why: &str) {
-        self.on_unreachable(host, why);
+    /// The loss of a host matters only if it has ranks. They may run for `delay` more.
+    pub(super) fn on_lost(&mut self, host: usize, why: &str, delay: Duration) {
+        self.input.iter_mut().for_each(|relay| relay.resume(host, false));
         self.forget_tools(host);
+        if self.survive_loss(host, why, delay) {
+            return;
+        }
+        self.on_unreachable(host, why);
         let processes = self.server.living_on(host);
-        let Some(&first) = processes.first() else { return };
+        if processes.is_empty() {
+            return;
+        }
         for &process in &processes {
             self.server.note_end(process);
             self.output.catch_up(process);
         }
-        let others = if processes.len() > 1 { format!(" and {} more", processes.len() - 1) } else { String::new() };
-        self.output.say(&format!("lost {}, which ran {}{others}: {why}", self.hosts.name(host), self.title(first)));
+        self.output.say(&format!("{}: {why}", self.loss(host, &processes)));
         self.end.status.get_or_insert(1);
         processes.into_iter().for_each(|process| self.doom(process, Duration::ZERO));
+    }
+
+    /// Words the loss of a host that ran at least one process.
+    pub(super) fn loss(&self, host: usize, processes: &[usize]) -> String {
+        let others = if processes.len() > 1 { format!(" and {} more", processes.len() - 1) } else { String::new() };
+        format!("lost {}, which ran {}{others}", self.hosts.name(host), self.title(processes[0]))
     }
 
     /// A scheduler signals the launcher and every agent at once, so only the first counts.
     pub(super) fn on_agent_interrupted(&mut self, host: usize, number: i32) {
         if let Ok(signal) = Signal::try_from(number)
             && self.end.interrupt.is_none()
+            && !self.survive_interrupt(host, number)
         {
             self.output.say(&format!("the agent on {} got {signal}, so the job ends", self.hosts.name(host)));
             self.on_interrupt(signal);
@@ -145,6 +157,9 @@ impl Supervisor {
         if self.options.shown.exits {
             self.report(process, &format!("has ended with {exit}"));
         }
+        if stage != Stage::Initialised {
+            self.server.announce_end(process, false);
+        }
         if exit.success() && stage != Stage::Initialised && !self.is_being_spawned(job) {
             return;
         }
@@ -171,7 +186,12 @@ impl Supervisor {
             self.end.begin(delay, self.grace);
         } else if stage != Stage::Finalised {
             let call = call.map_or(String::new(), |call| format!("{} {call}", if exit.success() { "," } else { "" }));
-            self.fail(process, status, &format!("(pid {pid}) {what}{call}"), delay);
+            let what = format!("(pid {pid}) {what}{call}");
+            if !self.survive_death(process, status, &what) {
+                self.fail(process, status, &what, delay);
+            }
+        } else if exit.signal().is_some() && self.survive_death(process, status, &format!("{what} after MPI_Finalize"))
+        {
         } else if !self.is_doomed(process) && (self.end.status.is_none() || exit.signal().is_some()) {
             self.report(process, &format!("(pid {pid}) {what} after MPI_Finalize"));
             self.end.status.get_or_insert(status);
@@ -234,7 +254,10 @@ impl Supervisor {
     /// Does what has become due. Returns whether the launcher may exit.
     pub(super) fn advance_end(&mut self) -> bool {
         let now = Instant::now();
-        if let Some(process) = self.server.awaited_in_vain() {
+        self.advance_survival(now);
+        if let Some(process) = self.server.awaited_in_vain()
+            && !self.survive_stillbirth(process)
+        {
             self.fail(process, 1, "has exited, but other ranks wait for it in MPI_Init", Duration::ZERO);
         }
         if let Some((limit, _)) = self.timeout.take_if(|(_, deadline)| *deadline <= now) {
@@ -291,6 +314,7 @@ impl Supervisor {
             self.end.leave_at,
             self.parts.deadline(),
             self.places.deadline,
+            self.survival.deadline(),
         ]
         .into_iter()
         .flatten()
@@ -299,7 +323,8 @@ impl Supervisor {
 
     pub(super) fn into_status(self) -> u8 {
         let lost_output = self.end.interrupt.filter(|_| !self.output.is_empty());
-        let status = self.end.status.or(lost_output.map(|(signal, _)| status_of_signal(signal as i32))).unwrap_or(0);
+        let status = self.end.status.or(lost_output.map(|(signal, _)| status_of_signal(signal as i32)));
+        let status = status.or(self.status_without_survivors()).unwrap_or(0);
         if status == status_of_signal(libc::SIGINT) && self.end.interrupt.is_some() {
             drop(self);
             // If that fails, the status says the same.
@@ -316,12 +341,12 @@ impl Supervisor {
         self.end.status.get_or_insert(status);
     }
 
-    fn report(&mut self, process: usize, what: &str) {
+    pub(super) fn report(&mut self, process: usize, what: &str) {
         self.output.catch_up(process);
         self.output.say(&format!("{} on {} {what}", self.title(process), self.hosts.name(self.server.host(process))));
     }
 
-    fn title(&self, process: usize) -> String {
+    pub(super) fn title(&self, process: usize) -> String {
         match self.server.place(process) {
             (0, rank) => format!("rank {rank}"),
             (job, rank) => format!("rank {rank} of spawned job {job}"),

@@ -1,11 +1,12 @@
-//! The event loop that ties the parts together. `start` makes jobs, and `end` and `part` decide how and when they stop.
-//! `places` tells where ranks have failed, and `tools` and `debug` serve those who look into a job.
+//! The event loop that ties the parts together. `start` makes jobs, and `end`, `part` and `survival` decide how and when
+//! they stop. `places` tells where ranks have failed, and `tools` and `debug` serve those who look into a job.
 
 mod debug;
 mod end;
 mod part;
 mod places;
 mod start;
+mod survival;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -60,6 +61,7 @@ pub struct Supervisor {
     places: Places,
     clients: Clients,
     debugger: Debugger,
+    survival: survival::Survival,
 }
 
 #[derive(Clone, Copy)]
@@ -157,10 +159,8 @@ impl Supervisor {
                 match event {
                     Event::Report(report) => self.on_report(host, report),
                     Event::Unreachable(why) => self.on_unreachable(host, &why),
-                    Event::Lost(why) => {
-                        self.input.iter_mut().for_each(|relay| relay.resume(host, false));
-                        self.on_lost(host, &why)
-                    }
+                    Event::Lost(why) => self.on_lost(host, &why, Duration::ZERO),
+                    Event::Silent(why) => self.on_lost(host, &why, self.remotes.time_to_self_destruct()),
                 }
             }
         }
@@ -207,6 +207,7 @@ impl Supervisor {
         match demand {
             Demand::Abort { process, code } => self.on_abort(process, code),
             Demand::Nonsense { process, what } => self.on_nonsense(process, &what),
+            Demand::Accusation { accuser, accused } => self.on_accusation(accuser, accused),
             Demand::HungUp { process } => self.on_hang_up(process),
             Demand::Spawn { connection, parts } => {
                 if let Err(failure) = self.spawn(connection, parts) {

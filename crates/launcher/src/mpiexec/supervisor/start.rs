@@ -22,7 +22,7 @@ use crate::hosts::{self, HERE};
 use crate::input::Relay;
 use crate::label::Label;
 use crate::node::Node;
-use crate::options::{App, MAX_RANKS, Options};
+use crate::options::{Action, App, MAX_RANKS, Options};
 use crate::output::{Output, Route};
 use crate::plan::{self, Plan, Universe};
 use crate::policy::Policy;
@@ -81,8 +81,11 @@ impl Supervisor {
         let signals = Signals::take_over()?;
         let node = Node::new(signals.inherited_mask, false)?;
         let timeout = options.timeout.or(settings.launcher.timeout).filter(|limit| !limit.is_zero());
+        let mut server = Server::new(node.name(), hosts.len(), universe_size)?;
+        server.deaths.are_tolerated = settings.launcher.fault_tolerance && options.action == Action::Run;
         Ok(Self {
-            server: Server::new(node.name(), hosts.len(), universe_size)?,
+            server,
+            survival: Default::default(),
             remotes: Remotes::new(settings.launcher.clone(), options.reach.clone()),
             output: Output::new(&options.streams)?,
             input: None,
@@ -117,6 +120,9 @@ impl Supervisor {
         let keys = parts.iter().flat_map(|part| &part.preput).map(|(key, value)| (text(key), text(value))).collect();
         let apps = parts.into_iter().map(|part| spawned_app(part.program)).collect::<Result<Vec<_>, _>>();
         let (apps, mut load) = (apps.map_err(Failure::usage)?, self.server.load());
+        if apps.iter().all(|app| app.hosts.is_none()) {
+            self.avoid_lost_hosts(&mut load);
+        }
         let places = apps.iter().map(|app| self.hosts.for_spawn(app, parent.0, &mut load));
         let places = places.collect::<Result<Vec<_>, _>>().map_err(Failure::usage)?;
         let mut recipes = Vec::from_iter(apps.iter().map(|app| Recipe::new(app, &self.options)));

@@ -384,6 +384,8 @@ impl<'a> Round<'a> {
         let discord = match fault {
             None => Discord([self.side(); 2]),
             Some(Fault::Discord(discord)) => *discord,
+            // Every member will hear of it, and none takes another round.
+            Some(Fault::Own(error)) if error.is_fault() => return,
             Some(Fault::Own(_)) => {
                 Discord([Side(Notice::new(self.notice.collective(), INCONSISTENT), self.seat.rank()); 2])
             }

@@ -64,7 +64,9 @@ impl Lane {
     /// Whether a receiver on a GPU could copy the message by itself.
     pub(in crate::progress) fn suits_ipc(&self, peer: Peer, buffer: Buffer) -> bool {
         let settings = &skein_settings::get().gpu;
-        (settings.gpu_ipc && buffer.bytes() >= settings.gpu_ipc_least && !self.endpoint.is_off_node(peer))
+        // A copy could not be called off if the sender died.
+        (settings.gpu_ipc && !crate::runtime::deaths::are_expected())
+            && (buffer.bytes() >= settings.gpu_ipc_least && !self.endpoint.is_off_node(peer))
             && buffer
                 .device_bytes()
                 .is_some_and(|(start, it)| it.is_exportable && it.holds(start, start + buffer.bytes()))
