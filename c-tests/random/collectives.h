@@ -5,8 +5,9 @@ enum collective { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, REDUCE, ALLREDUCE
 enum { LONGEST_PART = 40000 };
 
 /* Calls one of the two forms, and waits. */
-#define RUN(blocking, nonblocking, ...) \
-    (is_blocking ? blocking(__VA_ARGS__) : (nonblocking(__VA_ARGS__, &request), MPI_Wait(&request, MPI_STATUS_IGNORE)))
+#define RUN(blocking, nonblocking, ...)  \
+    (is_blocking ? blocking(__VA_ARGS__) \
+                 : (nonblocking(__VA_ARGS__, &request), nap(), MPI_Wait(&request, MPI_STATUS_IGNORE)))
 
 /* The key of what `from` gives as its part `part`. */
 static unsigned part_key(unsigned key, int from, int part)

@@ -23,6 +23,7 @@ static void start_send(const struct message *m, struct buffer *b, MPI_Comm comm,
                                                                      comm, request);
     if (mode == 1)
         MPI_Start(request);
+    nap();
 }
 
 static void finish_receives(int count, struct receive *receives, MPI_Request *requests)
@@ -30,6 +31,7 @@ static void finish_receives(int count, struct receive *receives, MPI_Request *re
     MPI_Status statuses[MOST_MESSAGES];
     int indices[MOST_MESSAGES], done = 1, way = draw(&own, 3);
     for (int left = count; left > 0; left -= done) {
+        nap();
         if (way == 0)
             MPI_Waitany(count, requests, indices, statuses);
         else
@@ -104,6 +106,7 @@ static void exchange_messages(MPI_Comm comm, long round)
     }
     finish_receives(expected, receives, receiving);
     for (int i = 0; i < sends; i++) {
+        nap();
         MPI_Wait(&sending[i], MPI_STATUS_IGNORE);
         if (sending[i] != MPI_REQUEST_NULL)
             MPI_Request_free(&sending[i]);

@@ -9,10 +9,19 @@
 #define UNTOUCHED 0xa5a5a5a5u
 
 /* All ranks make the same draws from the first, so each knows what the others do. The second differs between them. */
-static unsigned long common, own;
+static _Thread_local unsigned long common, own;
+
+static int takes_naps;
+
+/* Stays out of MPI now and then, for long enough that a rank which waits has the progress thread take over. */
+static inline void nap(void)
+{
+    if (takes_naps && draw(&own, 3) == 0)
+        usleep(draw(&own, 8) ? draw(&own, 300) : draw(&own, 6000));
+}
 
 /* The kinds of memory have a chance of their own, so a seed gives the same program with them as without. */
-static unsigned long placing;
+static _Thread_local unsigned long placing;
 
 static inline enum memory draw_memory(void)
 {

@@ -2,7 +2,7 @@
 
 use skein_engine::base::error::Result;
 use skein_engine::base::handle::Id;
-use skein_engine::progress::Request;
+use skein_engine::progress::{self, Request};
 
 use super::array::{self, Pointer};
 use super::handle;
@@ -66,6 +66,7 @@ impl RequestArray {
 impl Encode<MPI_Request> for Request {
     #[inline(always)]
     fn encode(self, _: &str) -> Result<MPI_Request> {
+        progress::leave_running();
         Ok(MPI_Request::from_code(self.0.0))
     }
 }

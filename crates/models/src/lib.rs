@@ -1,5 +1,5 @@
-//! The engine's own source files for the ring, the inbox, the doorbell, the lane's lock and a window's lock, on top of
-//! stand-ins that let loom try every order of their steps and every value that the memory model allows a load to see.
+//! The engine's own source files for the ring, the inbox, the doorbell, a process's presence, the lane's lock and a
+//! window's lock, on top of stand-ins that let loom try every order of their steps and every value that the memory model allows a load to see.
 
 #![cfg(feature = "enabled")]
 
@@ -9,6 +9,7 @@ pub mod sys;
 pub mod shm {
     pub mod doorbell;
     pub mod inbox;
+    pub mod presence;
     pub mod ring;
     pub mod slot;
 }

@@ -131,7 +131,7 @@ pub mod futex {
     }
 
     loom::lazy_static! {
-        /// No model has two futexes.
+        /// All futexes share it, which only wakes a sleeper too early. No model has two that wake one sleeper at a time.
         static ref QUEUE: (Mutex<Clock>, Condvar) = Default::default();
     }
 
@@ -169,6 +169,8 @@ pub mod membarrier {
         /// Set by a model of code that uses it. Loom runs all threads of a model on the thread of its test.
         pub static IS_USED: Cell<bool> = const { Cell::new(false) };
     }
+
+    pub const ENTRIES_PER_FENCE: u32 = 2;
 
     pub fn can_fence_all_threads() -> bool {
         true

@@ -10,6 +10,7 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread;
 use skein_models::shm::doorbell::Doorbell;
 use skein_models::shm::inbox::Inbox;
+use skein_models::shm::presence::{Presence, Workload};
 use skein_models::shm::ring::{Reader, Ring, Writer};
 use skein_models::shm::slot::{Outbound, Slot, Slots};
 use skein_models::sys::biased_lock::BiasedLock;
@@ -138,27 +139,114 @@ fn a_fenced_ring_wakes_every_sleeper_though_another_arms_it_again() {
     });
 }
 
-fn count_under_the_lock(newcomers: usize) {
+/// The owner counts `own` times while each newcomer counts `theirs` times. Two entries in a row earn the bias.
+fn count_under_the_lock(own: usize, newcomers: usize, theirs: usize) {
     membarrier::IS_USED.set(true);
     let lock = shared(BiasedLock::new(Cell::new(0)));
-    let count = || lock.with(|total| total.set(total.get() + 1));
-    count();
+    let count = move |times| (0..times).for_each(|_| lock.with(|total| total.set(total.get() + 1)));
+    count(1);
     assert_eq!(lock.with_bias(|total| Some(total.get())), Some(1));
-    let threads = Vec::from_iter((0..newcomers).map(|_| thread::spawn(count)));
-    count();
+    assert!(!lock.is_wanted() && !lock.is_taken());
+    let threads = Vec::from_iter((0..newcomers).map(|_| thread::spawn(move || count(theirs))));
+    count(own);
     threads.into_iter().for_each(|thread| thread.join().unwrap());
-    assert_eq!(lock.with(|total| total.get()), 2 + newcomers);
-    assert!(lock.is_shared());
+    count(2);
+    assert_eq!(lock.with_bias(|total| Some(total.get())), Some(3 + own + newcomers * theirs));
 }
 
 #[test]
-fn the_lock_excludes_its_owner_while_the_bias_is_revoked() {
-    check(|| count_under_the_lock(1));
+fn the_lock_excludes_its_owner_while_a_visitor_takes_the_bias_away_and_the_owner_earns_it_back() {
+    check(|| count_under_the_lock(3, 1, 1));
+}
+
+#[test]
+fn the_lock_excludes_an_old_owner_while_a_visitor_earns_the_bias_and_loses_it() {
+    check(|| count_under_the_lock(2, 1, 3));
 }
 
 #[test]
 fn the_lock_excludes_and_wakes_several_newcomers() {
-    check(|| count_under_the_lock(2));
+    check(|| count_under_the_lock(1, 2, 1));
+}
+
+/// A process that has an operation pending, which the lock guards.
+#[derive(Default)]
+struct Process {
+    presence: Presence,
+    workload: Workload,
+    doorbell: Doorbell,
+    must_end: AtomicBool,
+}
+
+/// The program has left MPI, and may come back while a neighbor summons its progress thread. Exactly one of the two
+/// finishes the operation, and the thread can then be stopped.
+fn hand_over(comes_back: bool) {
+    membarrier::IS_USED.set(true);
+    let (process, lane) = shared((Process::default(), BiasedLock::new(Cell::new(0))));
+    let Process { presence, workload, doorbell, must_end } = process;
+    let poll = move || {
+        lane.with(|finished| {
+            if workload.is_pending() {
+                finished.set(finished.get() + 1);
+                workload.count_requests(-1);
+            }
+        })
+    };
+    lane.with(|_| workload.count_requests(1));
+    assert!(lane.with_bias(|_| Some(())).is_some() && !lane.is_wanted() && !lane.is_taken());
+    let (tell, is_done) = loom::sync::mpsc::channel();
+    let told = tell.clone();
+    let deputy = thread::spawn(move || {
+        while !must_end.load(SeqCst) {
+            presence.await_summons(futex::NEVER, || must_end.load(SeqCst));
+            while !presence.retire_unless(|| workload.is_pending() && !presence.is_attended()) {
+                poll();
+                told.send(()).unwrap();
+            }
+        }
+    });
+    let neighbor =
+        thread::spawn(move || (workload.is_pending() && presence.is_away(1, 0)).then(|| presence.summon(doorbell)));
+    if comes_back {
+        presence.attend();
+        poll();
+        presence.leave();
+        tell.send(()).unwrap();
+    }
+    is_done.recv().unwrap();
+    neighbor.join().unwrap();
+    must_end.store(true, SeqCst);
+    presence.wake(doorbell);
+    deputy.join().unwrap();
+    while is_done.try_recv().is_ok() {}
+    assert_eq!(lane.with(|finished| finished.get()), 1);
+}
+
+#[test]
+fn a_summons_always_wakes_the_progress_thread() {
+    check(|| hand_over(false));
+}
+
+#[test]
+fn the_program_takes_its_lane_back_from_the_progress_thread() {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(2);
+    builder.check(|| hand_over(true));
+}
+
+#[test]
+fn a_receiver_learns_of_a_backlog_though_it_forgets_its_needs_meanwhile() {
+    check(|| {
+        let (receiver, sender) = shared((Presence::default(), Workload::default()));
+        receiver.note_need();
+        let sending = thread::spawn(move || {
+            sender.set_backlogged(true);
+            receiver.note_held_up(1);
+        });
+        let has_seen_it = receiver.forget_needs() == 1 && sender.is_backlogged();
+        sending.join().unwrap();
+        assert!(has_seen_it || receiver.has_needs());
+    });
 }
 
 /// A window's lock, and memory that loom checks for races.

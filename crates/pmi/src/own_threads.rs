@@ -61,8 +61,8 @@ pub(crate) fn adopting<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// Makes a call in which the caller sleeps until a thread of another library has done something for it.
-pub(crate) fn errand<T>(call: impl FnOnce() -> T) -> T {
+/// Makes a call in which the caller may sleep until the kernel, or a thread of another library, has done something for it.
+pub fn errand<T>(call: impl FnOnce() -> T) -> T {
     ERRANDS.fetch_add(1, SeqCst);
     let outcome = call();
     ERRANDS.fetch_sub(1, SeqCst);

@@ -45,7 +45,7 @@ impl Class {
         let generalized = request.extension::<Generalized>().expect("it was just made");
         place.put(request)?;
         let mut first_turn = true;
-        progress::spawn(move || {
+        progress::spawn(progress::ForProgram(move || {
             // The first turn comes before the user has the handle that the function needs.
             if mem::take(&mut first_turn) {
                 return TaskState::Progressed;
@@ -69,7 +69,7 @@ impl Class {
             }
             // Nothing rings the doorbell when the user's work ends, so waiters must not sleep.
             TaskState::Progressed
-        });
+        }));
         Ok(())
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn launch(comm: &Ref<Comm>, mut operation: Operation, request: Option
     };
     match outcome {
         Some(outcome) => _ = complete(request, outcome),
-        None => progress::spawn(move || take_turn(&mut operation, request)),
+        None => progress::spawn_calling(operation.calls_back(), move || take_turn(&mut operation, request)),
     }
     Ok(request)
 }
@@ -62,15 +62,15 @@ impl Extension for Persistent {
     }
 
     fn start(&self, request: Request) -> Result {
-        let outcome = {
+        let (outcome, calls_back) = {
             let mut operation = self.0.lock();
             operation.pace();
-            operation.advance()
+            (operation.advance(), operation.calls_back())
         };
         let operation = self.0.clone();
         match outcome {
             Some(outcome) => _ = complete(request, outcome),
-            None => progress::spawn(move || take_turn(operation.lock(), request)),
+            None => progress::spawn_calling(calls_back, move || take_turn(operation.lock(), request)),
         }
         Ok(())
     }

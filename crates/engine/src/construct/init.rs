@@ -94,6 +94,7 @@ impl Client {
         let mut clients = CLIENTS.lock();
         *clients -= 1;
         if *clients == 0 {
+            progress::deputy::stop();
             progress::close_gpu_mappings();
             progress::part_network();
             lifeline::cut(|_| true);
@@ -143,6 +144,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     if thread_level == ThreadLevel::Multiple {
         progress::note_overlapping_calls();
     }
+    progress::deputy::note_thread_level(thread_level == ThreadLevel::Multiple);
     coll::prepare(&world);
     comm::WORLD.open("MPI_COMM_WORLD", world);
     comm::SELF.open("MPI_COMM_SELF", fixed_team(Context::SELF, Group::new([Peer::me()])));

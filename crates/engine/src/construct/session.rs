@@ -30,6 +30,7 @@ pub fn init(hints: &Info, errhandler: &Ref<Errhandler>) -> Result<Ref<Session>> 
     let (client, membership) = (Client::acquire()?, Annex::default());
     // Whatever its level, another session may have another thread.
     crate::progress::note_overlapping_calls();
+    crate::progress::deputy::note_thread_level(hints.get(THREAD_LEVEL).is_some() && level == "MPI_THREAD_MULTIPLE");
     membership.get_or_init(|| Membership::new(Some(client)));
     let info = Info::from_iter([(THREAD_LEVEL, level), (memory_kinds::KEY, &memory_kinds::granted(hints))]);
     let errhandler = ErrhandlerCell::new(errhandler);

@@ -10,6 +10,7 @@ use super::file::File;
 use super::hints::Hints;
 use super::independent::Transfer;
 use super::mode::Direction;
+use super::queue::Work;
 use super::scratch::Scratch;
 use super::two_phase::{self, Aggregation, Summary};
 use super::unheard::Witness;
@@ -18,7 +19,7 @@ use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
-use crate::progress::{Extension, Owner, Request, Status};
+use crate::progress::{self, Extension, Owner, Request, Status, deputy};
 
 /// Where an access starts.
 #[derive(Clone, Copy, Debug)]
@@ -196,21 +197,32 @@ impl File {
         }
     }
 
-    /// The start of a split collective, which does all the work.
-    pub fn begin(&self, mut access: Access) -> Result {
-        let direction = access.direction;
-        if self.state().split.is_some() {
-            access.buffer = Err(error!(Io, "{self} has a split collective that has begun and not ended"));
-        }
-        self.access_all(access).map(|bytes| self.state().split = Some((direction, bytes)))
-    }
-
     /// The end of a split collective. Returns the bytes for its status.
     pub fn end(&self, direction: Direction) -> Result<usize> {
         let split = self.state().split.take_if(|split| split.0 == direction);
-        split
-            .map(|split| split.1)
-            .ok_or_else(|| error!(Io, "{self} has no split collective of this kind that has begun"))
+        let (_, request) =
+            split.ok_or_else(|| error!(Io, "{self} has no split collective of this kind that has begun"))?;
+        let (status, outcome) = request.wait();
+        outcome.and(Ok(status.bytes))
+    }
+
+    /// Whether an access gets a thread. A short one that needs no lock is over sooner than that could be started.
+    fn wants_thread(&self, prepared: &Prepared) -> bool {
+        let is_long = prepared.data.get().bytes() >= skein_settings::get().io.io_background_size;
+        (is_long || prepared.atomic || self.storage.needs_locks())
+            && deputy::is_enabled()
+            && (deputy::may_call_back() || !prepared.view.representation.calls_back())
+    }
+}
+
+/// The request of an access that has been queued.
+struct Promise(Request, Arc<Witness>);
+
+impl Promise {
+    fn keep(self, outcome: Result<usize>) {
+        let status = Status::of_bytes(*outcome.as_ref().unwrap_or(&0));
+        self.1.note(outcome.as_ref().err());
+        self.0.complete(status, outcome.map(drop)).expect("the request is active, and its witness never fails");
     }
 }
 
@@ -219,31 +231,63 @@ impl Ref<File> {
         Request::new(self.id().map_or(Owner::Nobody, Owner::Handle), extension)
     }
 
-    /// A nonblocking independent access, which is complete when it returns.
+    fn promise(&self) -> Result<Promise> {
+        let witness = Witness::new(&self.unheard);
+        Ok(Promise(self.request(Some(witness.clone()))?, witness))
+    }
+
+    /// A nonblocking independent access.
     pub fn start(&self, access: Access) -> Result<Request> {
-        let (bytes, request) = (self.access(access)?, self.request(None)?);
-        request.complete(Status::of_bytes(bytes), Ok(())).and(Ok(request))
+        self.start_alone(self.place(access)?)
+    }
+
+    fn start_alone(&self, prepared: Prepared) -> Result<Request> {
+        let calls_back = prepared.view.representation.calls_back();
+        if !self.wants_thread(&prepared) && self.errands.is_idle() {
+            let (bytes, request) = (prepared.finish(prepared.move_alone(self)?)?, self.request(None)?);
+            return request.complete(Status::of_bytes(bytes), Ok(())).and(Ok(request));
+        }
+        let (file, promise) = (self.clone(), self.promise()?);
+        let request = promise.0;
+        let work = async move { promise.keep(prepared.move_alone(&file).and_then(|moved| prepared.finish(moved))) };
+        // SAFETY: all that keeps the work from being `Send` is the addresses of buffers.
+        unsafe { self.errands.start(calls_back, Work { future: Box::pin(work), wants_thread: true }) };
+        Ok(request)
     }
 
     /// A nonblocking collective access. It waits for no other rank.
     pub fn start_all(&self, access: Access) -> Result<Request> {
-        let (file, direction, witness) = (self.clone(), access.direction, Witness::new(&self.unheard));
-        let started = self.place(access).and_then(|prepared| Ok((prepared, self.request(Some(witness.clone()))?)));
-        let request = started.as_ref().map(|started| started.1).map_err(Error::clone);
-        let pending = request.as_ref().ok().copied();
+        let (file, direction) = (self.clone(), access.direction);
+        let (prepared, promise) = match self.place(access).and_then(|prepared| Ok((prepared, self.promise()?))) {
+            Ok((prepared, promise)) => (Ok(prepared), Ok(promise)),
+            Err(error) => (Err(error.clone()), Err(error)),
+        };
+        let wants_thread = prepared.as_ref().is_ok_and(|prepared| self.wants_thread(prepared));
+        let calls_back = self.state().view.representation.calls_back();
+        let request = promise.as_ref().map(|promise| promise.0).map_err(Error::clone);
         let work = async move {
-            let collectives = Collectives { team: &file.team, blocking: false };
-            let outcome = file.together(collectives, direction, started.map(|started| started.0)).await;
-            if let Some(request) = pending {
-                let status = Status::of_bytes(*outcome.as_ref().unwrap_or(&0));
-                witness.note(outcome.as_ref().err());
-                request
-                    .complete(status, outcome.map(drop))
-                    .expect("the request is active, and its witness never fails");
+            let outcome = file.together(Collectives { team: &file.team, blocking: false }, direction, prepared).await;
+            if let Ok(promise) = promise {
+                promise.keep(outcome);
             }
         };
         // SAFETY: all that keeps the work from being `Send` is the addresses of buffers.
-        unsafe { self.queue.start(work) };
+        unsafe { self.queue.start(calls_back, Work { future: Box::pin(work), wants_thread }) };
         request
+    }
+
+    /// The start of a split collective. An ordered one waits for the other ranks, to learn its position.
+    pub fn begin(&self, mut access: Access) -> Result {
+        let direction = access.direction;
+        if self.state().split.is_some() {
+            access.buffer = Err(error!(Io, "{} has a split collective that has begun and not ended", **self));
+        }
+        let request = match access.start {
+            Start::Shared => self.start_alone(self.place_in_order(access)?),
+            _ => self.start_all(access),
+        };
+        self.state().split = Some((direction, request?));
+        progress::leave_running();
+        Ok(())
     }
 }

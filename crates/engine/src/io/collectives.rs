@@ -1,7 +1,7 @@
 //! The collectives that a file's ranks run among themselves.
 //!
 //! They are `async` so that one text of an algorithm serves both forms of a call. With blocking collectives nothing is
-//! ever pending, and [`now`] gives the result. Otherwise a task polls the future, and no waker is used.
+//! ever pending, and [`now`] gives the result. Otherwise the file's queue polls the future, and no waker is used.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -15,6 +15,7 @@ use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error;
 use crate::object::Team;
 use crate::op::{Builtin, Op};
+use crate::progress;
 
 /// How much of one rank's error message the others get.
 const MESSAGE: usize = 400;
@@ -47,7 +48,14 @@ impl Collectives<'_> {
             return coll::plain::run(self.team, call);
         }
         let mut operation = Operation::new(self.team, call, Form::Nonblocking)?;
-        poll_fn(|_| operation.advance().map_or(Poll::Pending, Poll::Ready)).await
+        let advance = |_: &mut Context| match operation.advance() {
+            Some(outcome) => Poll::Ready(outcome),
+            None => {
+                progress::rely_on(operation.blockers());
+                Poll::Pending
+            }
+        };
+        poll_fn(advance).await
     }
 
     /// Runs an allgather or alltoall of one value per rank.

@@ -1,6 +1,6 @@
 //! An open file (MPI 4.1 §14.2, §14.3, §14.6): its life, its size, its view and its pointers.
 //!
-//! A collective call here succeeds on all ranks or on none. Each first waits for the file's nonblocking collectives, so
+//! A collective call here succeeds on all ranks or on none. Each first waits for the file's nonblocking accesses, so
 //! that the team's own collectives start in the same order everywhere.
 
 use std::fmt;
@@ -29,6 +29,7 @@ use crate::datatype::{Datatype, Recipe};
 use crate::error;
 use crate::object::{Comm, Group, Team};
 use crate::op::Builtin;
+use crate::progress::Request;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::transport::peer;
 
@@ -58,7 +59,10 @@ pub struct File {
     pub(super) mode: Mode,
     pub(super) storage: Storage,
     pub(super) shared: SharedPointer,
+    /// The nonblocking collective accesses.
     pub(super) queue: Arc<Queue>,
+    /// The nonblocking independent ones, which must not wait for other ranks.
+    pub(super) errands: Arc<Queue>,
     pub(super) unheard: Arc<Unheard>,
     state: Mutex<State>,
 }
@@ -69,8 +73,8 @@ pub(super) struct State {
     pub position: usize,
     pub hints: Hints,
     pub atomic: bool,
-    /// The split collective that has begun, and the bytes that it moved.
-    pub split: Option<(Direction, usize)>,
+    /// The split collective that has begun, and its request.
+    pub split: Option<(Direction, Request)>,
     closing: bool,
 }
 
@@ -99,7 +103,7 @@ pub fn delete(name: &[u8]) -> Result {
 pub fn settle_open_files() -> Result {
     let files = if construct::init::has_one_client() { Ref::<File>::published() } else { Vec::new() };
     let settle = |file: &Ref<File>| {
-        file.queue.drain();
+        file.drain();
         if file.state().closing { Ok(()) } else { file.settle() }
     };
     files.iter().map(settle).fold(Ok(()), Result::and)
@@ -142,8 +146,8 @@ impl File {
         let shared = SharedPointer::new(&team, position)?;
         let state =
             Mutex::new(State { view: Arc::default(), position, hints, atomic: false, split: None, closing: false });
-        let (queue, unheard) = Default::default();
-        Ok(Ref::new(Self { errhandler, name, team, nodes, mode, storage, shared, queue, unheard, state }))
+        let (queue, errands, unheard) = Default::default();
+        Ok(Ref::new(Self { errhandler, name, team, nodes, mode, storage, shared, queue, errands, unheard, state }))
     }
 
     /// This rank's last word on its data.
@@ -185,9 +189,15 @@ impl File {
         self.state().view.clone()
     }
 
+    /// Waits for the nonblocking accesses.
+    fn drain(&self) {
+        self.errands.drain();
+        self.queue.drain();
+    }
+
     /// The way to start a blocking collective.
     pub(super) fn collectives(&self) -> Result<Collectives<'_>> {
-        self.queue.drain();
+        self.drain();
         Ok(Collectives { team: &self.team, blocking: true })
     }
 

@@ -76,6 +76,10 @@ impl Representation {
         matches!(self, Self::Native)
     }
 
+    pub fn calls_back(&self) -> bool {
+        matches!(self, Self::User(_))
+    }
+
     fn size_of(&self, predefined: Predefined) -> Result<usize> {
         match (self, predefined.form()) {
             (Self::Native, _) => Ok(predefined.size()),

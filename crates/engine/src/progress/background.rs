@@ -1,4 +1,4 @@
-//! Background progress: the helper thread, which polls the lane while the program computes.
+//! The helper thread, which serves windows while the program computes.
 //!
 //! A process has it only while somebody holds a [`Demand`]. It sleeps until an on-node origin rings for it or the
 //! network has news. It only ever polls the lane and resumes what is [`Resumable`], so it never runs the user's code.
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use crate::sys::sync::Mutex;
 
 use super::lane::{self, Lane};
-use super::task::TaskState;
+use super::task::{ForProgram, TaskState};
 use super::wait::wake_threads;
 use crate::base::error::Result;
 use crate::error;
@@ -35,9 +35,6 @@ const NAP: Duration = Duration::from_millis(1);
 
 /// The longest sleep while there is work that rings no bell.
 const TICK: Duration = Duration::from_millis(2);
-
-/// The longest sleep on the network. A poll of the program's may take packets in and leave some, which rings no bell.
-const LONG_TICK: Duration = Duration::from_millis(32);
 
 /// Stands for no timeout.
 const NEVER: Duration = Duration::from_secs(i32::MAX as u64);
@@ -161,7 +158,7 @@ impl Probe {
             this.is_out.store(false, SeqCst);
             TaskState::Vanished
         };
-        lane::with(|lane| lane.spawn(task));
+        lane::with(|lane| lane.spawn(ForProgram(task)));
     }
 
     fn nap(&self) -> Option<Duration> {
@@ -221,7 +218,8 @@ fn timeout() -> Duration {
     lane::with(|lane| match lane.watch_network() {
         false => LINGER,
         true if lane.has_chores() || lane.must_poll_network() || !HELPER.attended.lock().is_empty() => TICK,
-        true => LONG_TICK,
+        // The network's thread rings when the program has stopped polling, in case that has left packets unread.
+        true => NEVER,
     })
 }
 

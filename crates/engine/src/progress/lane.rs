@@ -28,7 +28,7 @@ use crate::sys::sparse::Sparse;
 use crate::transport::Peer;
 use crate::transport::endpoint::Endpoint;
 use crate::transport::gauge::Gauge;
-use crate::transport::shm::control::Signals;
+use crate::transport::shm::control::{self, Signals};
 
 pub(super) static LANE: BiasedLock<Option<Lane>> = BiasedLock::new(None);
 static OPEN: AtomicBool = AtomicBool::new(false);
@@ -77,7 +77,7 @@ pub fn open() -> Result {
     let mut lane = Lane {
         endpoint: Endpoint::open()?,
         matching: Matching::default(),
-        entries: Entries::new(),
+        entries: Entries::new(&control::own().workload),
         counters: Counters::default(),
         signals: &Peer::me().neighbor()?.control().signals,
         settings,
@@ -99,6 +99,7 @@ pub fn open() -> Result {
         faults: Faults::default(),
     };
     super::deadlock::open(&mut lane);
+    super::deputy::open();
     // Without the bias, small sends take no short cut, and so can be made to wait.
     if !settings.biased_lock || skein_settings::get().tools.makes_sends_synchronous() {
         LANE.revoke();
@@ -121,6 +122,9 @@ pub fn is_open() -> bool {
 pub struct LaneId(());
 
 impl LaneId {
+    /// The lane of the processes of other jobs, of the network, and of whatever has no team.
+    pub const FIRST: Self = Self(());
+
     /// For work that belongs to the whole process.
     pub fn all() -> impl Iterator<Item = Self> {
         std::iter::once(Self(()))
@@ -130,6 +134,11 @@ impl LaneId {
     #[inline(always)]
     pub fn with<R>(self, work: impl FnOnce(&mut Lane) -> R) -> R {
         with(work)
+    }
+
+    /// A hint that some thread is inside.
+    pub(super) fn is_taken(self) -> bool {
+        LANE.is_taken()
     }
 }
 
@@ -166,7 +175,11 @@ pub(super) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> R {
     )
 }
 
-/// Tries a short cut, which is open only to a process's one MPI thread.
+pub(super) fn has_tasks() -> bool {
+    LaneId::all().any(|lane| lane.with(|lane| !lane.tasks.is_empty()))
+}
+
+/// Tries a short cut, which is open only to a process's first MPI thread while that has the lane to itself.
 #[inline(always)]
 pub(super) fn with_bias<R>(work: impl FnOnce(&mut Lane) -> Option<R>) -> Option<R> {
     LANE.with_bias(
@@ -206,6 +219,15 @@ impl Lane {
         self.endpoint.is_idle() && !self.has_chores() && !self.endpoint.has_network()
     }
 
+    /// Whether a test would find nothing to do, and nobody to ask for help. Chores are among the needs.
+    #[inline(always)]
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.endpoint.is_idle()
+            && !self.endpoint.has_network()
+            && self.tasks.is_empty()
+            && !control::own().presence.has_needs()
+    }
+
     /// Whether there is work that no doorbell may announce.
     #[inline(always)]
     pub fn has_chores(&self) -> bool {
@@ -218,7 +240,7 @@ impl Lane {
         let fetched = self.stalled.is_watching() && self.fetch_from_idle_senders(received);
         let sent = !self.backlogged.is_empty() && self.send_backlog();
         let moved = received || fetched || sent;
-        if moved && LANE.is_shared() {
+        if moved {
             // What moved may be what another thread sleeps for.
             self.signals.doorbell.ring();
         }

@@ -10,7 +10,8 @@
 //! | Level | Part | Job |
 //! |---|---|---|
 //! | 2 | `lane`, `wait`, `task`, `service` | The state, and the rounds of progress on it |
-//! | 2 | `background` | The helper thread, which polls while the program computes |
+//! | 2 | `deputy`, `needs` | The progress thread, and summoning those of the ranks that this one waits for |
+//! | 2 | `background` | The helper thread, which serves windows while the program computes |
 //! | 2 | `request` | Requests and statuses |
 //! | 2 | `protocol` | Sending and receiving |
 //! | 2 | `deadlock` | Explaining long waits, and finding deadlocks |
@@ -20,9 +21,11 @@
 pub mod background;
 mod counters;
 mod deadlock;
+pub mod deputy;
 mod fault;
 mod lane;
 mod matching;
+mod needs;
 mod outsiders;
 mod protocol;
 mod reclaim;
@@ -34,10 +37,12 @@ mod wait;
 pub use background::{Demand, demand_background};
 pub use counters::{Counters, counters};
 pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
+pub use deputy::leave_running;
 pub use fault::revocation::revoke;
 pub use fault::{agreement, release_the_dead, setbacks};
 pub use lane::{Lane, LaneId, debug_assert_outside, is_open, open};
 pub use matching::Pattern;
+pub use needs::rely_on;
 pub use outsiders::release_outsiders;
 pub use protocol::check;
 pub use protocol::network::{attach_network, confirm_arrivals, part_network};
@@ -54,5 +59,5 @@ pub use request::entry::{Extension, Failure, Outcome, Owner, Phase};
 pub use request::escort::Escort;
 pub use request::status::{Source, Status};
 pub use service::Service;
-pub use task::{Blockers, Task, TaskState, spawn};
+pub use task::{Blockers, ForProgram, Task, TaskState, spawn, spawn_calling};
 pub use wait::{Awaited, poll, poll_once, wait_for, wait_out, wake_threads};

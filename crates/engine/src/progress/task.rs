@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::lane::{self, Lane};
 use super::request::Request;
 use super::request::entry::Phase;
+use crate::transport::shm::control;
 
 /// The requests that a task waits for.
 pub type Blockers = SmallVec<[Request; 4]>;
@@ -40,6 +41,24 @@ impl TaskState {
 /// not wait.
 pub trait Task: Send {
     fn poll(&mut self) -> TaskState;
+
+    /// Whether only the program's threads may run it. Otherwise the library's do too, while the program computes.
+    fn is_for_program(&self) -> bool {
+        false
+    }
+}
+
+/// A task that calls the user's code, or whose turn is a sign that the program is in an MPI call.
+pub struct ForProgram<T>(pub T);
+
+impl<T: Task> Task for ForProgram<T> {
+    fn poll(&mut self) -> TaskState {
+        self.0.poll()
+    }
+
+    fn is_for_program(&self) -> bool {
+        true
+    }
 }
 
 impl<F: FnMut() -> TaskState + Send> Task for F {
@@ -88,6 +107,13 @@ impl Lane {
         (!ready.is_empty()).then(|| mem::take(ready))
     }
 
+    /// The same for a thread of the library's.
+    pub(super) fn take_background_tasks(&mut self) -> Option<Vec<Box<dyn Task>>> {
+        let mut tasks = self.take_ready_tasks()?;
+        tasks.extract_if(.., |task| task.is_for_program()).for_each(|task| self.tasks.push(task));
+        (!tasks.is_empty()).then_some(tasks)
+    }
+
     /// Parks a task, unless what it waits for has happened meanwhile.
     fn park(&mut self, task: Box<dyn Task>, blockers: &[Request]) {
         let is_active = |request: &Request| self.entries.find(*request).is_some_and(|it| it.phase == Phase::Active);
@@ -97,6 +123,7 @@ impl Lane {
         self.tasks.len += 1;
         let key = self.tasks.parked.insert(task) as u32;
         blockers.iter().for_each(|request| self.entries[request.index()].waiter = Some(key));
+        control::own().presence.note_need();
     }
 }
 
@@ -108,8 +135,14 @@ pub fn spawn(mut task: impl Task + 'static) {
         TaskState::Blocked(blockers) => blockers,
     };
     let task = Box::new(task);
+    super::deputy::note_float_mode();
     lane::with(|lane| lane.park(task, &blockers));
     super::wake_threads();
+}
+
+/// Like [`spawn`], for a task that `may_call_back`. Only the program's threads run that, unless its thread level lets any.
+pub fn spawn_calling(may_call_back: bool, task: impl Task + 'static) {
+    if may_call_back && !super::deputy::may_call_back() { spawn(ForProgram(task)) } else { spawn(task) }
 }
 
 /// Gives a turn to each of the tasks, which were taken out of the lane, and puts the unfinished ones back.

@@ -1,19 +1,22 @@
 //! Waiting: poll, then spin, then yield the CPU, then sleep on the doorbell.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use super::deadlock::{self, Sleeper};
 use super::lane::{self, LANE};
 use super::matching::Pattern;
+use super::needs::{self, Asker};
 use super::request::Request;
-use super::task;
+use super::{deputy, task};
 use crate::base::error::Result;
 use crate::object::{Space, Team};
 use crate::runtime;
+use crate::sys::cpu;
 use crate::transport::Peer;
+use crate::transport::shm::control;
 use crate::transport::shm::doorbell::Armed;
 
 /// Polls before the first yield, about 30 µs, for a rank that has a CPU to itself.
@@ -46,8 +49,8 @@ const TURN: Duration = Duration::from_micros(50);
 const ARMED_POLLS: u32 = 30;
 
 /// Sleeps double from the first length to the last. They stay short while there is work that rings no bell.
-const FIRST_SLEEP: Duration = Duration::from_millis(1);
-const LAST_SLEEP: Duration = Duration::from_millis(128);
+pub(super) const FIRST_SLEEP: Duration = Duration::from_millis(1);
+pub(super) const LAST_SLEEP: Duration = Duration::from_millis(128);
 
 /// A thread that has slept this long without a break looks for a deadlock between its sleeps.
 const LONG_SLEEP: Duration = Duration::from_millis(100);
@@ -56,6 +59,10 @@ static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// What the next long yield makes of [`SKIP_YIELDS`]. Empty yields wear it down.
 static NEXT_SKIP: AtomicU32 = AtomicU32::new(0);
+
+/// The first thread that has had to wait for a while, and whether another has since.
+static FIRST_WAITER: AtomicUsize = AtomicUsize::new(0);
+static HAS_SEVERAL_WAITERS: AtomicBool = AtomicBool::new(false);
 
 /// What a thread waits for, as far as its caller knows. It says whose loss would make the wait fail.
 #[derive(Clone, Copy)]
@@ -89,19 +96,74 @@ impl Awaited {
 /// One round of all progress. Says whether anything moved.
 #[inline(always)]
 pub fn poll() -> bool {
-    lane::with_bias(|lane| (lane.is_idle() && lane.tasks.is_empty()).then_some(())).is_none() && poll_fully()
+    #[inline(never)]
+    fn in_passing() -> bool {
+        let _attendance = Attendance;
+        poll_fully()
+    }
+    !is_surely_idle() && in_passing()
 }
 
+#[inline(always)]
+fn is_surely_idle() -> bool {
+    lane::with_bias(|lane| (lane.is_idle() && lane.tasks.is_empty()).then_some(())).is_some()
+}
+
+/// It shows the neighbors that the program is at hand, until an [`Attendance`] ends.
 #[inline(never)]
 fn poll_fully() -> bool {
+    control::own().presence.attend();
     let (moved, tasks) = lane::with(|lane| (lane.poll(), lane.take_ready_tasks()));
     tasks.is_some_and(task::run).then(deadlock::note_moved_task).is_some() || moved
+}
+
+/// Dropping it says that the program may go back to computing.
+struct Attendance;
+
+impl Drop for Attendance {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let own = control::own();
+        own.presence.leave();
+        if own.presence.has_alarms() && own.is_pending() {
+            deputy::note_end_of_polling();
+        }
+    }
+}
+
+/// [`poll`] for a thread of the library's.
+pub(super) fn poll_as_deputy() -> bool {
+    let (moved, tasks) = lane::with(|lane| (lane.poll(), lane.take_background_tasks()));
+    tasks.is_some_and(task::run).then(deadlock::note_moved_task).is_some() || moved
+}
+
+/// For a thread that has armed the doorbell. Says whether there is work that rings no bell, unless it must poll again.
+pub(super) fn prepare_to_sleep() -> Option<bool> {
+    lane::with(|lane| lane.watch_network().then(|| lane.has_chores() || lane.must_poll_network()))
+}
+
+/// Whether another thread of this process may need the CPU, or the lane.
+#[inline(always)]
+pub(super) fn has_company() -> bool {
+    HAS_SEVERAL_WAITERS.load(Relaxed) || LANE.is_shared()
+}
+
+fn note_waiter() {
+    let (me, first) = (cpu::thread_id(), FIRST_WAITER.load(Relaxed));
+    if first == 0 {
+        FIRST_WAITER.store(me, Relaxed);
+    } else if first != me && !HAS_SEVERAL_WAITERS.load(Relaxed) {
+        HAS_SEVERAL_WAITERS.store(true, Relaxed);
+    }
 }
 
 /// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
 #[inline(always)]
 pub fn poll_once() -> bool {
     let moved = poll();
+    if control::own().presence.has_needs() {
+        needs::note_test(moved);
+    }
     if !moved && runtime::is_crowded() {
         thread::yield_now();
     }
@@ -111,9 +173,7 @@ pub fn poll_once() -> bool {
 /// Wakes this process's other threads, after changing something that they may be waiting for.
 #[inline]
 pub fn wake_threads() {
-    if LANE.is_shared() {
-        lane::with(|lane| lane.signals).doorbell.ring();
-    }
+    control::own().signals.doorbell.ring();
 }
 
 /// Makes progress until `done`, which runs outside the lane. Another process that makes it true must ring this
@@ -123,9 +183,10 @@ pub fn wake_threads() {
 /// others may then still be under way, so a caller that has lent them memory aborts them, and uses [`wait_out`].
 #[inline]
 pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Result {
-    let (mut idle, mut sleeper) = (Idle::Spinning(0), None);
+    let (mut idle, mut sleeper, mut attendance) = (Idle::Spinning(0), None, None);
     while !done() {
-        if poll() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper)? }
+        attendance.get_or_insert_with(|| Attendance);
+        if !is_surely_idle() && poll_fully() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper)? }
     }
     Ok(())
 }
@@ -161,7 +222,7 @@ enum Idle {
 impl Idle {
     #[inline]
     fn pause(&mut self, awaited: impl Fn() -> Awaited, sleeper: &mut Option<Sleeper>) -> Result {
-        let spins = if LANE.is_shared() { SHARED_SPINS } else { SPINS };
+        let spins = if has_company() { SHARED_SPINS } else { SPINS };
         match self {
             Self::Spinning(polls) if *polls < spins && !runtime::is_crowded() => {
                 *polls += 1;
@@ -183,6 +244,14 @@ impl Idle {
         {
             return if let Self::Doubting = std::mem::replace(self, Self::Doubting) { Err(error) } else { Ok(()) };
         }
+        control::own().presence.attend();
+        note_waiter();
+        needs::ask_neighbors(match *self {
+            Self::Armed { polls: ARMED_POLLS, slept, .. } if slept > FIRST_SLEEP || !runtime::is_crowded() => {
+                Asker::Sleeper
+            }
+            _ => Asker::Poller,
+        });
         *self = match *self {
             Self::Spinning(_) | Self::Doubting => match SKIP_YIELDS.load(Relaxed).checked_sub(1) {
                 Some(fewer) => {
@@ -200,13 +269,9 @@ impl Idle {
                 if slept >= LONG_SLEEP || sleeper.is_some() {
                     sleeper.get_or_insert_with(|| Sleeper::new(awaited)).look();
                 }
-                let (signals, may_sleep, has_chores) = lane::with(|lane| {
-                    (lane.signals, lane.watch_network(), lane.has_chores() || lane.must_poll_network())
-                });
+                let Some(has_chores) = prepare_to_sleep() else { return Ok(()) };
                 let sleep = if has_chores { FIRST_SLEEP } else { LAST_SLEEP.min(slept + FIRST_SLEEP.max(lap())) };
-                if !may_sleep {
-                    *self
-                } else if signals.doorbell.sleep(armed, sleep) {
+                if control::own().signals.doorbell.sleep(armed, sleep) {
                     Self::Spinning(0)
                 } else {
                     Self::Armed { armed, polls, slept: slept + sleep }
@@ -225,7 +290,7 @@ impl Idle {
             let skip = if runtime::is_crowded() { MOST_WAITS_WITHOUT_YIELD } else { skip };
             SKIP_YIELDS.store(skip, Relaxed);
             NEXT_SKIP.store(MOST_WAITS_WITHOUT_YIELD.min(4 * skip + 4), Relaxed);
-        } else if last - before < EMPTY_YIELD && !runtime::is_crowded() && !LANE.is_shared() {
+        } else if last - before < EMPTY_YIELD && !runtime::is_crowded() && !has_company() {
             NEXT_SKIP.store(skip.saturating_sub(1), Relaxed);
             return Self::Yielding { since, spins: SPINS, is_tired: last - since > POLLING };
         }
@@ -234,6 +299,6 @@ impl Idle {
 
     fn arm() -> Self {
         super::release_outsiders();
-        Self::Armed { armed: lane::with(|lane| lane.signals).doorbell.arm(), polls: 0, slept: Duration::ZERO }
+        Self::Armed { armed: control::own().signals.doorbell.arm(), polls: 0, slept: Duration::ZERO }
     }
 }

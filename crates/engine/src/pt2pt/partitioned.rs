@@ -215,6 +215,7 @@ pub fn ready(request: Request, partitions: impl Iterator<Item = i32> + Clone) ->
                 .map_or_else(|| complete(request, Status::EMPTY, outcome.clone()), |&send| TaskState::after(send))
         });
     }
+    progress::leave_running();
     Ok(())
 }
 

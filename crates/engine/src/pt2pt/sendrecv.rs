@@ -10,6 +10,7 @@ use crate::base::handle::Ref;
 use crate::datatype::Buffer;
 use crate::object::Comm;
 use crate::progress::{self, Extension, Mode, Owner, Request, Source, Status, TaskState};
+use crate::sys::sync::Mutex;
 
 /// `MPI_Sendrecv`. The status is good even if the message was truncated.
 #[inline]
@@ -74,13 +75,12 @@ pub fn isendrecv_replace(
     join(sending, irecv(buffer, source, receive_tag, comm), Some(copy), comm)
 }
 
-/// The two halves of a request.
-struct Halves([Request; 2]);
+/// The two halves of a request, until a task is about to end them. That may run on another thread.
+struct Halves(Mutex<Option<[Request; 2]>>);
 
 impl Extension for Halves {
-    fn cancel(&self, request: Request) -> Result {
-        // Once the whole is complete, the halves have ended.
-        self.0.into_iter().filter(|half| !request.is_complete() && !half.is_complete()).try_for_each(Request::cancel)
+    fn cancel(&self, _: Request) -> Result {
+        self.0.lock().iter().flatten().copied().filter(|half| !half.is_complete()).try_for_each(Request::cancel)
     }
 }
 
@@ -90,10 +90,11 @@ fn join(sending: Request, receiving: Result<Request>, mut copy: Option<Packed>, 
         return receiving;
     }
     let joined = receiving.and_then(|receiving| {
-        Ok((receiving, Request::new(Owner::Comm(comm.clone()), Some(Arc::new(Halves([sending, receiving]))))?))
+        let halves = Arc::new(Halves(Some([sending, receiving]).into()));
+        Ok((receiving, Request::new(Owner::Comm(comm.clone()), Some(halves.clone()))?, halves))
     });
     // After a failure the send goes on, with nobody to free its data.
-    let (receiving, both) = joined.inspect_err(|_| mem::forget(copy.take()))?;
+    let (receiving, both, halves) = joined.inspect_err(|_| mem::forget(copy.take()))?;
     progress::spawn(move || {
         if crate::runtime::deaths::is_troubled() {
             receiving.abort_if_interrupted();
@@ -102,6 +103,7 @@ fn join(sending: Request, receiving: Result<Request>, mut copy: Option<Packed>, 
             return TaskState::after(half);
         }
         drop(copy.take());
+        *halves.0.lock() = None;
         let (status, received) = receiving.finish();
         both.complete(status, sending.finish().1.and(received)).expect("the request is active");
         TaskState::Done

@@ -72,13 +72,13 @@ impl Window {
         self.head_start.get_or_init(|| head_start);
         let (announce, mut has_returned) = (self.targets[self.team.rank()].announcement(), false);
         // A task has its first turn at once.
-        progress::spawn(move || {
+        progress::spawn(progress::ForProgram(move || {
             if !std::mem::replace(&mut has_returned, true) {
                 return TaskState::Idle;
             }
             announce();
             TaskState::Done
-        });
+        }));
     }
 
     /// Called before locking `targets`.

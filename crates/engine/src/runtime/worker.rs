@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-pub use skein_pmi::own_threads::Role;
 use skein_pmi::own_threads::run_as;
+pub use skein_pmi::own_threads::{Role, errand};
+
+use crate::sys::membarrier;
 
 /// How long an exit waits for the workers, which may need a lock that the exiting thread holds.
 const PARTING: Duration = Duration::from_secs(1);
@@ -48,6 +50,7 @@ pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) 
     let stop = Arc::new(Stop { is_asked: AtomicBool::new(false), outlives_exit: EXIT.has_begun.load(SeqCst) });
     let its_stop = stop.clone();
     let life = move || run_as(role, || work(&its_stop));
+    membarrier::register_if_alone();
     let thread = skein_pmi::masked(|| thread::Builder::new().name(name.into()).spawn(life))?;
     Ok(Worker { thread, stop })
 }

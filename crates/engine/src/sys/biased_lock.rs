@@ -1,46 +1,112 @@
-//! A lock that costs its first thread two plain stores, until a second thread turns up.
+//! A lock that costs two plain stores to a thread that has it to itself.
 //!
-//! The owner sets `busy` and then checks that it is still the owner; a newcomer ends the ownership and then checks
-//! `busy`. That handshake needs a full fence on both sides, and the newcomer pays for both with membarrier(2).
-//! From then on this is an ordinary lock that spins and then sleeps.
+//! The thread that has the *bias* sets `busy` and then checks that it still has it; a newcomer takes the bias away and
+//! then checks `busy`. That handshake needs a full fence on both sides, and the newcomer pays for both with
+//! membarrier(2). This is then an ordinary lock that spins and then sleeps, until one thread has taken it many times
+//! in a row and so earns the bias.
+//!
+//! A thread that has lost the bias may not know it yet, and still write `busy`. So each has a *seat* of its own, for good.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::atomic::{self, AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
-use super::membarrier::{can_fence_all_threads, fence_all_threads};
+use super::membarrier::{ENTRIES_PER_FENCE, can_fence_all_threads, fence_all_threads};
 use super::{cpu, futex};
 
-const UNCLAIMED: usize = 0;
-const REVOKED: usize = 1;
+/// So many threads can earn the bias. The first has the quickest way in.
+const SEATS: usize = 8;
+const NO_SEAT: usize = SEATS;
+const NO_THREAD: usize = 0;
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
 const AWAITED: u32 = 2;
 
 pub struct BiasedLock<T> {
-    /// A thread's id, `UNCLAIMED` or `REVOKED`. Changed only while `state` is held.
-    owner: AtomicUsize,
-    /// Whether the owner is inside without holding `state`.
-    busy: AtomicBool,
+    seats: [Seat; SEATS],
+    /// The seat that has the bias. Changed only while `state` is held.
+    favoured: AtomicUsize,
     state: AtomicU32,
+    /// How many threads have found the lock taken, and wait for it.
+    queued: AtomicU32,
+    /// Belongs to whoever holds `state`.
+    history: UnsafeCell<History>,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: one thread at a time reaches the value.
+struct Seat {
+    /// The thread's id while it has the bias. Only that thread writes its id, and any clears it, while `state` is held.
+    holder: AtomicUsize,
+    /// Whether the thread is inside without holding `state`.
+    busy: AtomicBool,
+}
+
+struct History {
+    /// By seat.
+    threads: [usize; SEATS],
+    /// The last to take `state`, and how often it has in a row.
+    latest: usize,
+    streak: u32,
+    /// Found out when the bias is first earned.
+    allows_bias: Option<bool>,
+}
+
+// SAFETY: one thread at a time reaches the value, and one the history.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
 struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    biased: bool,
+    /// Without one, the thread holds `state`.
+    seat: Option<&'a Seat>,
+}
+
+impl Seat {
+    #[inline(always)]
+    fn enter(&self) -> Option<&Self> {
+        let me = cpu::thread_id();
+        if self.holder.load(Relaxed) != me {
+            return None;
+        }
+        debug_assert!(!self.busy.load(Relaxed), "the lock was taken twice");
+        self.busy.store(true, Relaxed);
+        // A newcomer's membarrier turns this into a full fence.
+        compiler_fence(SeqCst);
+        if self.holder.load(Relaxed) != me {
+            cpu::cold_path();
+            self.busy.store(false, Release);
+            return None;
+        }
+        Some(self)
+    }
+}
+
+impl History {
+    /// Counts an entry, and gives the thread's seat if that earns it the bias. The first of all does.
+    fn count(&mut self, me: usize) -> Option<usize> {
+        self.streak = match std::mem::replace(&mut self.latest, me) {
+            NO_THREAD => ENTRIES_PER_FENCE,
+            latest if latest == me => self.streak.saturating_add(1),
+            _ => 1,
+        };
+        if self.streak != ENTRIES_PER_FENCE || !*self.allows_bias.get_or_insert_with(can_fence_all_threads) {
+            return None;
+        }
+        let seat = self.threads.iter().position(|&thread| thread == me || thread == NO_THREAD)?;
+        self.threads[seat] = me;
+        Some(seat)
+    }
 }
 
 impl<T> BiasedLock<T> {
     pub const fn new(value: T) -> Self {
+        let history = History { threads: [NO_THREAD; SEATS], latest: NO_THREAD, streak: 0, allows_bias: None };
         Self {
-            owner: AtomicUsize::new(UNCLAIMED),
-            busy: AtomicBool::new(false),
+            seats: [const { Seat { holder: AtomicUsize::new(NO_THREAD), busy: AtomicBool::new(false) } }; SEATS],
+            favoured: AtomicUsize::new(NO_SEAT),
             state: AtomicU32::new(FREE),
+            queued: AtomicU32::new(0),
+            history: UnsafeCell::new(history),
             value: UnsafeCell::new(value),
         }
     }
@@ -48,10 +114,7 @@ impl<T> BiasedLock<T> {
     /// Runs `work` alone with the value. `work` must not take this lock again.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let guard = Guard { lock: self, biased: self.enter_as_owner() };
-        if !guard.biased {
-            self.enter_slowly();
-        }
+        let _guard = Guard { lock: self, seat: self.seats[0].enter().or_else(|| self.enter_otherwise()) };
         // SAFETY: this thread is inside the lock until the guard drops.
         work(unsafe { &mut *self.value.get() })
     }
@@ -59,83 +122,96 @@ impl<T> BiasedLock<T> {
     /// Runs `work` if that is free of charge, which keeps calls out of the hottest paths.
     #[inline(always)]
     pub fn with_bias<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        let _guard = self.enter_as_owner().then(|| Guard { lock: self, biased: true })?;
+        let _guard = Guard { lock: self, seat: Some(self.seats[0].enter()?) };
         // SAFETY: this thread is inside the lock until the guard drops.
         work(unsafe { &mut *self.value.get() })
     }
 
-    /// Whether the bias is gone, usually because several threads have come.
+    /// Whether no thread has the bias now, usually because several have come lately.
     #[inline]
     pub fn is_shared(&self) -> bool {
-        self.owner.load(Relaxed) == REVOKED
+        self.favoured.load(Relaxed) == NO_SEAT
     }
 
-    /// Whether nobody is inside. That is of use only while a debugger has stopped the threads.
-    pub fn is_free(&self) -> bool {
-        !self.busy.load(Relaxed) && self.state.load(Relaxed) == FREE
+    /// A hint that some thread is inside.
+    pub fn is_taken(&self) -> bool {
+        let is_inside = |seat: &Seat| (seat.holder.load(Relaxed) != NO_THREAD) & seat.busy.load(Relaxed);
+        self.state.load(Relaxed) != FREE || self.seats.iter().any(is_inside)
+    }
+
+    /// A hint that some thread waits to get in.
+    #[inline]
+    pub fn is_wanted(&self) -> bool {
+        self.queued.load(Relaxed) != 0
     }
 
     /// Turns this into an ordinary lock for good.
     pub fn revoke(&self) {
-        self.enter_slowly();
-        self.owner.store(REVOKED, Relaxed);
-        self.leave_slowly();
+        self.acquire();
+        // SAFETY: `state` is held.
+        unsafe { (*self.history.get()).allows_bias = Some(false) };
+        self.take_bias_away();
+        self.release();
     }
 
-    #[inline(always)]
-    fn enter_as_owner(&self) -> bool {
-        let me = cpu::thread_id();
-        if self.owner.load(Relaxed) != me {
-            return false;
-        }
-        debug_assert!(!self.busy.load(Relaxed), "the lock was taken twice");
-        self.busy.store(true, Relaxed);
-        // A newcomer's membarrier turns this into a full fence.
-        compiler_fence(SeqCst);
-        if self.owner.load(Relaxed) != me {
-            cpu::cold_path();
-            self.busy.store(false, Release);
-            return false;
-        }
-        true
+    fn favoured_seat(&self) -> Option<&Seat> {
+        self.seats.get(self.favoured.load(Relaxed))
     }
 
     #[cold]
+    #[inline(never)]
+    fn enter_otherwise(&self) -> Option<&Seat> {
+        self.favoured_seat().and_then(Seat::enter).or_else(|| {
+            self.enter_slowly();
+            None
+        })
+    }
+
     #[inline(never)]
     fn enter_slowly(&self) {
         self.acquire();
+        self.take_bias_away();
         let me = cpu::thread_id();
-        match self.owner.load(Relaxed) {
-            REVOKED => {}
-            UNCLAIMED => self.owner.store(if can_fence_all_threads() { me } else { REVOKED }, Relaxed),
-            owner if owner == me => {}
-            _ => {
-                self.owner.store(REVOKED, SeqCst);
-                fence_all_threads();
-                // Acquire: pairs with the Release in `Guard::drop`.
-                while self.busy.load(Acquire) {
-                    atomic::yield_now();
-                }
-            }
+        // SAFETY: `state` is held.
+        if let Some(seat) = unsafe { (*self.history.get()).count(me) } {
+            self.seats[seat].holder.store(me, Relaxed);
+            self.favoured.store(seat, Relaxed);
         }
     }
 
-    fn acquire(&self) {
-        for _ in 0..futex::SPINS {
-            // Acquire: pairs with the Release in `leave_slowly`, as does the swap below.
-            if self.state.load(Relaxed) == FREE && self.state.compare_exchange(FREE, HELD, Acquire, Relaxed).is_ok() {
-                return;
-            }
-            atomic::spin_loop();
+    fn take_bias_away(&self) {
+        let Some(seat) = self.favoured_seat() else { return };
+        self.favoured.store(NO_SEAT, Relaxed);
+        seat.holder.store(NO_THREAD, SeqCst);
+        self.queued.fetch_add(1, Relaxed);
+        fence_all_threads();
+        // Acquire: pairs with the Release in `Guard::drop`.
+        while seat.busy.load(Acquire) {
+            atomic::yield_now();
         }
-        while self.state.swap(AWAITED, Acquire) != FREE {
+        self.queued.fetch_sub(1, Relaxed);
+    }
+
+    fn acquire(&self) {
+        // Acquire: pairs with the Release in `release`, as does the swap below.
+        let take = || self.state.compare_exchange(FREE, HELD, Acquire, Relaxed).is_ok();
+        if take() {
+            return;
+        }
+        self.queued.fetch_add(1, Relaxed);
+        let has_taken = (0..futex::SPINS).any(|_| {
+            atomic::spin_loop();
+            self.state.load(Relaxed) == FREE && take()
+        });
+        while !has_taken && self.state.swap(AWAITED, Acquire) != FREE {
             futex::wait(&self.state, AWAITED, None);
         }
+        self.queued.fetch_sub(1, Relaxed);
     }
 
     #[cold]
     #[inline(never)]
-    fn leave_slowly(&self) {
+    fn release(&self) {
         if self.state.swap(FREE, Release) == AWAITED {
             futex::wake(&self.state, 1);
         }
@@ -145,7 +221,10 @@ impl<T> BiasedLock<T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.biased { self.lock.busy.store(false, Release) } else { self.lock.leave_slowly() }
+        match self.seat {
+            Some(seat) => seat.busy.store(false, Release),
+            None => self.lock.release(),
+        }
     }
 }
 
@@ -156,7 +235,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_increment_is_lost_while_the_bias_is_revoked() {
+    fn no_increment_is_lost_while_the_bias_changes_hands() {
         for _ in 0..10 {
             let lock = BiasedLock::new(0);
             let count = || (0..100_000).for_each(|_| lock.with(|total| *total = hint::black_box(*total) + 1));
@@ -166,8 +245,22 @@ mod tests {
                 }
                 count();
             });
-            assert!(lock.is_shared());
             assert_eq!(lock.with(|total| *total), 400_000);
         }
+    }
+
+    #[test]
+    fn the_bias_comes_back_after_a_visit_unless_it_is_revoked() {
+        let lock = BiasedLock::new(());
+        let is_biased_after = |entries| {
+            (0..entries).for_each(|_| lock.with(|()| ()));
+            lock.with_bias(|()| Some(())).is_some()
+        };
+        assert_eq!(is_biased_after(1), can_fence_all_threads());
+        thread::scope(|scope| _ = scope.spawn(|| is_biased_after(2 * ENTRIES_PER_FENCE)));
+        assert!(!is_biased_after(1) && lock.is_shared());
+        assert_eq!(is_biased_after(ENTRIES_PER_FENCE), can_fence_all_threads());
+        lock.revoke();
+        assert!(!is_biased_after(2 * ENTRIES_PER_FENCE));
     }
 }

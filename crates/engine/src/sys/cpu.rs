@@ -42,6 +42,53 @@ pub fn prefetch_for_write(address: *const u8) {
     }
 }
 
+/// How a thread rounds, whether it flushes tiny numbers to zero, and which floating-point exceptions trap.
+#[derive(Clone, Copy)]
+pub struct FloatMode(pub u64);
+
+/// The x87 unit's control word above `MXCSR`, without that one's flags.
+#[cfg(target_arch = "x86_64")]
+impl FloatMode {
+    pub const USUAL: Self = Self(0x037f << 32 | 0x1f80);
+
+    #[inline]
+    pub fn current() -> Self {
+        let (mut vector, mut scalar) = (0u32, 0u16);
+        // SAFETY: it writes only those two.
+        unsafe {
+            asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut vector, in(reg) &raw mut scalar, options(nostack))
+        };
+        Self(u64::from(scalar) << 32 | u64::from(vector & !0x3f))
+    }
+
+    pub fn adopt_without_traps(self) {
+        let (vector, scalar) = (self.0 as u32 | 0x1f80, (self.0 >> 32) as u16 | 0x3f);
+        // SAFETY: the processor gave these modes, and the reductions run in them on the program's own threads too.
+        unsafe {
+            asm!("ldmxcsr [{}]", "fldcw [{}]", in(reg) &raw const vector, in(reg) &raw const scalar, options(nostack))
+        };
+    }
+}
+
+/// `FPCR`
+#[cfg(target_arch = "aarch64")]
+impl FloatMode {
+    pub const USUAL: Self = Self(0);
+
+    #[inline]
+    pub fn current() -> Self {
+        let mode;
+        // SAFETY: it only reads the register.
+        unsafe { asm!("mrs {}, fpcr", out(reg) mode, options(nostack, nomem)) };
+        Self(mode)
+    }
+
+    pub fn adopt_without_traps(self) {
+        // SAFETY: the processor gave this mode, and the reductions run in it on the program's own threads too.
+        unsafe { asm!("msr fpcr, {}", in(reg) self.0 & !0x9f00, options(nostack, nomem)) };
+    }
+}
+
 /// Marks a branch as seldom taken. `std::hint::cold_path` would rule out Rust 1.94.
 #[cold]
 #[inline]

@@ -21,6 +21,7 @@ pub mod python;
 pub mod socket;
 pub mod sparse;
 pub mod threads;
+pub mod timer;
 pub mod unwind;
 pub mod valgrind;
 

@@ -164,6 +164,11 @@ impl Endpoint {
         off_node(&self.off_node, peer).is_some()
     }
 
+    /// The peer, if it is on this node and there is a link to it.
+    pub fn neighbor(&self, peer: Peer) -> Option<&'static Neighbor> {
+        Some(self.links.get(peer.index())?.as_ref()?.neighbor())
+    }
+
     /// Sends a whole message if that takes nothing but a slot in a ring. This is the hottest path.
     ///
     /// # Safety

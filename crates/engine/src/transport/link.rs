@@ -77,6 +77,10 @@ impl Link {
         self.signals.congested.load(Relaxed)
     }
 
+    pub fn neighbor(&self) -> &'static Neighbor {
+        self.neighbor
+    }
+
     /// Publishes a packet if the link has a ring with room.
     #[inline(always)]
     pub fn push_to_ring(&mut self, packet: Outbound) -> bool {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::declare::{choice, settings};
+use crate::kind::Bytes;
 
 choice! {
     /// When collective file accesses use two-phase aggregation.
@@ -33,6 +34,8 @@ settings! {
     Io {
         /// When collective reads and writes exchange data so that each rank accesses a whole stretch of the file, unless a file's hints say.
         io_aggregation: Aggregation = "auto";
+        /// The shortest nonblocking access that gets a thread, unless it needs a lock. A shorter independent one is complete when its call returns.
+        io_background_size: Bytes = "64 KiB";
         /// Whether `MPI_File_preallocate` uses `fallocate` where the file system has it. Otherwise it writes zeros past the end of the file.
         io_fallocate: bool = "on";
         /// When every file access holds a lock, which makes a node's cache agree with the file server. `auto` does so on NFS, if the job spans nodes or has met another job.

@@ -264,6 +264,12 @@ impl Execution {
         self.workspace().shape.collective
     }
 
+    /// Whether this rank combines anything with a function of the user's.
+    pub fn calls_back(&self) -> bool {
+        self.operands.reducer.as_ref().is_some_and(|reducer| reducer.kernel().is_none())
+            && self.workspace().schedule.steps.iter().any(|step| matches!(step, Step::Combine { .. }))
+    }
+
     /// The transfers under way. [`Execution::advance`] has nothing to do until one of them completes.
     pub fn blockers(&self) -> impl Iterator<Item = Request> {
         self.workspace().transfers.iter().map(|transfer| transfer.request)

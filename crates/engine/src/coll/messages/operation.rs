@@ -133,6 +133,15 @@ impl Operation {
         self.blockers().any(Request::is_complete) || self.execution().fault().is_some()
     }
 
+    /// Whether it may call the user's reduction function.
+    pub fn calls_back(&self) -> bool {
+        match self {
+            Self::Scheduled(execution) => execution.calls_back(),
+            Self::Shadowed(shadowed) => shadowed.operation.calls_back(),
+            Self::Broadcast(_) | Self::Surveyed(_) => false,
+        }
+    }
+
     /// Runs to the end, even after a fault, since its transfers use the workspace and the user's buffers.
     pub fn finish(mut self) -> Result {
         loop {

@@ -57,7 +57,7 @@ fn comms() -> Vec<Ref<Comm>> {
 /// A line for each pending transfer and unmatched message of the program's. `skein debug` has gdb call it, wherever the
 /// rank was stopped. The string is never freed.
 pub(super) extern "C" fn list_pending() -> *const c_char {
-    if !lane::is_open() || !lane::LANE.is_free() {
+    if !lane::is_open() || lane::LANE.is_taken() {
         return c"was stopped in the middle of moving messages; let it go on a little, and ask again\n".as_ptr();
     }
     let (mut pending, arrived) = lane::with(|lane| {

@@ -53,7 +53,7 @@ impl Lane {
     }
 
     /// The one process from which a posted receive takes a message.
-    fn sender_of(&self, posting: Posting) -> Option<Peer> {
+    pub(in crate::progress) fn sender_of(&self, posting: Posting) -> Option<Peer> {
         let (context, source, _) = self.matching.sought_by(posting);
         if Space::Founding.contains(context) {
             return source.map(Peer);

@@ -135,7 +135,7 @@ impl Lane {
         let off_node = self.endpoint.off_node().expect("the key came through it");
         // SAFETY: the caller's promise.
         if !unsafe { off_node.transfer(peer, access, request.index()) } {
-            self.entries.vacate(request.index());
+            self.entries.discard(request.index());
             return None;
         }
         self.entries[request.index()].stage = Stage::Accessing(peer);

@@ -16,10 +16,12 @@ use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
 use crate::progress::request::status::Status;
 use crate::progress::wait::{Awaited, wait_for};
+use crate::progress::{deputy, needs};
 use crate::runtime;
 use crate::transport::Peer;
 use crate::transport::endpoint::Label;
 use crate::transport::packet::{Envelope, INLINE, Kind};
+use crate::transport::shm::control;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -89,8 +91,8 @@ pub fn send_in(request: Request, route: Route, tag: i32, buffer: Buffer, mode: M
 /// Starts a standard send that nobody waits for. The new `request` ends with it, and its extension owns the data.
 pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer) -> Result {
     send_in(request, route, tag, buffer, Mode::Standard)
-        .inspect_err(|_| request.lane().with(|lane| lane.entries.vacate(request.index())))?;
-    request.free()
+        .inspect_err(|_| request.lane().with(|lane| lane.entries.discard(request.index())))?;
+    request.free().map(|()| deputy::leave_running())
 }
 
 /// Waits until all that was sent to the peers that are `parting` has left, and has been read out of the pool.
@@ -201,7 +203,7 @@ impl Lane {
         let request = request.map_err(|error| if rest.is_untouched() { error } else { runtime::fatal(&error) })?;
         let entry = &mut self.entries[request.index()];
         (entry.stage, entry.buffer) = (Stage::Eager(rest), Some(buffer.hold()));
-        self.outbox(rest.peer).queue.push_back(Queued::Message(request.index()));
+        self.hold_up(rest.peer, Queued::Message(request.index()));
         Ok(request)
     }
 
@@ -218,7 +220,21 @@ impl Lane {
 
     fn queue(&mut self, peer: Peer, queued: Queued) {
         if !(self.make_way(peer) && self.push(peer, queued)) {
-            self.outbox(peer).queue.push_back(queued);
+            self.hold_up(peer, queued);
+        }
+    }
+
+    /// Puts something in the backlog, and sees that it leaves even if the program computes next.
+    fn hold_up(&mut self, peer: Peer, queued: Queued) {
+        let queue = &mut self.outbox(peer).queue;
+        let is_first = queue.front().is_none();
+        queue.push_back(queued);
+        if is_first && let Some(receiver) = self.endpoint.neighbor(peer) {
+            receiver.control().presence.note_held_up(needs::own_bit_at(peer));
+        }
+        if let Queued::Control(..) = queued {
+            // No request outlives the call for it.
+            deputy::start();
         }
     }
 
@@ -233,6 +249,10 @@ impl Lane {
         if !mem::replace(&mut outbox.is_listed, true) {
             self.backlogged.push(peer);
             self.must_send_first = true;
+            self.entries.workload.set_backlogged(true);
+            control::own().presence.note_need();
+            // A sleeper has to shorten its sleeps.
+            self.signals.doorbell.ring();
         }
         outbox
     }
@@ -247,6 +267,7 @@ impl Lane {
     /// Comes after a change to what has to go ahead of a small message.
     pub(in crate::progress) fn review_short_cut(&mut self) {
         self.must_send_first = !self.backlogged.is_empty() || self.precedence.owes_notices();
+        self.entries.workload.set_backlogged(!self.backlogged.is_empty());
     }
 
     /// Sends what is queued for the peer, and says whether that was all of it.

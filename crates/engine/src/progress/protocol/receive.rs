@@ -10,7 +10,7 @@ use crate::object::Space;
 use crate::progress::lane::{self, Lane};
 use crate::progress::matching::Pattern;
 use crate::progress::request::Request;
-use crate::progress::request::entry::{Owner, Phase, Stage};
+use crate::progress::request::entry::{Owner, Stage};
 use crate::progress::request::status::Status;
 use crate::runtime;
 use crate::sys::copy;
@@ -29,7 +29,7 @@ pub fn receive(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) 
     lane::with(
         #[inline(always)]
         |lane| {
-            let (index, entry) = lane.entries.occupy(Phase::Active)?;
+            let (index, entry) = lane.entries.occupy()?;
             let request = Request(entry.id);
             // A vacant entry has neither, so forgetting the old values only saves looking at them.
             mem::forget((mem::replace(&mut entry.owner, owner()), entry.buffer.replace(buffer.hold())));

@@ -37,6 +37,7 @@ use crate::transport::copies::{Copies, LEAST_MESSAGE};
 use crate::transport::endpoint::Label;
 use crate::transport::fabric::{self, Purpose, Remote, Transfer};
 use crate::transport::packet::{Envelope, INLINE, Kind, Packet};
+use crate::transport::shm::control;
 use crate::transport::{Peer, arena};
 
 /// A sender that is silent for this long is taken to be computing. One that was asleep answers sooner.
@@ -134,12 +135,22 @@ impl Fetch {
 pub(in crate::progress) struct Stalled {
     receives: FxHashSet<u32>,
     silent_since: Option<Instant>,
+    /// A sender has been seen to compute, so there is no use in waiting for the silence to last.
+    has_given_up: bool,
 }
 
 impl Stalled {
     #[inline(always)]
     pub fn is_watching(&self) -> bool {
         !self.receives.is_empty()
+    }
+
+    pub fn watches(&self, receive: u32) -> bool {
+        self.receives.contains(&receive)
+    }
+
+    pub fn give_up_on_senders(&mut self) {
+        self.has_given_up = true;
     }
 }
 
@@ -168,6 +179,7 @@ impl Lane {
     ) {
         let claim = if detached && !self.endpoint.is_off_node(peer) { self.claims.take(buffer.bytes()) } else { None };
         self.checker.label(index, envelope, buffer);
+        control::own().presence.note_need();
         let generation = self.claims.next_generation();
         let may_carry_data = may_carry_data && !buffer.is_on_device();
         let offered = Offered { peer, envelope, claim, may_carry_data, generation, is_recalled: false };
@@ -481,7 +493,7 @@ impl Lane {
     fn update_fetch(&mut self, index: u32, fetch: Fetch) {
         if fetch.missing > 0 {
             self.entries[index].stage = Stage::Fetching(fetch);
-            return;
+            return control::own().presence.note_need();
         }
         if self.entries[index].buffer().is_on_device() {
             self.finish_inflow(index);
@@ -499,10 +511,11 @@ impl Lane {
             return true;
         }
         if received {
-            self.stalled.silent_since = None;
+            (self.stalled.silent_since, self.stalled.has_given_up) = (None, false);
             return false;
         }
-        if self.stalled.silent_since.get_or_insert_with(Instant::now).elapsed() < SILENCE {
+        let has_given_up = std::mem::take(&mut self.stalled.has_given_up);
+        if !has_given_up && self.stalled.silent_since.get_or_insert_with(Instant::now).elapsed() < SILENCE {
             return false;
         }
         let mut has_read = false;

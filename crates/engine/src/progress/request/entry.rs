@@ -16,6 +16,7 @@ use crate::progress::protocol::rendezvous::{Fetch, Offered, Stream};
 use crate::sys::heap;
 use crate::transport::Peer;
 use crate::transport::packet::Envelope;
+use crate::transport::shm::presence::Workload;
 
 /// What a layer above adds to a request. Its methods are called outside the lane, but it may be dropped inside.
 pub trait Extension: Any + Send + Sync {
@@ -127,6 +128,8 @@ pub(in crate::progress) struct Entries {
     pub completions: u64,
     /// The waiters of the requests that have completed since the last poll.
     pub woken: Vec<u32>,
+    /// It counts the entries that are active.
+    pub workload: &'static Workload,
 }
 
 impl Entry {
@@ -206,7 +209,7 @@ impl std::ops::IndexMut<u32> for Entries {
 }
 
 impl Entries {
-    pub fn new() -> Self {
+    pub fn new(workload: &'static Workload) -> Self {
         let constant = |request: Request, status| Entry {
             held: true,
             phase: Phase::Complete,
@@ -214,26 +217,27 @@ impl Entries {
             ..Entry::new(request.index() as usize)
         };
         let entries = vec![constant(Request::COMPLETE, Status::EMPTY), constant(Request::FROM_NULL, Status::FROM_NULL)];
-        Self { entries, vacant: None, completions: 0, woken: Vec::new() }
+        Self { entries, vacant: None, completions: 0, woken: Vec::new(), workload }
     }
 
     /// A new, active request.
     #[inline(always)]
     pub fn create(&mut self, owner: Owner) -> Result<Request> {
-        let (_, entry) = self.occupy(Phase::Active)?;
+        let (_, entry) = self.occupy()?;
         entry.owner = owner;
         Ok(Request(entry.id))
     }
 
-    /// A new request with no owner, buffer or extension, and its index.
+    /// A new, active request with no owner, buffer or extension, and its index.
     #[inline(always)]
-    pub fn occupy(&mut self, phase: Phase) -> Result<(u32, &mut Entry)> {
+    pub fn occupy(&mut self) -> Result<(u32, &mut Entry)> {
         let index = match self.vacant {
             Some(index) => index,
             None => self.grow()?,
         };
         let entry = &mut self.entries[index as usize];
-        (self.vacant, entry.held, entry.phase) = (entry.next_vacant, true, phase);
+        (self.vacant, entry.held, entry.phase) = (entry.next_vacant, true, Phase::Active);
+        self.workload.count_requests(1);
         Ok((index, entry))
     }
 
@@ -275,7 +279,9 @@ impl Entries {
     /// Completes a request whose status is set.
     #[inline(always)]
     pub fn complete(&mut self, index: u32) {
+        debug_assert_eq!(self[index].phase, Phase::Active);
         self.completions += 1;
+        self.workload.count_requests(-1);
         let entry = &mut self[index];
         (entry.phase, entry.stage, entry.buffer) = (Phase::Complete, Stage::None, None);
         if !entry.held || entry.waiter.is_some() {
@@ -299,9 +305,23 @@ impl Entries {
         self.complete(index);
     }
 
-    /// Ends a request.
+    /// Changes the phase of a request other than by completing it.
+    #[inline]
+    pub fn set_phase(&mut self, index: u32, phase: Phase) {
+        let old = std::mem::replace(&mut self[index].phase, phase);
+        self.workload.count_requests(i32::from(phase == Phase::Active) - i32::from(old == Phase::Active));
+    }
+
+    /// Ends a request whose operation could not be begun.
+    pub fn discard(&mut self, index: u32) {
+        self.set_phase(index, Phase::Inactive);
+        self.vacate(index);
+    }
+
+    /// Ends a request that is not active.
     #[inline(always)]
     pub fn vacate(&mut self, index: u32) {
+        debug_assert_ne!(self[index].phase, Phase::Active);
         let entry = &mut self.entries[index as usize];
         entry.next_vacant = self.vacant.replace(index);
         (entry.id, entry.held, entry.persistent, entry.phase) = (entry.id.successor(), false, false, Phase::Inactive);

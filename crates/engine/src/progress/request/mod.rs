@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use self::entry::{Extension, Failure, Outcome, Owner, Phase, Stage};
 use self::status::Status;
+use super::deputy::leave_running;
 use super::lane::{self, Lane};
 use super::wait::{Awaited, wait_for, wake_threads};
 use crate::base::error::{Error, Result};
@@ -37,8 +38,8 @@ impl Request {
     pub fn persistent(owner: Owner, extension: Arc<dyn Extension>) -> Result<Self> {
         lane::with(|lane| {
             let request = lane.create_request(owner, Some(extension))?;
-            let entry = &mut lane.entries[request.index()];
-            (entry.persistent, entry.phase) = (true, Phase::Inactive);
+            lane.entries[request.index()].persistent = true;
+            lane.entries.set_phase(request.index(), Phase::Inactive);
             Ok(request)
         })
     }
@@ -79,10 +80,9 @@ impl Request {
     /// Whether the request is active, and a poll would find nothing to do. It may say no when that is so.
     #[inline(always)]
     pub fn is_surely_pending(self) -> bool {
-        let is_pending = |lane: &mut Lane| lane.entries.is_active(self) && lane.is_idle() && lane.tasks.is_empty();
         lane::with_bias(
             #[inline(always)]
-            |lane| is_pending(lane).then_some(()),
+            |lane| (lane.entries.is_active(self) && lane.is_at_rest()).then_some(()),
         )
         .is_some()
     }
@@ -168,14 +168,15 @@ impl Request {
             let entry = lane.entries.held(self)?;
             match (&entry.extension, entry.persistent, entry.phase) {
                 (Some(extension), true, Phase::Inactive) => {
-                    entry.phase = Phase::Active;
-                    Ok(extension.clone())
+                    let extension = extension.clone();
+                    lane.entries.set_phase(self.index(), Phase::Active);
+                    Ok(extension)
                 }
                 (_, true, _) => Err(error!(Request, "request is {:#x}, which is already active", self.0.0)),
                 _ => Err(error!(Request, "request is {:#x}, which is not persistent", self.0.0)),
             }
         })?;
-        extension.start(self).inspect_err(|_| self.lane().with(|lane| lane.finish(self)))
+        extension.start(self).inspect_err(|_| self.lane().with(|lane| lane.finish(self))).map(|()| leave_running())
     }
 
     /// `MPI_Cancel`
@@ -290,7 +291,10 @@ impl Lane {
 
     fn finish(&mut self, request: Request) {
         match self.entries.find(request) {
-            Some(entry) if entry.persistent => (entry.phase, entry.error) = (Phase::Inactive, None),
+            Some(entry) if entry.persistent => {
+                entry.error = None;
+                self.entries.set_phase(request.index(), Phase::Inactive);
+            }
             Some(_) if !request.is_constant() => self.entries.vacate(request.index()),
             _ => {}
         }

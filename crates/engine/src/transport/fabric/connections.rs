@@ -14,6 +14,7 @@ use super::library::describe;
 use super::network::Arrivals;
 use super::offers::Offers;
 use super::provider::Choice;
+use super::thread::Shift;
 use crate::base::error::Result;
 use crate::error;
 use crate::runtime;
@@ -37,6 +38,7 @@ pub struct Connections {
     pub arrivals: Arrivals,
     pub offers: Offers,
     pub(super) faults: Faults,
+    pub(super) shift: Shift,
     pub reordered: u64,
     /// Kept for their capacity.
     frames: Vec<Frame>,
@@ -57,6 +59,7 @@ impl Connections {
             arrivals: Arrivals::default(),
             offers: Offers::default(),
             faults: Faults::new(),
+            shift: Shift::default(),
             reordered: 0,
             frames: Vec::new(),
         }
@@ -223,6 +226,7 @@ impl Connections {
                 let (peer, _) = connection.known.expect("its hello came first");
                 if matches!(kind, Kind::Offer | Kind::LoadedOffer) {
                     self.offers.open.insert((peer, frame.number()));
+                    self.shift.has_heard_offer = true;
                 } else if kind == Kind::Withdraw
                     && self.offers.open.remove(&(peer, frame.number()))
                     && connection.is_listening()

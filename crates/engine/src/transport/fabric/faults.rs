@@ -2,7 +2,8 @@
 //!
 //! A [`Loss`] goes to the lane, which decides what follows.
 //!
-//! Time is counted in ticks, not measured, so a job that was suspended as a whole misses nobody.
+//! Time is counted in ticks, not measured, so a job that was suspended as a whole misses nobody. Only the
+//! time until a first ping is measured, which lets an idle process sleep through it.
 
 use std::ffi::c_int;
 use std::fmt::Display;
@@ -44,6 +45,8 @@ pub struct Faults {
     /// Zero means none.
     limit: Duration,
     last_tick: Instant,
+    /// At the last tick no ping was unanswered, and no frame missing or waiting.
+    is_quiet: bool,
     /// The first failed send of each connection that has one, oldest first.
     failures: Vec<Failure>,
 }
@@ -55,14 +58,15 @@ struct Failure {
 }
 
 /// The time between two ticks.
-pub fn tick_length() -> Duration {
+fn tick_length() -> Duration {
     let limit = skein_settings::get().network.network_timeout;
     if limit.is_zero() { LONGEST_TICK } else { LONGEST_TICK.min(limit / LEAST_TICKS) }
 }
 
 impl Faults {
     pub fn new() -> Self {
-        Self { limit: skein_settings::get().network.network_timeout, last_tick: Instant::now(), failures: Vec::new() }
+        let limit = skein_settings::get().network.network_timeout;
+        Self { limit, last_tick: Instant::now(), is_quiet: true, failures: Vec::new() }
     }
 
     pub fn note_failure(&mut self, connection: usize, error: c_int) {
@@ -91,14 +95,15 @@ impl Connections {
 
     /// If it is time for that, pings the peers that are silent, and reports whatever has reached the limit.
     pub fn tick(&mut self) {
-        if self.faults.last_tick.elapsed() < tick_length() {
+        let passed = self.faults.last_tick.elapsed().div_duration_f64(tick_length()) as u32;
+        if passed == 0 {
             return;
         }
-        self.faults.last_tick = Instant::now();
+        (self.faults.last_tick, self.faults.is_quiet) = (Instant::now(), true);
         // A debugger that holds this rank may have stopped any other.
         let (limit, most) = (self.faults.limit, self.faults.most_ticks().filter(|_| !crate::sys::threads::is_traced()));
         if let Some(most) = most {
-            (0..self.table.len()).for_each(|index| self.count_silence(index, most));
+            (0..self.table.len()).for_each(|index| self.count_silence(index, passed, most));
         }
         for Delay { connection, ticks, transfer } in self.device.tick() {
             // One tick more, so that a peer that has stopped is reported as silent.
@@ -121,11 +126,29 @@ impl Connections {
         }
     }
 
-    fn count_silence(&mut self, index: usize, most: u32) {
+    /// How long a process that has nothing pending need not call the provider, unless its descriptor fires. `None` means
+    /// that it must keep doing so.
+    pub(super) fn time_to_rest(&self) -> Option<Duration> {
+        // rxd sends lost datagrams again only when it is called.
+        let is_idle = self.device.is_drained() && !self.choice.provider.ends_with(";ofi_rxd");
+        (is_idle && self.faults.failures.is_empty()).then(|| match self.faults.most_ticks() {
+            None => Duration::MAX,
+            Some(most) => {
+                tick_length() * if self.faults.is_quiet { most / PINGS } else { 1 } + Duration::from_millis(1)
+            }
+        })
+    }
+
+    fn count_silence(&mut self, index: usize, passed: u32, most: u32) {
         let (is_needed, limit) = (self.is_needed(index), self.faults.limit);
         let connection = &mut self.table[index];
-        let is_awaited = is_needed || connection.missing().is_some() || !connection.waiting.is_empty();
-        connection.silence = if is_awaited { connection.silence + 1 } else { 0 };
+        let is_stuck = connection.missing().is_some() || !connection.waiting.is_empty();
+        connection.silence = match connection.silence {
+            _ if !is_needed && !is_stuck => 0,
+            silence @ 1.. if silence < most / PINGS => silence.saturating_add(passed).min(most / PINGS),
+            silence => silence + 1,
+        };
+        self.faults.is_quiet &= !is_stuck && connection.silence < most / PINGS;
         if connection.silence < most {
             if is_needed && connection.silence.is_multiple_of(most / PINGS) {
                 self.signal(index, Subject::Ping);

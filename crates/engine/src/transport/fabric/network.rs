@@ -7,8 +7,6 @@
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::net::IpAddr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::sync::OnceCell;
 
@@ -43,8 +41,6 @@ pub struct Network {
     pins_pages: bool,
     /// Whether puts and gets need no help from the target's CPU.
     pub offloads_rma: bool,
-    /// The lane has polled since the network's thread last looked, and has not gone to sleep.
-    pub(super) is_attended: AtomicBool,
     pub(super) thread: NetworkThread,
 }
 
@@ -95,7 +91,6 @@ pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
                 longest_chunk: device.capacity - HEADER,
                 pins_pages: device.resources.pins_pages(),
                 offloads_rma: OFFLOADING.contains(&&*choice.provider),
-                is_attended: AtomicBool::new(true),
                 thread: NetworkThread::new(device.resources.descriptor),
                 connections: Mutex::new(Connections::new(device, choice)),
             })
@@ -131,7 +126,9 @@ impl Network {
     /// The connection to a peer on another node. A new one is set up in the background.
     pub fn connect(&self, peer: Peer) -> Result<usize> {
         let address = peer.address();
-        self.lock().connect(peer, &address)
+        let connections = &mut *self.lock();
+        self.thread.remind(connections);
+        connections.connect(peer, &address)
     }
 
     /// Whether the connection takes another packet.
@@ -150,15 +147,19 @@ impl Network {
     /// # Safety
     /// `len` is at most [`Network::longest_chunk`], and `fill` writes no more than that many bytes.
     pub unsafe fn push(&self, connection: usize, label: Label, len: usize, fill: impl FnOnce(*mut u8)) {
+        let connections = &mut *self.lock();
         // SAFETY: the caller's promise.
-        unsafe { self.lock().send(connection, Subject::Packet(label.kind), (label.envelope, label.word), len, fill) }
+        unsafe { connections.send(connection, Subject::Packet(label.kind), (label.envelope, label.word), len, fill) };
+        if connections.is_held_up() || !connections.device.is_drained() {
+            self.thread.remind(connections);
+        }
     }
 
     /// Lets the provider work, and moves what has arrived to `arrivals`, which is empty. False means that it still is.
     #[inline]
     pub fn collect(&self, arrivals: &mut Arrivals) -> bool {
-        self.is_attended.store(true, Relaxed);
         let connections = &mut *self.lock();
+        self.thread.note_poll(connections);
         if connections.arrivals.is_empty() {
             connections.pump();
         }
@@ -236,7 +237,9 @@ impl Network {
             // SAFETY: as in `expose`.
             unsafe { maps::touch(transfer.local, transfer.len) };
         }
-        let Connections { table, device: Device { transfers, resources, .. }, arrivals, .. } = &mut *self.lock();
+        let connections = &mut *self.lock();
+        self.thread.remind(connections);
+        let Connections { table, device: Device { transfers, resources, .. }, arrivals, .. } = connections;
         let (_, number) = table[connection].known.expect("the key came through it");
         // SAFETY: the caller's promise.
         let is_started = unsafe { transfers.add(resources, transfer, Ticket { connection, number, token }) }.is_some();
@@ -250,10 +253,16 @@ impl Network {
         let connections = &mut *self.lock();
         let may_sleep = connections.arrivals.is_empty() && connections.device.resources.may_sleep();
         if may_sleep {
-            self.is_attended.store(false, Relaxed);
-            self.thread.summon();
+            self.thread.summon(connections);
         }
         may_sleep
+    }
+
+    /// For a call that returns to the program with an operation under way. The thread sees to it if no poll follows.
+    pub fn note_departure(&self) {
+        if !self.thread.note_departure() {
+            self.thread.remind(&self.lock());
+        }
     }
 
     pub fn has_thread(&self) -> bool {

@@ -1,10 +1,13 @@
 //! The start of every arena: what another process needs in order to reach its owner.
 
+use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 
 use super::doorbell::Doorbell;
 use super::inbox::{Inbox, Positions};
+use super::presence::{Presence, Workload};
 use super::ring::Ring;
 use super::slot::{Slot, Slots};
 use crate::sys::cpu::Padded;
@@ -19,6 +22,8 @@ pub const MOST_SLOTS: usize = 256;
 pub struct Control {
     pub(super) identity: Identity,
     pub signals: Padded<Signals>,
+    pub presence: Padded<Presence>,
+    pub workload: Padded<Workload>,
     /// A bit for each ring that has a writer.
     rings_claimed: Padded<AtomicU32>,
     rings_consumed: [Padded<AtomicU64>; MOST_RINGS],
@@ -50,7 +55,37 @@ pub struct Signals {
     pub windows_filled: AtomicU64,
 }
 
+/// Stands for this process's own until the arena is made.
+static NONE: MaybeUninit<Control> = MaybeUninit::zeroed();
+static OWN: AtomicPtr<Control> = AtomicPtr::new(NONE.as_ptr().cast_mut());
+
+/// This process's own. Before start-up it is one in which nothing is pending.
+#[inline(always)]
+pub fn own() -> &'static Control {
+    // SAFETY: zeros are a valid `Control`, and an arena is mapped for good before its address is stored.
+    unsafe { &*OWN.load(Relaxed) }
+}
+
 impl Control {
+    pub(super) fn make_own(&'static self) {
+        OWN.store(ptr::from_ref(self).cast_mut(), Relaxed);
+    }
+
+    /// Whether the owner has an operation under way.
+    pub fn is_pending(&self) -> bool {
+        self.workload.is_pending()
+    }
+
+    /// Whether the owner has something that waits for room in a receiver's queue.
+    pub fn is_backlogged(&self) -> bool {
+        self.workload.is_backlogged()
+    }
+
+    /// Sets the owner's progress thread to work, if it has one.
+    pub fn summon(&self) {
+        self.presence.summon(&self.signals.doorbell);
+    }
+
     fn slots(&self) -> usize {
         self.identity.slots.load(Relaxed) as usize
     }

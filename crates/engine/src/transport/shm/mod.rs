@@ -10,6 +10,7 @@ pub mod handover;
 pub(super) mod inbox;
 pub mod neighbor;
 pub(super) mod pool;
+pub mod presence;
 pub(super) mod ring;
 mod segments;
 pub(super) mod slot;

@@ -26,7 +26,9 @@ pub struct Neighbor {
 impl Neighbor {
     pub(in crate::transport) fn own(owner: Address) -> io::Result<Self> {
         let arena = arena::own();
-        Ok(Self::new(owner, arena.segments.clone(), arena.address(0)?))
+        let own = Self::new(owner, arena.segments.clone(), arena.address(0)?);
+        own.control.make_own();
+        Ok(own)
     }
 
     pub(in crate::transport) fn attach(owner: Address) -> Result<Self> {
