@@ -89,7 +89,7 @@ impl View {
 
     /// The stream, if the first byte of the file is at `origin`.
     pub fn at(&self, origin: usize) -> Footprint<'_> {
-        let count = isize::MAX as usize / self.tile.size().max(1) + 1;
+        let count = (isize::MAX as usize / self.tile.size().max(1) + 1).min(isize::MAX as usize);
         Footprint { origin: origin.wrapping_add(self.displacement), count, datatype: &self.tile }
     }
 
