@@ -58,7 +58,7 @@ FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
 VALGRIND_SLICE = '^(environment|topology)/'
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
-BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors growth imb instructions offsets programs)
+BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs)
 
 TRACKED = git ls-files --cached --others --exclude-standard
 

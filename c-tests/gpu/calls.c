@@ -1,5 +1,6 @@
 /* Every kind of call leaves the same bytes in buffers on a GPU as in host memory, gaps included. Each scene runs once on
- * the host, and again with other kinds of memory. The last of more than two ranks never loads the driver. */
+ * the host, and again with other kinds of memory. The last of more than two ranks never loads the driver, unless an
+ * argument has all load it before MPI_Init. */
 #include "driver.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -316,7 +317,7 @@ static void compare(const char *name, void (*scene)(void), unsigned turn)
     free(expected);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 #define SCENE(name) {#name, name}
     const struct { const char *name; void (*play)(void); } scenes[] = {
@@ -326,7 +327,9 @@ int main(void)
     /* A datatype, and its count: for a packet, an eager message and a long one. */
     const int shapes[][2] = {{0, 3}, {0, 1500}, {0, 20001}, {1, 9000}, {2, 2}, {2, 300}, {3, 20}};
     MPI_Comm side;
-    MPI_Init(NULL, NULL);
+    if (argc > 1)
+        load_driver();
+    MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank), MPI_Comm_size(WORLD, &size);
     CHECK(size >= 2 && size <= MOST_RANKS);
     next = (rank + 1) % size, previous = (rank + size - 1) % size;

@@ -60,7 +60,7 @@ static void no_call_per_block(void)
     enum { BLOCKS = 4096 };
     static int places[BLOCKS];
     struct block b = get_block(IN_DEVICE, 16 * MIB);
-    MPI_Datatype types[5], pair;
+    MPI_Datatype types[6], pair, irregular;
     unsigned long chance = 1;
     for (int i = 0; i < BLOCKS; i++)
         places[i] = i * 1237 % BLOCKS * 400 + draw(&chance, 300);
@@ -71,14 +71,18 @@ static void no_call_per_block(void)
     MPI_Type_create_subarray(3, (int[]){4, BLOCKS, 64}, (int[]){2, BLOCKS / 2, 1}, (int[]){1, 1, 1}, MPI_ORDER_C,
                              MPI_DOUBLE, &types[3]);
     MPI_Type_create_indexed_block(BLOCKS, 1, places, MPI_DOUBLE, &types[4]);
-    for (int i = 0; i < 5; i++) {
+    for (int i = 0; i < BLOCKS / 8; i++)
+        places[i] = i * 300 + draw(&chance, 200);
+    MPI_Type_create_indexed_block(BLOCKS / 8, 1, places, MPI_DOUBLE, &irregular);
+    MPI_Type_contiguous(8, irregular, &types[5]);
+    for (int i = 0; i < 6; i++) {
         MPI_Type_commit(&types[i]);
         long calls = CALLS("cuMemcpy", CHECK_EQUAL(CALLS("cuPointer", pass(b.start, 1, types[i])), 1));
-        if (calls > (i == 4 ? 16 : 4))
+        if (calls > (i >= 4 ? 16 : 4))
             FAIL("datatype %d took %ld copies", i, calls);
         MPI_Type_free(&types[i]);
     }
-    MPI_Type_free(&pair);
+    MPI_Type_free(&pair), MPI_Type_free(&irregular);
     free_block(b);
 }
 
@@ -97,6 +101,14 @@ static void long_messages_skip_the_host(void)
     }
     CHECK_EQUAL(CALLS("cuMemcpy", MPI_Ibcast(b.start, MIB, MPI_BYTE, 0, WORLD, &request);
                       MPI_Wait(&request, MPI_STATUS_IGNORE)), rank);
+    /* Often enough that the communicator has its shared memory. An exchange copies the rank's own block too. */
+    struct block other = get_block(IN_DEVICE, MIB);
+    for (int turn = 0; turn < 40; turn++) {
+        CHECK_EQUAL(CALLS("cuMemcpy", MPI_Bcast(b.start, MIB, MPI_BYTE, 0, WORLD)), rank);
+        CHECK_EQUAL(CALLS("cuMemcpy", MPI_Alltoall(b.start, MIB / 2, MPI_BYTE, other.start, MIB / 2, MPI_BYTE, WORLD)), 2);
+        CHECK_EQUAL(CALLS("cuMemcpy", MPI_Allgather(b.start, MIB / 2, MPI_BYTE, other.start, MIB / 2, MPI_BYTE, WORLD)), 2);
+    }
+    free_block(other);
     MPI_Win_create(b.start, MIB, 1, MPI_INFO_NULL, WORLD, &win);
     CHECK_EQUAL(CALLS("cuMemcpy", MPI_Win_fence(0, win); if (rank == 0) MPI_Put(b.start, MIB, MPI_BYTE, 1, 0, MIB, MPI_BYTE, win);
                       MPI_Win_fence(0, win)), rank);
@@ -115,9 +127,14 @@ static void mappings_stay_right_and_bounded(void)
     }
     for (int i = 0; i < 6; i++) {
         pass_news(many[i] = get_block(IN_DEVICE, i == 5 ? 4 * MIB : MIB), MIB);
-        CHECK(DRIVER_BYTES(opened) <= 3 * MIB);
+        CHECK(DRIVER_BYTES(opened) <= (i < 5 ? 3 : 3 + 4) * MIB);
     }
-    CHECK_EQUAL(CALLS("cuIpcOpen", pass_news(many[4], MIB); pass_news(many[2], MIB)), 0);
+    CHECK_EQUAL(CALLS("cuIpcOpen", pass_news(many[5], MIB); pass_news(many[4], MIB); pass_news(many[2], MIB)), 0);
+    /* One that exceeds the bound alone makes way for the next such. */
+    struct block huge = get_block(IN_DEVICE, 5 * MIB);
+    pass_news(huge, MIB);
+    CHECK(rank == 0 || DRIVER_BYTES(opened) == (3 + 5) * MIB);
+    free_block(huge);
     CHECK_EQUAL(CALLS("cuIpcOpen", pass_news(many[0], MIB)), rank);
     for (int i = 0; i < 6; i++)
         free_block(many[i]);

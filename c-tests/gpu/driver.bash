@@ -14,9 +14,9 @@ use_driver() {
     [[ ${TEST_GPU:-} == real ]] || use_stand_in
 }
 
-# build SOURCE: makes ./program.
+# build SOURCE [LIBRARY]: makes ./program.
 build() {
-    "$MPICC" "${cflags[@]}" "$here/$1" -ldl -o program
+    "$MPICC" "${cflags[@]}" "$here/$1" "${@:2}" -ldl -o program
 }
 
 # job RANKS [NAME=VALUE...] [ARGUMENT...]

@@ -76,7 +76,7 @@ static void other_calls(void)
     }
 
     /* The driver knows that this passes the end of the allocation. */
-    CHECK_ERROR(MPI_Send(gpu.start + LONG - 4, 8, MPI_BYTE, !rank, 0, WORLD), MPI_ERR_OTHER, "invalid argument");
+    CHECK_ERROR(MPI_Send(pool.start + LONG - 4, 8, MPI_BYTE, !rank, 0, WORLD), MPI_ERR_OTHER, "invalid argument");
 
     /* With no answer, what the CPU can read is still good. */
     DRIVER_FAILS("cuPointerGetAttributes", 0, -1);

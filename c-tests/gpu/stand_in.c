@@ -49,7 +49,7 @@ struct range {
     uint64_t id;
     /* That by which it is exported, or was opened so many times. */
     struct handle handle;
-    int opens;
+    int opens, syncs_copies;
     /* For each granule of a reserved range: the id of what is mapped there, or zero. */
     uint64_t *granules;
     struct range *next;
@@ -169,6 +169,19 @@ static struct range *range_at(uintptr_t address)
         r = r->next;
     return r;
 }
+
+/* For a stand-in NIC: where the byte at a device address really is, and its allocation's id and device. Null for any other
+ * address, and for memory that has not been prepared for RDMA. */
+char *stand_in_peer_memory(uintptr_t address, uint64_t *id, int *device)
+{
+    LOCKED;
+    struct range *r = range_at(address);
+    if (!r || r->kind != PLAIN || !r->syncs_copies)
+        return NULL;
+    return *id = r->id, *device = r->context->device, r->bytes + (address - r->start);
+}
+
+int stand_in_is_on_device(uintptr_t address) { return is_on_device(address); }
 
 static struct range *add_range(enum kind kind, uintptr_t start, size_t len, char *bytes)
 {
@@ -365,6 +378,13 @@ int cuPointerGetAttributes(unsigned count, const int *attributes, void **values,
         }
     }
     return 0;
+}
+
+int cuPointerSetAttribute(const unsigned *value, int attribute, uintptr_t address)
+{
+    BEGIN(1);
+    struct range *r = range_at(address);
+    return r && r->kind == PLAIN && attribute == 6 ? (r->syncs_copies = *value, 0) : INVALID_VALUE;
 }
 
 /* ---- IPC ---- */

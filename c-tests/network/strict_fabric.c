@@ -11,6 +11,7 @@
  *     STRICT_FABRIC_UNSHARED=1     the device has no shared receive queues
  *     STRICT_FABRIC_PINNED=BYTES   no more can be registered at a time
  *     STRICT_FABRIC_CONNECTING=MS  no send is taken until so long after the first was tried
+ *     STRICT_FABRIC_HMEM=on        it has FI_HMEM for the stand-in of CUDA's driver; with `refused` it registers none of that
  *     STRICT_FABRIC_LATE=1         each write is held for a while, so that later frames overtake it
  *
  * strict_cache.c adds a cache of registrations, and strict_faults.c lets a program ask for faults.
@@ -47,6 +48,9 @@ struct region {
     bool is_bound;
     struct fid_mr *enabled;
     int operations;
+    /* Where the real provider finds the bytes, and if those are a GPU's, the id of their allocation. */
+    const char *bytes;
+    uint64_t allocation;
     struct region *next;
 };
 
@@ -58,7 +62,7 @@ static int held_count;
 /* The contexts of the sends that are to fail together, and of one whose completion is kept back. */
 static void *failed[MOST_OPERATIONS], *endless;
 static int failed_count;
-static bool is_bare, shuffles;
+static bool is_bare, shuffles, has_hmem;
 static unsigned seed;
 static struct records records;
 static char *real_provider;
@@ -126,7 +130,7 @@ static int region_control(struct fid *fid, int command, void *argument)
     REQUIRE(command == FI_ENABLE && !argument && region->is_bound, "a region is enabled before it is bound");
     region->fid.key = ++serial << ADDRESS_BITS | (uintptr_t)region->start;
     region->fid.mem_desc = region;
-    return real.mr.reg(&region->domain->fid, region->start, region->len, region->access, 0, region->fid.key, 0,
+    return real.mr.reg(&region->domain->fid, region->bytes, region->len, region->access, 0, region->fid.key, 0,
                        &region->enabled, NULL);
 }
 
@@ -143,11 +147,22 @@ static int region_close(struct fid *fid)
     return status;
 }
 
-static int mr_reg(struct fid *domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
-                  uint64_t flags, struct fid_mr **mr, void *context)
+/* A function of the stand-in for CUDA's driver, if that is loaded. */
+static void *of_gpu(const char *name)
+{
+    void *library = getenv("STRICT_FABRIC_HMEM") ? dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) : NULL;
+    return library ? dlsym(library, name) : NULL;
+}
+
+static char *gpu_bytes(const void *address, uint64_t *allocation, int *device)
+{
+    return ((char *(*)(const void *, uint64_t *, int *))of_gpu("stand_in_peer_memory"))(address, allocation, device);
+}
+
+static int add_region(struct fid *domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t flags,
+                      struct fid_mr **mr, void *context)
 {
     static struct fi_ops ops = {sizeof ops, .close = region_close, .bind = region_bind, .control = region_control};
-    (void)key;
     REQUIRE(!offset && !flags, "a region has an offset or flags");
     if (records.registered_bytes + (long)len > number_in("STRICT_FABRIC_PINNED", LONG_MAX))
         return -FI_ENOMEM;
@@ -156,10 +171,35 @@ static int mr_reg(struct fid *domain, const void *start, size_t len, uint64_t ac
     cache_register(start, len);
     struct region *region = malloc(sizeof *region);
     *region = (struct region){{{FI_CLASS_MR, context, &ops}, NULL, FI_KEY_NOTAVAIL}, (struct fid_domain *)domain,
-                              start, len, access, .next = regions};
+                              start, len, access, .bytes = start, .next = regions};
     regions = region;
     *mr = &region->fid;
     return 0;
+}
+
+static int mr_reg(struct fid *domain, const void *start, size_t len, uint64_t access, uint64_t offset, uint64_t key,
+                  uint64_t flags, struct fid_mr **mr, void *context)
+{
+    int (*is_on_gpu)(const void *) = of_gpu("stand_in_is_on_device");
+    (void)key;
+    REQUIRE(!is_on_gpu || !is_on_gpu(start), "a GPU's memory is registered as the host's");
+    return add_region(domain, start, len, access, offset, flags, mr, context);
+}
+
+static int mr_regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **mr)
+{
+    uint64_t allocation, of_last = 0;
+    int device;
+    REQUIRE(has_hmem && attr->iface == FI_HMEM_CUDA && attr->iov_count == 1, "a region needs FI_HMEM, and has to be CUDA's");
+    const char *start = attr->mr_iov->iov_base, *bytes = gpu_bytes(start, &allocation, &device);
+    gpu_bytes(start + attr->mr_iov->iov_len - 1, &of_last, &device);
+    REQUIRE(bytes && of_last == allocation && device == attr->device.cuda, "a region is not in one allocation of its device");
+    if (!strcmp(getenv("STRICT_FABRIC_HMEM"), "refused"))
+        return -FI_EFAULT;
+    int status = add_region(domain, start, attr->mr_iov->iov_len, attr->access, attr->offset, flags, mr, attr->context);
+    if (!status)
+        regions->bytes = bytes, regions->allocation = allocation;
+    return status;
 }
 
 /* Operations */
@@ -265,6 +305,11 @@ static ssize_t ep_read(struct fid_ep *ep, void *buffer, size_t len, void *descri
     if (strikes(ENDLESS_READ))
         return 0;
     len -= strikes(SHORT_READ);
+    if (((struct region *)descriptor)->allocation) {
+        uint64_t allocation = 0;
+        buffer = gpu_bytes(buffer, &allocation, &(int){0});
+        REQUIRE(allocation == ((struct region *)descriptor)->allocation, "a region has outlived its GPU memory");
+    }
     ssize_t status = real.rma.read(ep, buffer, len, NULL, from, offset, key, context);
     records.reads += !status;
     return posted(status, context);
@@ -378,6 +423,7 @@ static struct fi_info *lenient(const struct fi_info *strict)
 {
     struct fi_info *info = fi_dupinfo(strict);
     info->mode = info->tx_attr->mode = info->rx_attr->mode = info->domain_attr->mr_mode = 0;
+    info->caps &= ~FI_HMEM;
     if (real_provider)
         rename_provider(info, real_provider);
     return info;
@@ -411,6 +457,8 @@ static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct f
         ours.domain.cq_open = cq_open;
         ours.domain.endpoint = endpoint;
         ours.mr.reg = mr_reg;
+        ours.mr.regattr = mr_regattr;
+        has_hmem = info->caps & FI_HMEM;
     }
     return status;
 }
@@ -435,6 +483,9 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
         return -FI_ENODATA;
     if (getenv("STRICT_FABRIC_UNSHARED") && number_in("FI_OFI_RXM_USE_SRX", 0))
         return -FI_ENODATA;
+    uint64_t hmem = hints->caps & FI_HMEM;
+    if (hmem && !(getenv("STRICT_FABRIC_HMEM") && hints->domain_attr->mr_mode & FI_MR_HMEM))
+        return -FI_ENODATA;
     REQUIRE(version <= fi_version(), "the interface is newer than the library");
     records.interface = version;
     struct fi_info *wishes = lenient(hints);
@@ -444,7 +495,8 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     fi_freeinfo(wishes);
     for (struct fi_info *info = status ? NULL : *list; info; info = info->next) {
         info->mode = info->tx_attr->mode = info->rx_attr->mode = FI_CONTEXT2;
-        info->domain_attr->mr_mode = MR_MODES;
+        info->domain_attr->mr_mode = MR_MODES | (hmem ? FI_MR_HMEM : 0);
+        info->caps |= hmem;
         if (getenv("STRICT_FABRIC_PROVIDER")) {
             real_provider = real_provider ? real_provider : strdup(info->fabric_attr->prov_name);
             rename_provider(info, getenv("STRICT_FABRIC_PROVIDER"));

@@ -70,7 +70,7 @@ fn is_marker(address: usize) -> bool {
 #[inline(never)]
 fn examine(name: &str, origin: usize, count: usize, datatype: &Ref<Datatype>) -> Result<Memory> {
     check(name, origin, count, datatype)?;
-    memory(name, Footprint { origin, count, datatype })
+    memory(name, origin, Footprint { origin, count, datatype })
 }
 
 /// The checks of [`buffer`] alone.
@@ -79,9 +79,10 @@ pub fn check(name: &str, address: usize, count: usize, datatype: &Datatype) -> R
     if datatype.bytes(count)? > 0 && is_marker(address) { check_marker(name, address, count, datatype) } else { Ok(()) }
 }
 
-/// The kind of memory that a program's data is in.
-pub fn memory(name: &str, data: Footprint) -> Result<Memory> {
-    data.memory().map_err(|fault| error!(Other, "cannot tell where {name}, {:#x}, is: {fault}", data.origin))
+/// The kind of memory that a program's data is in. `base` is the address that it has passed.
+pub fn memory(name: &str, base: usize, data: Footprint) -> Result<Memory> {
+    let memory = if base == 0 { data.memory_of(0..data.bytes()) } else { data.memory() };
+    memory.map_err(|fault| error!(Other, "cannot tell where {name}, {:#x}, is: {fault}", data.origin))
 }
 
 #[cold]

@@ -155,7 +155,7 @@ unsafe fn displaced<'call, C: Int, D: Int>(
     // SAFETY: the caller's promise.
     let (counts, displacements) =
         unsafe { (read_counts(counts, blocks)?, array::read(displacements.name, displacements.raw, blocks)?) };
-    let (mut buffers, mut common) = (Vec::with_capacity(blocks), (!gpu::has_driver()).then_some(Memory::Host));
+    let (mut buffers, mut first, has_driver) = (Vec::with_capacity(blocks), None::<Buffer>, gpu::has_driver());
     for (block, (count, displacement)) in counts.zip(displacements).enumerate() {
         let count = count?;
         let (datatype, unit) = datatype(block, count)?;
@@ -165,12 +165,18 @@ unsafe fn displaced<'call, C: Int, D: Int>(
         buffer::check(address.name, if is_absolute { start } else { address.raw }.addr(), count, datatype)?;
         // SAFETY: the caller's promise, and the kind of memory is put right below.
         let buffer = unsafe { Buffer::new(start.cast_mut().cast(), count, datatype) };
-        let memory = common.map_or_else(|| buffer::memory(address.name, buffer.footprint()), Ok)?;
-        if in_one_array && buffer.bytes() > 0 {
-            common = Some(memory);
-        }
+        let memory = match first {
+            _ if !has_driver || buffer.bytes() == 0 => Memory::Host,
+            Some(first) if !first.is_on_device() => Memory::Host,
+            Some(first) if first.shares_allocation_with(buffer.footprint()) => Memory::Device,
+            _ => buffer::memory(address.name, address.raw.addr(), buffer.footprint())?,
+        };
         // SAFETY: the driver has said so.
-        buffers.push(unsafe { buffer.in_kind(memory) });
+        let buffer = unsafe { buffer.in_kind(memory) };
+        if has_driver && in_one_array && first.is_none() && buffer.bytes() > 0 {
+            first = Some(buffer);
+        }
+        buffers.push(buffer);
     }
     Ok(Blocks::Uneven(buffers))
 }

@@ -48,7 +48,7 @@ impl<C: Int> Packed<C> {
     #[inline]
     unsafe fn next(self, len: usize) -> Result<Buffer<'static>> {
         // SAFETY: the user promises the array, and `take` keeps within it.
-        unsafe { Footprint::bytes_at(self.take(len)?.expose_provenance(), len).in_any_memory() }
+        unsafe { Footprint::bytes_at(self.take(len)?.expose_provenance(), len).in_any_memory(|| None) }
     }
 
     /// Runs `work` on the next `len` bytes, or on a copy of them if they are on a GPU.

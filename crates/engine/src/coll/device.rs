@@ -1,15 +1,17 @@
 //! Collectives on buffers in a GPU's memory.
 //!
 //! Ranks do not know what memory the others pass, so they must all choose as they would for the host's. A rank therefore
-//! runs the usual algorithm on copies in host memory, and a reduction gives the same bits as it does there. Only long
-//! blocks that travel as messages anyway are left where they are, so that they can go from GPU to GPU.
+//! runs the usual algorithm on copies in host memory, and a reduction gives the same bits as it does there. Long blocks
+//! are left where they are if they travel as messages, which can go from GPU to GPU. That is so by the usual choice, or
+//! where a member can tell the others in a turn on the board that they take anyway.
 
 use std::sync::Arc;
 
-use super::algorithm::Root;
+use super::algorithm::{Neighbors, Root};
 use super::call::{Blocks, Call};
 use super::messages::operation;
 use super::select::Collective::*;
+use super::shm;
 use super::state::State;
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Shadow};
@@ -43,6 +45,16 @@ impl Blocks<'_> {
         }
     }
 
+    /// Lists the blocks one by one, with none for `MPI_PROC_NULL`, since the program may be using that memory.
+    ///
+    /// # Safety
+    /// There is a block for each neighbor.
+    unsafe fn keep_for(&mut self, neighbors: &[Option<usize>]) {
+        // SAFETY: the caller's promise.
+        let block = |(index, rank): (usize, &Option<usize>)| rank.and_then(|_| unsafe { self.block(index) });
+        *self = Self::Uneven(neighbors.iter().enumerate().map(block).map(|it| it.unwrap_or(Buffer::empty())).collect());
+    }
+
     /// Puts a copy in the place of a buffer on a GPU, which has `count` blocks if they are equal.
     ///
     /// # Safety
@@ -55,7 +67,7 @@ impl Blocks<'_> {
                 Self::Absent => None,
                 Self::Even(whole) if keeps_layout => Some(Shadow::like(*whole).inspect(|it| *whole = it.of(*whole))?),
                 Self::Even(first) => {
-                    let shadow = Shadow::packed(&[first.slice(0, count * first.count())])?;
+                    let shadow = Shadow::packed(&[first.slice(0, count.wrapping_mul(first.count()))])?;
                     *first = shadow.bytes(0, first.bytes());
                     Some(shadow)
                 }
@@ -91,13 +103,19 @@ impl Shadows {
     /// The result outlives the call's operation.
     pub unsafe fn substitute(team: &Team, call: &mut Call) -> Result<Self> {
         let (collective, ranks) = (call.collective, team.remote_size());
-        let (sources, destinations) = call.neighbors().map_or((0, 0), |it| (it.sources.len(), it.destinations.len()));
+        if let Some(Neighbors { sources, destinations, .. }) = call.neighbors().cloned() {
+            // SAFETY: a buffer has a block for each of its neighbors.
+            unsafe {
+                call.receive.keep_for(&sources);
+                if collective == NeighborAlltoall {
+                    call.send.keep_for(&destinations);
+                }
+            }
+        }
         let (sent, received) = match collective {
             Scatter => (ranks, 1),
             Gather | Allgather => (1, ranks),
             Alltoall => (ranks, ranks),
-            NeighborAllgather => (destinations.min(1), sources),
-            NeighborAlltoall => (destinations, sources),
             _ => (1, 1),
         };
         let is_root = call.root == Root::Caller || (call.root == Root::Rank(team.rank()) && !team.is_inter());
@@ -132,8 +150,11 @@ impl Shadows {
 #[inline(never)]
 pub fn run(team: &Arc<Team>, mut call: Call) -> Result {
     let state = State::of(team);
-    if !call.needs_shadows() && !state.shares[call.collective as usize] && state.wide.is_none() {
-        return operation::run(team, call);
+    let is_flat = state.shares[call.collective as usize];
+    if !call.needs_shadows() && state.wide.is_none() && (!is_flat || shm::takes_gpu_buffers(&call, team.rank())) {
+        // Another thread may free the datatypes while this one waits.
+        let _held = (call.send.first().map(Buffer::hold), call.receive.first().map(Buffer::hold));
+        return is_flat.then(|| shm::run(team, &call)).flatten().unwrap_or_else(|| operation::run(team, call));
     }
     // SAFETY: the call blocks.
     let mut shadows = unsafe { Shadows::substitute(team, &mut call) }?;

@@ -130,8 +130,8 @@ impl Buffer<'_> {
 
     /// Runs `work` on a buffer in host memory that has this one's packed stream.
     unsafe fn with_stream<R>(self, changes: bool, work: impl FnOnce(Buffer) -> R) -> Result<R> {
-        // SAFETY: callers change only a buffer that is writable.
         if self.is_on_device() {
+            // SAFETY: callers change only a buffer that is writable.
             unsafe { self.packed_on_host(changes, |copy| Ok(work(copy))) }
         } else {
             Ok(work(self))

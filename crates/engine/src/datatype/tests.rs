@@ -7,7 +7,7 @@ use super::*;
 use crate::base::error::Class;
 
 #[derive(Clone, Default)]
-struct Model {
+pub(super) struct Model {
     entries: Vec<(Predefined, isize)>,
     /// Lower and upper bounds, from markers and from data.
     marked: Vec<(isize, isize)>,
@@ -34,7 +34,7 @@ impl Model {
     }
 
     /// The displacement of every byte of the packed stream.
-    fn bytes(&self) -> Vec<isize> {
+    pub fn bytes(&self) -> Vec<isize> {
         self.entries.iter().flat_map(|&(basic, at)| at..at + basic.size() as isize).collect()
     }
 
@@ -101,14 +101,14 @@ impl Model {
     }
 }
 
-struct Dice(TestRng);
+pub(super) struct Dice(TestRng);
 
 impl Dice {
     fn new() -> Self {
         Self(TestRng::deterministic_rng(RngAlgorithm::ChaCha))
     }
 
-    fn below(&mut self, limit: usize) -> usize {
+    pub fn below(&mut self, limit: usize) -> usize {
         self.0.next_u32() as usize % limit
     }
 
@@ -178,7 +178,7 @@ impl Dice {
 }
 
 /// Runs a check on random types, each with a count and the model of so many elements.
-fn for_random_types(check: impl Fn(&mut Dice, &Ref<Datatype>, usize, &Model)) {
+pub(super) fn for_random_types(check: impl Fn(&mut Dice, &Ref<Datatype>, usize, &Model)) {
     let mut dice = Dice::new();
     for case in 0..3000 {
         let (datatype, count) = (dice.datatype(case % 4), 1 + dice.below(9));

@@ -4,6 +4,7 @@
 //! number of elements and holds the target's latch, so accumulates are atomic per element however they mix.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use libc::{iovec, pid_t};
@@ -93,8 +94,8 @@ impl Operation<'_> {
         // SAFETY: the caller's promise, and the user's for the origin's buffers.
         unsafe {
             match (self.action, self.fetched, site.process) {
-                (Action::Put, _, None) => self.target.in_any_memory()?.try_copy_from(self.given)?,
-                (Action::Get, Some(fetched), None) => fetched.try_copy_from(self.target.in_any_memory()?)?,
+                (Action::Put, _, None) => site.buffer(self.target, 0..self.len)?.try_copy_from(self.given)?,
+                (Action::Get, Some(fetched), None) => fetched.try_copy_from(site.buffer(self.target, 0..self.len)?)?,
                 (Action::Put | Action::Get, ..) if is_packed => self.perform_piece(site, 0..self.len)?,
                 _ => self.pieces(PIECE).try_for_each(|range| self.perform_piece(site, range))?,
             }
@@ -139,6 +140,18 @@ pub fn room(scratch: &mut Scratch, len: usize) -> *mut u8 {
 }
 
 impl Site {
+    /// A target buffer in this process, of which a range of the packed stream is to be used.
+    ///
+    /// # Safety
+    /// It lies in the window's memory.
+    #[inline]
+    pub unsafe fn buffer<'a>(self, target: Footprint<'a>, range: Range<usize>) -> Result<Buffer<'a>> {
+        // Only a dynamic window lists regions, and one buffer may lie in several.
+        let has_regions = || self.header.listing().len.load(Relaxed) > 0;
+        // SAFETY: the caller's promise.
+        unsafe { target.in_any_memory(|| has_regions().then_some(range)) }
+    }
+
     /// Carries a piece out.
     ///
     /// # Safety
@@ -148,7 +161,7 @@ impl Site {
         // SAFETY: the caller's promise, and the scratch has room for the range.
         unsafe {
             let target = match self.process {
-                None => Target::Here(target.in_any_memory()?),
+                None => Target::Here(self.buffer(target, range.clone())?),
                 Some(process) => Target::In(process, target),
             };
             match (action, if let Target::Here(buffer) = target { buffer.host_bytes() } else { None }) {

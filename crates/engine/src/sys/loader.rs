@@ -67,9 +67,10 @@ pub struct List {
 impl List {
     pub fn now() -> Self {
         let mut list = Self { loads: 0, last: CString::default() };
-        // SAFETY: a library has a name, which may be empty.
         visit(|library| {
-            list = Self { loads: library.dlpi_adds, last: unsafe { CStr::from_ptr(library.dlpi_name) }.into() }
+            // SAFETY: a library has a name, which may be empty.
+            let last = unsafe { CStr::from_ptr(library.dlpi_name) }.into();
+            list = Self { loads: library.dlpi_adds, last };
         });
         list
     }

@@ -153,6 +153,15 @@ const FOR_THE_JOB: &[Flag] = &[
     flag(&["--npersocket"], &["N"], "The same as --map-by ppr:N:socket", |options, values| {
         policy::map(options, &[format!("ppr:{}:socket", value::<Count>(&values[0])?).into()])
     }),
+    flag(&["-gpus-per-proc"], &["N|auto"], "Let each rank see only its N nearest GPUs, or an even share", gpus),
+    flag(&["--gpu-support"], &["on|off"], "Whether buffers may be on a GPU; they may by default", |options, values| {
+        options.set("SKEIN_GPU", if value::<bool>(&values[0])? { "on" } else { "off" });
+        Ok(())
+    }),
+    flag(&["-memory-alloc-kinds"], &["KIND,..."], "The kinds of memory that the job asks for", |options, values| {
+        options.set("SKEIN_MEMORY_ALLOC_KINDS", &values[0]);
+        Ok(())
+    }),
     flag(&["--report-bindings"], &[], "Print each rank's CPUs", |options, _| set(&mut options.report_bindings, true)),
     flag(&["-usize"], &["N|system|infinite"], "The value of MPI_UNIVERSE_SIZE", |options, values| {
         set(&mut options.universe, universe_size(&values[0])?)
@@ -327,6 +336,14 @@ fn export(options: &mut Options, values: &[OsString]) -> Result<(), String> {
         None => options.scripts.push(values[0].clone()),
     }
     Ok(())
+}
+
+fn gpus(options: &mut Options, values: &[OsString]) -> Result<(), String> {
+    let share = match is_word(&values[0], "auto") {
+        true => Some(policy::GpuShare::Even),
+        false => Some(value::<Integer>(&values[0])?).filter(|&each| each > 0).map(policy::GpuShare::Each),
+    };
+    set(&mut options.gpus, share)
 }
 
 pub fn universe_size(text: &OsStr) -> Result<UniverseSize, String> {

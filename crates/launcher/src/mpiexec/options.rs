@@ -11,7 +11,7 @@ use crate::hosts::Entry;
 use crate::hosts::layout::Spread;
 use crate::manual::Form;
 use crate::pins::{Pin, Pinning};
-use crate::policy::{self, Map, Ranking};
+use crate::policy::{self, GpuShare, Map, Ranking};
 use crate::remote::reach::Reach;
 use crate::wrappers::{Ranks, Wrapper};
 use crate::{flags, variables};
@@ -120,6 +120,7 @@ pub struct Options {
     pub is_dry_run: bool,
     pub is_abort_silent: bool,
     pub is_quiet: bool,
+    pub gpus: Option<GpuShare>,
     pub report_bindings: bool,
     pub universe: UniverseSize,
     pub timeout: Option<Duration>,

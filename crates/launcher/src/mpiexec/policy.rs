@@ -25,7 +25,15 @@ pub struct Policy {
     pub assumed_objects: Option<usize>,
     pub pinning: Pinning,
     pub ranking: Option<Ranking>,
+    pub gpus: Option<GpuShare>,
     hwloc: PathBuf,
+}
+
+/// How many of its host's GPUs a rank gets.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum GpuShare {
+    Even,
+    Each(usize),
 }
 
 /// The order in which ranks are numbered, once their places are chosen.
@@ -103,6 +111,7 @@ impl Policy {
             assumed_objects: None,
             pinning,
             ranking: options.ranking,
+            gpus: options.gpus,
             hwloc,
         }
     }

@@ -124,6 +124,11 @@ impl Program {
         Ok(Some(Self { file, words, folder: self.folder.clone(), environment: self.environment.clone() }))
     }
 
+    /// The value that its ranks get for a variable on this host.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
     /// The command of one rank, without what is particular to that rank.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.file);

@@ -2,6 +2,7 @@
 
 mod ending;
 mod foreign;
+mod gpus;
 mod hosts;
 mod placing;
 mod pmi;

@@ -16,32 +16,46 @@ use crate::transport::copies::{self, Copies};
 
 pub const LEAST_BYTES: usize = copies::LEAST_BLOCK;
 
+/// What a member posts in place of its first block's address and their distance.
+const ON_DEVICE: [usize; 2] = [0, usize::MAX];
+
 /// Does the whole call, by CMA or else `through_cells`. `wanted` is which block of each `send` buffer is for the caller.
+/// If any member has a buffer on a GPU, it gives `None` on all, and the call has to go by messages.
 #[inline(never)]
 pub fn exchange(
     board: &Board,
     (send, receive): (Option<Buffer>, Buffer),
     wanted: usize,
     through_cells: impl FnOnce() -> Result,
-) -> Result {
+) -> Result<Option<()>> {
     let gauge = || board.reading.lock();
     let (way, is_timed) = match Copies::forced() {
         None if board.rank == 0 => Copies::choose(&mut gauge()),
         forced => (forced.unwrap_or(Copies::One), false),
     };
     let mut started = Instant::now();
-    if !read_all(board, send.filter(|_| way == Copies::One), receive, wanted, &mut started)? {
-        through_cells()?;
+    let is_on_device = receive.is_on_device() || send.is_some_and(Buffer::is_on_device);
+    match read_all(board, send.filter(|_| way == Copies::One), receive, is_on_device, wanted, &mut started)? {
+        None => return Ok(None),
+        Some(false) => through_cells()?,
+        Some(true) => {}
     }
     if is_timed {
         way.record(&mut gauge(), started.elapsed(), receive.bytes());
     }
-    Ok(())
+    Ok(Some(()))
 }
 
-/// Gives `false` on all members unless all have a `send` buffer and can read the others'. It sets `met` to when all
+/// Gives `false` on all members unless all have a `send` buffer and can read the others', and `None` if any is on a GPU. It sets `met` to when all
 /// had arrived.
-fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize, met: &mut Instant) -> Result<bool> {
+fn read_all(
+    board: &Board,
+    send: Option<Buffer>,
+    receive: Buffer,
+    is_on_device: bool,
+    wanted: usize,
+    met: &mut Instant,
+) -> Result<Option<bool>> {
     let length = receive.bytes();
     let pid = |rank: usize| board.members[rank].cma();
     let is_able = receive.host_bytes().is_some() && board.others().all(|rank| pid(rank).is_some());
@@ -52,11 +66,11 @@ fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize,
         send.filter(|_| is_able).map_or([0; 2], |send| [start(send, 0), start(send, 1).wrapping_sub(start(send, 0))]);
 
     let places = board.next_turn()?;
-    places.write_words(mine);
+    places.write_words(if is_on_device { ON_DEVICE } else { mine });
     places.meet(length)?;
     *met = Instant::now();
     let Some(send) = send.filter(|_| (0..board.size()).all(|rank| places.words(rank)[0] != 0)) else {
-        return Ok(false);
+        return Ok((0..board.size()).all(|rank| places.words(rank) != ON_DEVICE).then_some(false));
     };
     let has_read = board.others().all(|rank| {
         let [first, stride] = places.words(rank);
@@ -82,5 +96,5 @@ fn read_all(board: &Board, send: Option<Buffer>, receive: Buffer, wanted: usize,
     if board.others().any(|rank| board.page(rank).has_left.load(SeqCst)) {
         board.wait(None, || false)?;
     }
-    Ok((0..board.size()).all(|rank| outcomes.words(rank)[0] != 0))
+    Ok(Some((0..board.size()).all(|rank| outcomes.words(rank)[0] != 0)))
 }

@@ -22,9 +22,10 @@ use std::sync::Arc;
 
 pub use board::Board;
 use board::Cells;
+use board::Turn;
 pub use claim::Lazy;
 use reduction::Reduction;
-use slot::INCONSISTENT;
+use slot::{BY_MESSAGES, INCONSISTENT};
 pub use wide::Wide;
 
 use super::algorithm::Root;
@@ -222,24 +223,69 @@ fn run_exchange(
     }
     let blocks = if collective == Collective::Alltoall { board.size() - 1 } else { 1 };
     let cells = cells(team, board, collective, length, length * blocks).transpose()?;
-    Some(cells.and_then(|cells| {
+    let outcome = cells.and_then(|cells| {
         let wanted = if collective == Collective::Alltoall { board.rank } else { 0 };
         let through_cells = || match collective {
             Collective::Alltoall => movement::alltoall(board, cells, send, receive),
             _ => movement::allgather(board, cells, send, receive),
         };
         if length < direct::LEAST_BYTES {
-            through_cells()
+            through_cells().map(Some)
         } else {
             direct::exchange(board, (send, receive), wanted, through_cells)
         }
-    }))
+    });
+    outcome.transpose()
+}
+
+/// Whether [`run`] may be given a call on a GPU as it is. It then has all members use messages, which can go from GPU to
+/// GPU. Only a broadcast's root can decide that.
+pub fn takes_gpu_buffers(call: &Call, rank: usize) -> bool {
+    let Some(block) = call.send.first().or(call.receive.first()) else { return false };
+    match call.collective {
+        Collective::Bcast => call.root != Root::Rank(rank) || block.suits_ipc(),
+        Collective::Allgather | Collective::Alltoall => block.suits_ipc() && block.bytes() >= direct::LEAST_BYTES,
+        _ => false,
+    }
 }
 
 /// Everything follows the length that the root posts, whatever the other ranks expect.
 #[inline]
 fn run_bcast(team: &Arc<Team>, board: &Board, buffer: Buffer, root: usize, purpose: Option<Purpose>) -> Result {
     let first = (board.rank != root).then(|| movement::follow(board, root)).transpose()?;
+    if buffer.is_on_device() || first.is_some_and(|(_, length)| length == BY_MESSAGES) {
+        return run_gpu_bcast(team, board, first, buffer, root);
+    }
+    finish_bcast(team, board, first, buffer, root, purpose)
+}
+
+#[cold]
+#[inline(never)]
+fn run_gpu_bcast(team: &Arc<Team>, board: &Board, first: Option<(Turn, usize)>, buffer: Buffer, root: usize) -> Result {
+    let length = match first {
+        None => {
+            let turn = board.next_turn()?;
+            turn.write_words([buffer.bytes(), 0]);
+            turn.post(BY_MESSAGES);
+            buffer.bytes()
+        }
+        Some((turn, BY_MESSAGES)) => turn.words(root)[0],
+        // SAFETY: the call blocks, and a broadcast that succeeds has filled the buffer.
+        Some(_) => return unsafe { buffer.filled_on_host(|copy| finish_bcast(team, board, first, copy, root, None)) },
+    };
+    broadcast::run_body(team, buffer, root, length, None)
+}
+
+/// `first` is the first turn of a member that follows, with the root's length.
+#[inline]
+fn finish_bcast(
+    team: &Arc<Team>,
+    board: &Board,
+    first: Option<(Turn, usize)>,
+    buffer: Buffer,
+    root: usize,
+    purpose: Option<Purpose>,
+) -> Result {
     let length = first.map_or(buffer.bytes(), |(_, length)| length);
     let wanted = select::current().best(Collective::Bcast, board.size(), length).is_shared();
     let Some(cells) = board.cells(length).filter(|_| wanted) else {

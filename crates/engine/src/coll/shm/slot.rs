@@ -21,6 +21,9 @@ pub const STAMP_SHIFT: u32 = LENGTH_BITS + usize::BITS - (Collective::COUNT + Pu
 /// The length that a member posts when its own arguments disagree.
 pub const INCONSISTENT: usize = (1 << LENGTH_BITS) - 1;
 
+/// The length that a root posts to have a broadcast go by messages. The real one is then its first word.
+pub const BY_MESSAGES: usize = INCONSISTENT - 1;
+
 /// What a member says of its call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]

@@ -16,8 +16,13 @@ pub use shadow::Shadow;
 use super::{Buffer, Footprint, Memory};
 use crate::base::error::{Error, Result};
 use crate::error;
+use crate::runtime::deaths;
 use crate::sys::gpu::{self, Allocation, Fault, Stage, Stream};
 use crate::sys::{copy, mapping};
+
+/// A datatype of at most so many blocks, which are spread over at least so many bytes, may join separate arrays.
+const MOST_ARRAYS: usize = 64;
+const LEAST_DISTANCE: isize = 64 << 10;
 
 /// Which way data moves between a buffer and the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,41 +45,52 @@ impl Footprint<'_> {
         self.origin.wrapping_add_signed(self.datatype.layout.offset)
     }
 
-    /// The kind of memory that the data lies in, if the origin is an address of this process. That takes one query. Only
-    /// data at absolute addresses may lie in several kinds, so each of its pages is asked about.
+    /// The kind of memory that the data lies in, if the origin is an address of this process. As a rule that takes one
+    /// query. But displacements may be addresses, or the distances between a few arrays, and then lead to several kinds.
     pub fn memory(self) -> gpu::Result<Memory> {
-        let is_on_device = |address| gpu::locate(address).map(|location| location.allocation().is_some());
-        if !gpu::has_driver() || self.bytes() == 0 {
+        let are_arrays = self.datatype.runs() <= MOST_ARRAYS && self.datatype.true_extent() >= LEAST_DISTANCE;
+        self.memory_of(
+            0..self.bytes().min(match self.origin {
+                0 => usize::MAX,
+                _ if are_arrays => self.datatype.size(),
+                _ => 1,
+            }),
+        )
+    }
+
+    /// The same for a range of the packed stream, with a query for each page on which a piece of that begins.
+    pub fn memory_of(self, stream: Range<usize>) -> gpu::Result<Memory> {
+        if !gpu::has_driver() || stream.is_empty() {
             return Ok(Memory::Host);
         }
-        if self.origin != 0 || self.is_contiguous() {
-            return Ok(if is_on_device(self.first_byte())? { Memory::Device } else { Memory::Host });
+        let kind = |address| Ok(gpu::locate(address)?.allocation().map_or(Memory::Host, |_| Memory::Device));
+        if stream.start == 0 && (stream.end == 1 || self.is_contiguous()) {
+            return kind(self.first_byte());
         }
         let (page, mut last) = (mapping::page_size(), usize::MAX);
-        for (address, _) in self.runs(0..self.bytes()) {
-            if std::mem::replace(&mut last, address / page) != address / page && is_on_device(address)? {
-                return Ok(Memory::Device);
-            }
-        }
-        Ok(Memory::Host)
+        let starts = self.runs(stream).filter(|&(start, _)| std::mem::replace(&mut last, start / page) != start / page);
+        starts
+            .map(|(start, _)| kind(start))
+            .find(|found| !matches!(found, Ok(Memory::Host)))
+            .unwrap_or(Ok(Memory::Host))
     }
 }
 
 impl<'a> Footprint<'a> {
-    /// Takes the origin for an address of this process, in whichever kind of memory.
+    /// Takes the origin for an address of this process, in whichever kind of memory. If a part of the packed stream may
+    /// lie `anywhere`, the buffer is good only for that.
     ///
     /// # Safety
     /// As for [`Buffer::new`].
     #[inline]
-    pub unsafe fn in_any_memory(self) -> Result<Buffer<'a>> {
+    pub unsafe fn in_any_memory(self, anywhere: impl FnOnce() -> Option<Range<usize>>) -> Result<Buffer<'a>> {
         #[cold]
-        fn ask(footprint: Footprint) -> Result<Memory> {
-            let address = footprint.first_byte();
-            footprint
-                .memory()
-                .map_err(|fault| error!(Other, "cannot tell where the memory at {address:#x} is: {fault}"))
+        fn ask(data: Footprint, anywhere: Option<Range<usize>>) -> Result<Memory> {
+            let (address, memory) =
+                (data.first_byte(), anywhere.map_or_else(|| data.memory(), |it| data.memory_of(it)));
+            memory.map_err(|fault| error!(Other, "cannot tell where the memory at {address:#x} is: {fault}"))
         }
-        let memory = if gpu::may_be_in_use() { ask(self)? } else { Memory::Host };
+        let memory = if gpu::may_be_in_use() { ask(self, anywhere())? } else { Memory::Host };
         // SAFETY: the caller's promise.
         Ok(unsafe { self.in_host_memory().in_kind(memory) })
     }
@@ -93,10 +109,25 @@ impl Buffer<'_> {
         self.failure(Direction::Write, fault)
     }
 
-    /// Where the packed stream starts and its allocation, if it lies contiguously on a GPU.
+    /// Where the packed stream starts and its allocation, if it lies contiguously in one on a GPU.
     pub fn device_bytes(self) -> Option<(usize, Allocation)> {
         let start = self.footprint().start().filter(|_| self.is_on_device() && self.bytes() > 0)?;
-        Some((start, gpu::recall(start).ok()??))
+        Some((start, gpu::recall(start).ok()?.filter(|it| it.holds(start, start + self.bytes()))?))
+    }
+
+    /// Whether `other` begins in the allocation on a GPU in which this buffer does.
+    pub fn shares_allocation_with(self, other: Footprint) -> bool {
+        let (own, start) = (gpu::recall(self.footprint().first_byte()), other.first_byte());
+        own.is_ok_and(|own| own.is_some_and(|it| it.holds(start, start + 1)))
+    }
+
+    /// Whether a GPU of another process on this node could read it, and it is long enough for that to pay.
+    pub fn suits_ipc(self) -> bool {
+        let settings = &skein_settings::get().gpu;
+        // A copy could not be called off if its sender died.
+        (settings.gpu_ipc && !deaths::are_expected())
+            && self.bytes() >= settings.gpu_ipc_least
+            && self.device_bytes().is_some_and(|(_, it)| it.is_exportable)
     }
 
     /// [`Buffer::pack`], which gives a GPU's failure.

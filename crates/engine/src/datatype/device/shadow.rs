@@ -124,7 +124,17 @@ impl Buffer<'_> {
         }
     }
 
-    /// The same with the packed stream as bytes in host memory, whatever memory the buffer is in.
+    /// Has `fill` write the whole packed stream in host memory, and then gives that to the buffer.
+    ///
+    /// # Safety
+    /// The buffer is writable, and `fill` does not keep its argument.
+    pub unsafe fn filled_on_host(self, fill: impl FnOnce(Buffer) -> Result) -> Result {
+        let mut shadow = Shadow::packed(&[self])?;
+        // SAFETY: the caller's promise.
+        unsafe { fill(shadow.bytes(0, self.bytes())).and_then(|()| shadow.store()) }
+    }
+
+    /// Like [`Buffer::on_host`], with the packed stream as bytes in host memory, whatever memory the buffer is in.
     ///
     /// # Safety
     /// As for [`Buffer::on_host`].

@@ -1,7 +1,7 @@
 //! Scattered data on a GPU. A call of the driver costs as much as moving many kilobytes, so there is none per block.
 //!
 //! The data is described as *strips* of evenly spaced rows. Reading takes in small gaps along with the data. Writing
-//! never may, so each strip is one two-dimensional copy, and all single rows together are one list of copies.
+//! never may, so each long strip is one two-dimensional copy, and all short ones together are one list of copies.
 
 use std::ops::ControlFlow::{self, Continue};
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::datatype::cursor::Visitor;
 use crate::datatype::layout::{Layout, Shape};
-use crate::sys::gpu::{self, Allocation, Context, Queue, Rows, Stage};
+use crate::sys::gpu::{self, Allocation, Context, Queue, Rectangle, Rows, Stage};
 
 /// The longest gap between two strips that is read with them. It is far shorter than the 2 MiB in which a GPU maps
 /// memory, so it cannot hold a hole. No GPU has been timed for this or the next.
@@ -21,8 +21,9 @@ const GAP_WORTH_A_CALL: usize = 32 << 10;
 /// The same between the rows of one strip.
 const GAP_WORTH_A_ROW: usize = 256;
 
-/// Fewer rows than this go with the single ones.
-const LEAST_ROWS: usize = 8;
+/// A strip of fewer rows than this goes in the list of copies, unless there are only a few strips.
+const LEAST_ROWS: usize = 64;
+const FEW_STRIPS: usize = 4;
 
 /// The turns of a loop: `stride` apart in memory, and `pitch` apart in the packed stream.
 #[derive(Clone, Copy, Debug)]
@@ -172,8 +173,23 @@ fn sort_out(buffer: Buffer, strips: Vec<Strip>, on_host: impl Fn(Strip)) -> gpu:
             found.push((strip, allocation));
             continue;
         }
-        for row in strip.single_rows() {
-            allocation_at(row.address)?.map_or_else(|| on_host(row), |allocation| found.push((row, allocation)));
+        for mut row in strip.single_rows() {
+            let Some(mut allocation) = allocation_at(row.address)? else {
+                on_host(row);
+                continue;
+            };
+            // Blocks in allocations that touch have become one row. One that runs into nothing is left for the driver to refuse.
+            while allocation.end < row.span().end
+                && let Some(next) = allocation_at(allocation.end)?
+            {
+                let width = allocation.end - row.address;
+                found.push((Strip { width, ..row }, allocation));
+                (row, allocation) = (
+                    Strip { address: allocation.end, packed: row.packed + width, width: row.width - width, ..row },
+                    next,
+                );
+            }
+            found.push((row, allocation));
         }
     }
     Ok(found)
@@ -207,7 +223,7 @@ unsafe fn fill_stage(
     mut free: Range<usize>,
     staged: &mut Vec<Strip>,
 ) -> gpu::Result {
-    let (room, mut list) = (free.len(), List::default());
+    let (room, mut list) = (free.len(), Vec::<Rectangle>::new());
     // The stretch that is read whole and is still growing: it ends where `free` starts, and is the last of the list.
     let mut stretch: Option<(usize, Allocation)> = None;
     for &(strip, allocation) in strips {
@@ -217,15 +233,19 @@ unsafe fn fill_stage(
                 break;
             }
             let from = Rows::Device { start: span.start, pitch: stride.unsigned_abs() };
-            // SAFETY: passed on from `read`.
-            unsafe { list.add_rows(queue, Rows::Host { start: free.start, pitch: strip.width }, from, &strip) }?;
+            list.push(Rectangle {
+                to: Rows::Host { start: free.start, pitch: strip.width },
+                from,
+                width: strip.width,
+                height: count,
+            });
             staged.push(strip.gathered_at(free.start));
             (free.start, stretch) = (free.start + strip.width * count, None);
             continue;
         }
         let joins = |&(end, it): &(usize, Allocation)| {
-            let start = list.from.last().expect("it is listed");
-            *start <= span.start && span.start <= end + GAP_WORTH_A_CALL && it.id == allocation.id
+            let start = list.last().expect("it is listed").from.start_of(0);
+            start <= span.start && span.start <= end + GAP_WORTH_A_CALL && it.id == allocation.id
         };
         let joined = stretch.filter(joins).map(|(end, _)| end);
         let (end, more) =
@@ -234,14 +254,18 @@ unsafe fn fill_stage(
             break;
         }
         match joined {
-            Some(_) => *list.lens.last_mut().expect("it is listed") += more,
-            None => list.add(free.start, span.start, more),
+            Some(_) => list.last_mut().expect("it is listed").width += more,
+            None => {
+                let (to, from) =
+                    (Rows::Host { start: free.start, pitch: 0 }, Rows::Device { start: span.start, pitch: 0 });
+                list.push(Rectangle { to, from, width: more, height: 1 });
+            }
         }
         (free.start, stretch) = (free.start + more, Some((end, allocation)));
         staged.push(Strip { address: free.start - (end - strip.address), ..strip });
     }
     // SAFETY: passed on from `read`.
-    unsafe { queue.copy_many(&list.to, &list.from, &list.lens) }
+    unsafe { start_copies(queue, list) }
 }
 
 /// The stage has room for all the strips' data.
@@ -251,42 +275,57 @@ unsafe fn write(
     stage: &mut Stage,
     stream: *mut u8,
 ) -> gpu::Result {
-    let (queue, mut free, mut list) = (stage.queue(context)?, stage.as_ptr().expose_provenance(), List::default());
+    let (queue, mut free, mut list) = (stage.queue(context)?, stage.as_ptr().expose_provenance(), Vec::new());
     // SAFETY: passed on from `exchange`. Each part of the stage is filled before its copy starts.
     unsafe {
         for (strip, _) in strips {
             strip.gathered_at(free).copy(Direction::Write, stream);
             let to = Rows::Device { start: strip.span().start, pitch: strip.rows.stride.unsigned_abs() };
-            list.add_rows(&queue, to, Rows::Host { start: free, pitch: strip.width }, strip)?;
-            free += strip.width * strip.rows.count;
+            let (width, height) = (strip.width, strip.rows.count);
+            list.push(Rectangle { to, from: Rows::Host { start: free, pitch: width }, width, height });
+            free += width * height;
         }
-        queue.copy_many(&list.to, &list.from, &list.lens)?;
+        start_copies(&queue, list)?;
     }
     stage.wait_in(queue)
 }
 
-/// Copies that are to start together.
-#[derive(Default)]
-struct List {
-    to: Vec<usize>,
-    from: Vec<usize>,
-    lens: Vec<usize>,
+unsafe fn start_copies(queue: &Queue, mut list: Vec<Rectangle>) -> gpu::Result {
+    let least = if list.len() <= FEW_STRIPS { 2 } else { LEAST_ROWS };
+    // SAFETY: callers pass rows that outlast the copies.
+    unsafe {
+        list.extract_if(.., |rows| rows.height >= least).try_for_each(|rows| queue.copy_rows(rows))?;
+        queue.copy_list(&list)
+    }
 }
 
-impl List {
-    fn add(&mut self, to: usize, from: usize, len: usize) {
-        self.to.push(to);
-        self.from.push(from);
-        self.lens.push(len);
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::datatype::tests::for_random_types;
 
-    /// Lists a strip's rows, or starts their copy if that is worth a call.
-    unsafe fn add_rows(&mut self, queue: &Queue, to: Rows, from: Rows, strip: &Strip) -> gpu::Result {
-        if strip.rows.count >= LEAST_ROWS {
-            // SAFETY: callers pass rows that outlast the copy.
-            return unsafe { queue.copy_rows(to, from, strip.width, strip.rows.count) };
-        }
-        (0..strip.rows.count).for_each(|row| self.add(to.start_of(row), from.start_of(row), strip.width));
-        Ok(())
+    #[test]
+    fn strips_have_each_byte_of_any_range_once() {
+        const ORIGIN: usize = 1 << 40;
+        for_random_types(|dice, datatype, count, model| {
+            let bytes = model.bytes();
+            let start = dice.below(bytes.len() + 1) * dice.below(2);
+            let range = start..bytes.len() - dice.below(bytes.len() - start + 1) * dice.below(2);
+            // SAFETY: nothing reads or writes it.
+            let buffer = unsafe { Buffer::new(ptr::without_provenance_mut(ORIGIN), count, datatype) };
+            let mut found = vec![None; range.len()];
+            for strip in strips_of(buffer, range.clone()) {
+                let gathered = strip.gathered_at(ORIGIN);
+                assert_eq!(gathered.span(), ORIGIN..ORIGIN + strip.width * strip.rows.count);
+                for row in strip.single_rows() {
+                    assert!(strip.span().start <= row.address && row.address + row.width <= strip.span().end);
+                    for byte in 0..row.width {
+                        let displacement = (row.address + byte).wrapping_sub(ORIGIN) as isize;
+                        assert_eq!(found[row.packed + byte].replace(displacement), None);
+                    }
+                }
+            }
+            assert!(found.into_iter().eq(bytes[range].iter().copied().map(Some)));
+        });
     }
 }

@@ -200,9 +200,12 @@ impl Lane {
             // A read from a host that falls silent could not be called off.
             let may_be_read =
                 len >= LEAST_RDMA && skein_settings::get().network.network_rdma && !deaths::are_expected();
-            let data = buffer.host_bytes().filter(|_| may_be_read);
-            // SAFETY: it is the send's buffer.
-            let place = data.and_then(|data| unsafe { self.endpoint.off_node()?.network.expose(index, data, len) });
+            let place =
+                self.endpoint.off_node().filter(|_| may_be_read).and_then(|off_node| match buffer.host_bytes() {
+                    // SAFETY: it is the send's buffer.
+                    Some(data) => unsafe { off_node.network.expose(index, data, len) },
+                    None => off_node.network.expose_on_gpu(index, buffer.device_bytes()?.0, len),
+                });
             (place, ClaimName::off_node(index, offered.generation))
         } else {
             let key = |data| if len >= LEAST_MESSAGE { arena::offset_of(data, len).unwrap_or(0) } else { 0 };
@@ -455,10 +458,13 @@ impl Lane {
 
     fn start_rdma(&mut self, index: u32, peer: Peer, place: Remote) -> bool {
         let entry = &self.entries[index];
-        let (Some(into), Some(off_node)) = (entry.buffer().host_bytes(), self.endpoint.off_node()) else {
-            return false;
+        let (purpose, local) = match (entry.buffer().host_bytes(), entry.buffer().device_bytes()) {
+            (Some(into), _) => (Purpose::Message, into),
+            (_, Some((into, _))) => (Purpose::MessageToGpu, into as *mut u8),
+            _ => return false,
         };
-        let read = Transfer { purpose: Purpose::Message, local: into, remote: place, len: entry.status.bytes };
+        let Some(off_node) = self.endpoint.off_node() else { return false };
+        let read = Transfer { purpose, local, remote: place, len: entry.status.bytes };
         // SAFETY: the receive has room for that much, and a matched one ends only when its data is here.
         unsafe { off_node.transfer(peer, read, index) }
     }

@@ -214,8 +214,12 @@ impl Server {
                 // SAFETY: promised to `serve`, and a buffer that is not attached is not used.
                 let transfer = unsafe {
                     order::with_area(bytes, |area| {
-                        let area =
-                            if self.admit(lane, origin, area)? { area.in_any_memory()? } else { Buffer::empty() };
+                        let here = Site { header: self.header, process: None };
+                        let area = if self.admit(lane, origin, area)? {
+                            here.buffer(area, 0..area.bytes())?
+                        } else {
+                            Buffer::empty()
+                        };
                         Ok(match command {
                             Command::Receive => origin.receive_data(lane, Flow::Put, area),
                             _ => origin.send_data(lane, Flow::Get, area),

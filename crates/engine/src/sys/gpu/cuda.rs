@@ -163,6 +163,7 @@ functions! {
     cuGetErrorString(c_int, *mut *const c_char);
     cuDriverGetVersion(*mut c_int);
     cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_void, usize);
+    cuPointerSetAttribute(*const c_uint, c_int, usize);
     cuDeviceGet(*mut c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut RawContext, c_int);
     cuCtxGetId(RawContext, *mut u64);
@@ -354,6 +355,13 @@ impl Driver {
     pub unsafe fn unregister(&self, start: *mut u8) -> Result {
         // SAFETY: the caller's promise.
         unsafe { call!(self.cuMemHostUnregister(start)) }
+    }
+
+    /// Has the program's synchronous copies to an allocation land before they return, as RDMA needs.
+    pub fn make_copies_synchronous(&self, start: usize) -> Result {
+        const SYNC_MEMOPS: c_int = 6;
+        // SAFETY: it reads one value.
+        unsafe { call!(self.cuPointerSetAttribute(&1, SYNC_MEMOPS, start)) }
     }
 
     /// `start` is that of an allocation.

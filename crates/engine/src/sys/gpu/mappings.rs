@@ -1,7 +1,8 @@
 //! Other processes' allocations, mapped here. Opening one is slow, so it is kept for further messages.
 //!
 //! Nothing tells when an owner frees its memory. But a new allocation has a new handle, and shows that those which it
-//! overlaps are gone. Until then a mapping holds their memory, which is why the idle ones are bounded in bytes.
+//! overlaps are gone. Until then a mapping holds their memory, which is why the idle ones are bounded in bytes. Many
+//! programs have one allocation for all their data, so of those that exceed the bound alone, each owner's last stays too.
 
 use std::collections::BTreeMap;
 
@@ -21,8 +22,14 @@ pub struct Export {
     pub end: usize,
 }
 
-/// An owner's number, and the start of an allocation in that process.
-type Key = (u32, usize);
+/// Names a mapping.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    owner: u32,
+    /// Of the allocation, in its owner.
+    start: usize,
+    context: usize,
+}
 
 struct Mapping {
     export: Export,
@@ -36,55 +43,78 @@ struct Mapping {
 #[derive(Default)]
 pub struct Mappings {
     all: BTreeMap<Key, Mapping>,
+    /// The sum of their [charges](Mapping::charge).
     bytes: usize,
     uses: u64,
+}
+
+fn limit() -> usize {
+    skein_settings::get().gpu.gpu_ipc_cache
+}
+
+impl Export {
+    fn is_huge(&self) -> bool {
+        self.end - self.start > limit()
+    }
+}
+
+impl Mapping {
+    /// What it counts for against the bound.
+    fn charge(&self) -> usize {
+        self.start.filter(|_| !self.export.is_huge()).map_or(0, |_| self.export.end - self.export.start)
+    }
 }
 
 impl Mappings {
     /// Where an allocation of `owner` starts in this process, if it can be mapped in `context`. It then stays until it
     /// is [released](Mappings::release).
-    pub fn acquire(&mut self, owner: u32, export: Export, context: &'static Context) -> Option<usize> {
-        let key = (owner, export.start);
-        if !self.all.get(&key).is_some_and(|it| it.export == export && it.context == context) {
-            self.open(owner, export, context)?;
+    pub fn acquire(&mut self, owner: u32, export: Export, context: &'static Context) -> Option<(Key, usize)> {
+        let key = Key { owner, start: export.start, context: std::ptr::from_ref(context).addr() };
+        if self.all.get(&key).is_none_or(|it| it.export != export) {
+            self.open(key, export, context)?;
         }
         let mapping = self.all.get_mut(&key).expect("it is listed");
         self.uses += 1;
         mapping.last_use = self.uses;
-        mapping.start.inspect(|_| mapping.users += 1)
+        mapping.start.inspect(|_| mapping.users += 1).map(|start| (key, start))
     }
 
-    /// Lists the allocation, unless one in its way is in use.
-    fn open(&mut self, owner: u32, export: Export, context: &'static Context) -> Option<()> {
-        let overlaps = |it: &Export| it.start < export.end && export.start < it.end;
-        self.close_idle(|(of, _), it| of == owner && overlaps(&it.export));
-        if self.all.range((owner, 0)..(owner, export.end)).any(|(_, it)| overlaps(&it.export)) {
+    /// Lists the allocation, unless an earlier one at its start is still in use.
+    fn open(&mut self, key: Key, export: Export, context: &'static Context) -> Option<()> {
+        let is_displaced =
+            |old: &Export| (old.start < export.end && export.start < old.end) || (old.is_huge() && export.is_huge());
+        self.close_idle(|of, it| of.owner == key.owner && it.export != export && is_displaced(&it.export));
+        if self.all.contains_key(&key) {
             return None;
         }
         let open = || context.enter().and_then(|_current| driver().open(export.handle)).ok();
         // The driver maps more than an allocation's own bytes, so one that seems apart may be in the way too.
-        let start = open().or_else(|| self.close_idle(|(of, _), it| of == owner && it.start.is_some()).then(open)?);
-        self.bytes += start.map_or(0, |_| export.end - export.start);
-        self.trim(usize::MAX, MOST_MAPPINGS - 1);
-        self.all.insert((owner, export.start), Mapping { export, context, start, users: 0, last_use: 0 });
+        let start =
+            open().or_else(|| self.close_idle(|of, it| of.owner == key.owner && it.start.is_some()).then(open)?);
+        let mapping = Mapping { export, context, start, users: 0, last_use: 0 };
+        self.close_oldest_while(|this| this.all.len() >= MOST_MAPPINGS, |_| true);
+        self.bytes += mapping.charge();
+        self.all.insert(key, mapping);
         Some(())
     }
 
-    /// Ends a use, whose copies have landed. `start` is the allocation's in its owner.
-    pub fn release(&mut self, owner: u32, start: usize) {
-        self.all.get_mut(&(owner, start)).expect("it was acquired").users -= 1;
-        let limit = skein_settings::get().gpu.gpu_ipc_cache;
-        // One that could never stay should not push the others out first.
-        if self.all[&(owner, start)].export.end - start > limit {
-            self.close_idle(|key, _| key == (owner, start));
+    /// Ends a use, whose copies have landed.
+    pub fn release(&mut self, key: Key) {
+        self.all.get_mut(&key).expect("it was acquired").users -= 1;
+        if limit() == 0 {
+            self.close_idle(|_, it| it.start.is_some());
         }
-        self.trim(limit, MOST_MAPPINGS);
+        self.close_oldest_while(|this| this.bytes > limit(), |it| it.charge() > 0);
     }
 
-    /// Closes those that have been idle longest, until at most so many are left or none is idle.
-    pub fn trim(&mut self, bytes: usize, count: usize) {
-        while self.bytes > bytes || self.all.len() > count {
-            let idle = self.all.iter().filter(|(_, it)| it.users == 0);
+    /// Closes all that are idle.
+    pub fn clear(&mut self) {
+        self.close_idle(|_, _| true);
+    }
+
+    fn close_oldest_while(&mut self, is_full: impl Fn(&Self) -> bool, helps: impl Fn(&Mapping) -> bool) {
+        while is_full(self) {
+            let idle = self.all.iter().filter(|(_, it)| it.users == 0 && helps(it));
             let Some((&oldest, _)) = idle.min_by_key(|(_, it)| it.last_use) else { return };
             self.close_idle(|key, _| key == oldest);
         }
@@ -93,14 +123,11 @@ impl Mappings {
     /// Says whether there was any.
     fn close_idle(&mut self, is_chosen: impl Fn(Key, &Mapping) -> bool) -> bool {
         let before = self.all.len();
-        for (_, Mapping { export, context, start, .. }) in
-            self.all.extract_if(.., |&key, it| it.users == 0 && is_chosen(key, it))
-        {
-            let Some(start) = start else { continue };
-            self.bytes -= export.end - export.start;
-            if !context.is_gone() {
-                // SAFETY: it is idle. If this fails the context has been destroyed, and the mapping with it.
-                _ = context.enter().and_then(|_current| unsafe { driver().close(start) });
+        for (_, mapping) in self.all.extract_if(.., |&key, it| it.users == 0 && is_chosen(key, it)) {
+            self.bytes -= mapping.charge();
+            if let Some(start) = mapping.start.filter(|&start| !mapping.context.has_lost(start)) {
+                // SAFETY: it is idle. If this fails there is nothing else to try.
+                _ = mapping.context.enter().and_then(|_current| unsafe { driver().close(start) });
             }
         }
         self.all.len() < before

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cuda::{Attributes, Driver, RawContext, RawStream};
 pub use cuda::{Fault, Handle, Result, Rows, installed_version};
-pub use mappings::{Export, Mappings};
+pub use mappings::{Export, Key as MappingKey, Mappings};
 pub use stage::Stage;
 
 use super::sync::Mutex;
@@ -58,6 +58,8 @@ pub struct Allocation {
 pub struct Context {
     raw: RawContext,
     id: Option<u64>,
+    /// The number of its GPU.
+    pub device: i32,
     /// By [`Stream`].
     streams: [once_cell::sync::OnceCell<RawStream>; 2],
     /// Another has its handle now, as after a reset of the device. All that it held has gone with it.
@@ -69,6 +71,15 @@ pub struct Context {
 pub enum Stream {
     Staging,
     Peers,
+}
+
+/// A copy of `height` rows of `width` bytes.
+#[derive(Clone, Copy)]
+pub struct Rectangle {
+    pub to: Rows,
+    pub from: Rows,
+    pub width: usize,
+    pub height: usize,
 }
 
 /// A context that is the thread's current one until this is dropped, and a stream of it.
@@ -147,10 +158,12 @@ pub fn locate(address: usize) -> Result<Location> {
         return Ok(Location::Device(same));
     }
     let context = context.map_or_else(|| known.primary(ordinal), Ok)?;
-    let has_range = (start..start.saturating_add(len)).contains(&address);
-    let (start, end) = if has_range { (start, start + len) } else { (address, address + 1) };
-    let allocation =
-        Allocation { start, end, id, is_exportable: is_exportable && has_range, context: known.context(context) };
+    let context = known.context(context, ordinal);
+    if !(start..start.saturating_add(len)).contains(&address) {
+        // Where it ends is not known, so it is neither remembered nor a reason to cut a copy.
+        return Ok(Location::Device(Allocation { start: 0, end: usize::MAX, id, is_exportable: false, context }));
+    }
+    let allocation = Allocation { start, end: start + len, id, is_exportable, context };
     known.insert(allocation);
     Ok(Location::Device(allocation))
 }
@@ -204,7 +217,7 @@ impl Known {
         }
     }
 
-    fn context(&mut self, raw: RawContext) -> &'static Context {
+    fn context(&mut self, raw: RawContext, device: i32) -> &'static Context {
         let id = driver().context_id(raw);
         if let Some(place) = self.contexts.iter().position(|known| known.raw == raw) {
             if id.is_none_or(|id| self.contexts[place].id.is_none_or(|known| known == id)) {
@@ -213,7 +226,8 @@ impl Known {
             self.contexts.remove(place).is_gone.store(true, Relaxed);
             self.allocations.retain(|_, allocation| !allocation.context.is_gone());
         }
-        let context = Box::leak(Box::new(Context { raw, id, streams: Default::default(), is_gone: false.into() }));
+        let context =
+            Box::leak(Box::new(Context { raw, id, device, streams: Default::default(), is_gone: false.into() }));
         self.contexts.push(context);
         context
     }
@@ -222,6 +236,12 @@ impl Known {
 impl Allocation {
     pub fn holds(&self, start: usize, end: usize) -> bool {
         self.start <= start && end <= self.end
+    }
+
+    /// Prepares it for a NIC's access, and runs `register` in its context, which libfabric may need.
+    pub fn for_rdma<R>(&self, register: impl FnOnce() -> R) -> Result<R> {
+        let _current = self.context.enter()?;
+        driver().make_copies_synchronous(self.start).map(|()| register())
     }
 
     /// What another process needs to map it.
@@ -244,6 +264,12 @@ impl Context {
 
     fn enter(&self) -> Result<Current> {
         driver().push(self.raw).map(|()| Current(driver(), std::marker::PhantomData))
+    }
+
+    /// Whether what it once mapped or registered at `address` has gone with it. The program may have destroyed it unseen,
+    /// and its handle must then not be used.
+    fn has_lost(&self, address: usize) -> bool {
+        self.is_gone() || matches!(driver().attributes(address), Ok(Attributes::Unknown))
     }
 
     pub fn queue(&self, stream: Stream) -> Result<Queue> {
@@ -270,31 +296,44 @@ impl Queue {
         unsafe { self.driver.copy(to, from, len, self.stream) }
     }
 
-    /// Starts to copy `height` rows of `width` bytes. A driver may refuse their pitch, and they then go as a list.
+    /// Starts to copy evenly spaced rows. A driver may refuse their pitch, and they then go as a list.
     ///
     /// # Safety
     /// As for [`Queue::copy`].
-    pub unsafe fn copy_rows(&self, to: Rows, from: Rows, width: usize, height: usize) -> Result {
-        let starts = |rows: Rows| Vec::from_iter((0..height).map(|row| rows.start_of(row)));
+    pub unsafe fn copy_rows(&self, rows: Rectangle) -> Result {
+        let Rectangle { to, from, width, height } = rows;
         // SAFETY: the caller's promise.
         unsafe {
-            let outcome = self.driver.copy_rows(to, from, width, height, self.stream);
-            outcome.or_else(|_| self.copy_many(&starts(to), &starts(from), &vec![width; height]))
+            if height > 1
+                && (self.driver.copy_rows(to, from, width, height, self.stream).is_ok() || self.try_list(&[rows]))
+            {
+                return Ok(());
+            }
+            (0..height).try_for_each(|row| self.copy(to.start_of(row), from.start_of(row), width))
         }
     }
 
     /// Starts a list of copies, in one call if the driver can.
     ///
     /// # Safety
-    /// As for [`Queue::copy`], and the lists are equally long.
-    pub unsafe fn copy_many(&self, to: &[usize], from: &[usize], lens: &[usize]) -> Result {
+    /// As for [`Queue::copy`].
+    pub unsafe fn copy_list(&self, list: &[Rectangle]) -> Result {
         // SAFETY: the caller's promise.
         unsafe {
-            if lens.len() > 1 && self.driver.copy_many(to, from, lens, self.stream).is_ok() {
+            if list.len() > 1 && self.try_list(list) {
                 return Ok(());
             }
-            (0..lens.len()).try_for_each(|index| self.copy(to[index], from[index], lens[index]))
+            list.iter().try_for_each(|&rows| self.copy_rows(rows))
         }
+    }
+
+    /// Says whether the driver has taken all the rows in one call.
+    unsafe fn try_list(&self, list: &[Rectangle]) -> bool {
+        let rows =
+            list.iter().flat_map(|it| (0..it.height).map(|row| (it.to.start_of(row), it.from.start_of(row), it.width)));
+        let (to, from, lens): (Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+        // SAFETY: passed on.
+        unsafe { self.driver.copy_many(&to, &from, &lens, self.stream) }.is_ok()
     }
 
     /// Waits until all copies have landed.

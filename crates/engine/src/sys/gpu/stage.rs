@@ -67,6 +67,8 @@ impl Stage {
         }
         let (queue, block) = (context.queue(Stream::Staging)?, self.block.as_mut().expect("present until dropped"));
         if block.is_pooled && block.registration.is_none_or(|(context, _)| context.is_gone()) {
+            // SAFETY: it changes no data. After a fork, older kernels could leave the pinned pages to the child.
+            unsafe { libc::madvise(block.memory.as_ptr().cast(), block.len, libc::MADV_DONTFORK) };
             // SAFETY: a block is unregistered before it is unmapped.
             block.registration =
                 Some((context, unsafe { driver().register(block.memory.as_ptr(), block.len) }.is_ok()));
@@ -101,7 +103,10 @@ impl Drop for Stage {
 
 impl Block {
     fn release(self) {
-        let Some((context, true)) = self.registration.filter(|(context, _)| !context.is_gone()) else { return };
+        let Some((context, true)) = self.registration else { return };
+        if context.has_lost(self.memory.as_ptr().addr()) {
+            return;
+        }
         // SAFETY: an idle block has no copies.
         if context.enter().and_then(|_current| unsafe { driver().unregister(self.memory.as_ptr()) }).is_err() {
             // The driver would take whatever came to these addresses next for the pages that it has pinned.

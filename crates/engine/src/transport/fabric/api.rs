@@ -18,6 +18,7 @@ pub const TRIGGER: u64 = 1 << 20;
 pub const COMPLETION: u64 = 1 << 24;
 pub const INJECT_COMPLETE: u64 = 1 << 26;
 pub const DELIVERY_COMPLETE: u64 = 1 << 28;
+pub const HMEM: u64 = 1 << 47;
 pub const REMOTE_COMM: u64 = 1 << 52;
 pub const RMA_EVENT: u64 = 1 << 56;
 pub const SOURCE: u64 = 1 << 57;
@@ -32,8 +33,11 @@ pub const MR_ALLOCATED: c_int = 1 << 5;
 pub const MR_PROV_KEY: c_int = 1 << 6;
 pub const MR_RMA_EVENT: c_int = 1 << 8;
 pub const MR_ENDPOINT: c_int = 1 << 9;
+pub const MR_HMEM: c_int = 1 << 10;
 /// What real fabrics may demand of registered memory.
 pub const MR_DEMANDS: c_int = MR_LOCAL | MR_VIRT_ADDR | MR_ALLOCATED | MR_PROV_KEY | MR_ENDPOINT;
+
+pub const HMEM_CUDA: c_int = 1;
 
 pub const EP_RDM: c_int = 3;
 pub const THREAD_DOMAIN: c_int = 3;
@@ -102,7 +106,7 @@ pub struct RxAttr {
 #[repr(C)]
 pub struct EpAttr {
     pub kind: c_int,
-    protocol: u32,
+    pub protocol: u32,
     protocol_version: u32,
     pub max_msg_size: usize,
 }
@@ -225,6 +229,24 @@ pub struct MrOps {
         *mut *mut Mr,
         Opaque,
     ) -> c_int,
+    regv: usize,
+    pub regattr: unsafe extern "C" fn(*mut Domain, *const MrAttr, flags: u64, *mut *mut Mr) -> c_int,
+}
+
+#[repr(C)]
+pub struct MrAttr {
+    pub mr_iov: *const libc::iovec,
+    pub iov_count: usize,
+    pub access: u64,
+    pub offset: u64,
+    pub requested_key: u64,
+    pub context: usize,
+    pub auth_key: [usize; 2],
+    pub iface: c_int,
+    /// A union, of which the low half is CUDA's device.
+    pub device: u64,
+    /// Room for the fields of later versions, which some copy whatever the interface.
+    pub later: [usize; 8],
 }
 
 #[repr(C)]

@@ -112,13 +112,13 @@ impl Connections {
                 None if is_overdue && self.is_needed(connection) => {
                     self.lose(connection, format_args!("a send to it has not ended in {limit:?}"))
                 }
-                Some((Purpose::Message, _)) if is_overdue => {
+                Some((Purpose::Message | Purpose::MessageToGpu, _)) if is_overdue => {
                     self.lose(connection, format_args!("a read of its message has stood still for {limit:?}"))
                 }
                 Some(_) if is_overdue => {
                     self.lose(connection, format_args!("a put or get on its window has stood still for {limit:?}"))
                 }
-                Some((Purpose::Message, key)) if ticks == COMPLAINING_TICKS => {
+                Some((Purpose::Message | Purpose::MessageToGpu, key)) if ticks == COMPLAINING_TICKS => {
                     self.send_number(connection, Subject::Complaint, key)
                 }
                 _ => {}

@@ -14,6 +14,7 @@ mod connections;
 mod device;
 mod faults;
 mod frame;
+mod gpu_regions;
 mod library;
 mod memory;
 mod network;

@@ -81,7 +81,8 @@ pub fn open(route: Option<IpAddr>) -> Result<NetworkName> {
             let ((choice, info), _variables) = sizing::choose(|| provider::choose(library, route))?;
             if skein_settings::get().network.network_report {
                 let (major, minor) = (library.version >> 16, library.version & 0xffff);
-                runtime::report(format_args!("the network is {choice}, through libfabric {major}.{minor}"));
+                let gpus = if info.caps & super::api::HMEM != 0 { ", with RDMA for GPUs" } else { "" };
+                runtime::report(format_args!("the network is {choice}, through libfabric {major}.{minor}{gpus}"));
             }
             let mut resources = Resources::open(library, &choice, info, 2 * PLACES)?;
             let name = resources.name()?;
@@ -197,6 +198,12 @@ impl Network {
         let Connections { offers, device, .. } = &mut *self.lock();
         let start = address.expose_provenance();
         offers.expose(device, token, start..start + len)
+    }
+
+    /// The same for a buffer on a GPU, if the provider can.
+    pub fn expose_on_gpu(&self, token: u32, start: usize, len: usize) -> Option<Remote> {
+        let Connections { offers, device, .. } = &mut *self.lock();
+        offers.expose_on_gpu(device, token, start..start + len)
     }
 
     /// Forgets the offer of a send.

@@ -37,6 +37,15 @@ impl Offers {
         Some(region.remote_at(buffer.start))
     }
 
+    /// The same for a buffer on a GPU.
+    pub fn expose_on_gpu(&mut self, device: &mut Device, token: u32, buffer: Range<usize>) -> Option<Remote> {
+        let region = device.transfers.registry.gpu.cover(&mut device.resources, buffer.clone())?;
+        let remote = region.remote_at(buffer.start);
+        // The CPU could not check its addresses.
+        self.exposed.insert(token, (region, 0..0));
+        Some(remote)
+    }
+
     /// The addresses of the exposed buffers that have this key.
     pub fn buffers(&self, key: u64) -> impl Iterator<Item = Range<usize>> {
         self.exposed.values().filter(move |(region, _)| region.remote().key == key).map(|(_, buffer)| buffer.clone())

@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::error;
 use crate::runtime::route::ip_of;
 use crate::runtime::topology;
+use crate::sys::gpu;
 
 /// Fastest first. Those that bypass the kernel are offered only where their hardware is; psm3 also runs without.
 const BY_SPEED: [&str; 10] = ["cxi", "efa", "opx", "psm2", "verbs", "tcp", "net", "psm3", "sockets", "udp"];
@@ -95,7 +96,7 @@ pub fn choose(library: &Library, route: Option<IpAddr>) -> Result<(Choice, &'sta
 
 fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -> Result<(Choice, &'static mut Info)> {
     let settings = &skein_settings::get().network;
-    let list = offers(library, source);
+    let list = offers(library, source, false);
     // SAFETY: the entries last until the list is freed, by when the chosen one has been copied.
     unsafe {
         let entries = std::iter::successors(list.as_ref(), |info| info.next.as_ref());
@@ -106,21 +107,46 @@ fn choose_at(library: &Library, route: Option<IpAddr>, source: Option<IpAddr>) -
         let best = best.map(|best| nearest(&choices, best, route, is_wanted, topology::choose_nic));
         let chosen = best.map(|index| (choices[index].clone(), &mut *(library.dupinfo)(entries[index])));
         (library.freeinfo)(list);
-        chosen
+        chosen.map(|(choice, info)| {
+            let for_gpus = same_for_gpus(library, source, info);
+            (choice, for_gpus.unwrap_or(info))
+        })
+    }
+}
+
+/// The same way with `FI_HMEM`, if it has that. It can slow host messages, so it is asked for only if the driver has been
+/// loaded, which a libfabric that knows CUDA does by itself on a host that has one.
+fn same_for_gpus(library: &Library, source: Option<IpAddr>, plain: &Info) -> Option<&'static mut Info> {
+    let settings = skein_settings::get();
+    if !(settings.gpu.gpu_rdma && settings.network.network_rdma && gpu::has_driver()) {
+        return None;
+    }
+    let list = offers(library, source, true);
+    // SAFETY: the entries have all their parts, and last until the list is freed, by when the one has been copied.
+    unsafe {
+        // Ranks that do without must still understand this one.
+        let traits = |info: &Info| {
+            (Choice::of(info), info.addr_format, text((*info.fabric_attr).name), (*info.ep_attr).protocol)
+        };
+        let mut entries = std::iter::successors(list.as_ref(), |info| info.next.as_ref());
+        let same = entries.find(|info| info.caps & api::HMEM != 0 && traits(info) == traits(plain));
+        let same = same.map(|info| &mut *(library.dupinfo)(info));
+        (library.freeinfo)(list);
+        same
     }
 }
 
 /// Asks for reliable messages and remote access, in any order, and accepts every demand that real fabrics make.
-fn offers(library: &Library, source: Option<IpAddr>) -> *mut Info {
+fn offers(library: &Library, source: Option<IpAddr>, for_gpus: bool) -> *mut Info {
     // SAFETY: this gives zeroed hints with all their parts.
     unsafe {
         let hints = &mut *(library.dupinfo)(std::ptr::null());
         hints.caps = api::MSG | api::SEND | api::RECV | api::RMA | api::READ | api::REMOTE_READ;
-        hints.caps |= api::WRITE | api::REMOTE_WRITE;
+        hints.caps |= api::WRITE | api::REMOTE_WRITE | if for_gpus { api::HMEM } else { 0 };
         hints.mode = api::CONTEXT | api::CONTEXT2 | api::RX_CQ_DATA;
         (*hints.ep_attr).kind = api::EP_RDM;
         let domain = &mut *hints.domain_attr;
-        domain.mr_mode = api::MR_DEMANDS;
+        domain.mr_mode = api::MR_DEMANDS | if for_gpus { api::MR_HMEM } else { 0 };
         (domain.threading, domain.resource_mgmt) = (api::THREAD_DOMAIN, api::RM_ENABLED);
         domain.data_progress = api::PROGRESS_MANUAL;
         let list = library.offers(hints, source);

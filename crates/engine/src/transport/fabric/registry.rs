@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::api;
+use super::gpu_regions::GpuRegions;
 use super::resources::{Region, Resources};
 
 /// All that a transfer does with its buffer. Peers never write to one.
@@ -17,6 +18,7 @@ const ANY_USE: u64 = api::READ | api::WRITE | api::REMOTE_READ;
 pub struct Registry {
     /// By address.
     blocks: BTreeMap<usize, Block>,
+    pub gpu: GpuRegions,
 }
 
 struct Block {

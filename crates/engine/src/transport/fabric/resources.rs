@@ -1,11 +1,12 @@
 //! libfabric's objects behind one endpoint, and memory that is registered with them. They are never closed.
 
+use std::ops::Range;
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::api::{self, Av, AvAttr, Cntr, Cq, CqAttr, Domain, Ep, Fabric, Fid, Info, Mr, Opaque};
+use super::api::{self, Av, AvAttr, Cntr, Cq, CqAttr, Domain, Ep, Fabric, Fid, Info, Mr, MrAttr, Opaque};
 use super::library::{Library, check};
 use super::provider::Choice;
 use super::sizing;
@@ -153,12 +154,51 @@ impl Resources {
         counter: *mut Cntr,
     ) -> Result<Region> {
         let (mut mr, flags) = (null_mut(), if counter.is_null() { 0 } else { api::RMA_EVENT });
-        self.last_key = self.last_key.wrapping_add(1);
+        let key = self.next_key();
         // SAFETY: registering touches no memory, and the region is used only once it is open.
         unsafe {
-            let key = self.last_key & u64::MAX >> (64 - 8 * (*self.info.domain_attr).mr_key_size.clamp(1, 8));
             let status = ((*self.domain).mr.reg)(self.domain, address, len, access, 0, key, flags, &mut mr, null_mut());
-            check("fi_mr_reg", status)?;
+            check("fi_mr_reg", status).and_then(|()| self.enable(mr, address, counter))
+        }
+    }
+
+    /// Whether a GPU's memory may be registered.
+    pub fn serves_gpus(&self) -> bool {
+        self.info.caps & api::HMEM != 0
+    }
+
+    pub fn register_on_gpu(&mut self, memory: Range<usize>, device: i32, access: u64) -> Result<Region> {
+        let (mut mr, address) = (null_mut(), std::ptr::with_exposed_provenance_mut::<u8>(memory.start));
+        let attributes = MrAttr {
+            mr_iov: &libc::iovec { iov_base: address.cast(), iov_len: memory.len() },
+            iov_count: 1,
+            access,
+            offset: 0,
+            requested_key: self.next_key(),
+            context: 0,
+            auth_key: [0; 2],
+            iface: api::HMEM_CUDA,
+            device: device as u64,
+            later: [0; 8],
+        };
+        // SAFETY: as in `register_counted`.
+        unsafe {
+            check("fi_mr_regattr", ((*self.domain).mr.regattr)(self.domain, &attributes, 0, &mut mr))?;
+            self.enable(mr, address, null_mut())
+        }
+    }
+
+    fn next_key(&mut self) -> u64 {
+        self.last_key = self.last_key.wrapping_add(1);
+        // SAFETY: the description has all its parts.
+        self.last_key & u64::MAX >> (64 - 8 * unsafe { (*self.info.domain_attr).mr_key_size }.clamp(1, 8))
+    }
+
+    /// # Safety
+    /// `mr` has just been opened, for the memory at `address`.
+    unsafe fn enable(&mut self, mr: *mut Mr, address: *const u8, counter: *mut Cntr) -> Result<Region> {
+        // SAFETY: the caller's promise.
+        unsafe {
             let start = if self.mr_mode & api::MR_VIRT_ADDR != 0 { address as u64 } else { 0 };
             let region = Region { mr, address: address.addr(), start };
             if !counter.is_null() {

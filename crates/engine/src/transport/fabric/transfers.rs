@@ -28,6 +28,8 @@ const STAGE: usize = 4 << 10;
 pub enum Purpose {
     /// Reading a message that its sender has offered.
     Message,
+    /// The same into a GPU's memory.
+    MessageToGpu,
     Get,
     /// It is over only once the data is in the target's memory.
     Put,
@@ -43,7 +45,7 @@ pub struct Transfer {
 
 impl Transfer {
     fn is_staged(&self) -> bool {
-        self.purpose != Purpose::Message && self.len <= STAGE
+        matches!(self.purpose, Purpose::Get | Purpose::Put) && self.len <= STAGE
     }
 
     /// Whether the local buffer is free as soon as the transfer has been started.
@@ -119,6 +121,8 @@ impl Transfers {
         let (stage, registration) = if transfer.is_staged() {
             let stages = self.stages(resources)?;
             (Some(stages.free.pop()?), stages.registration.clone())
+        } else if purpose == Purpose::MessageToGpu {
+            (None, Some(self.registry.gpu.cover(resources, local.addr()..local.addr() + len)?))
         } else if resources.needs_local_regions() {
             let access = if purpose == Purpose::Put { api::WRITE } else { api::READ };
             let start = local.expose_provenance();

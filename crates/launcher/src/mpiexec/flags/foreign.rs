@@ -173,7 +173,7 @@ pub const PRINTING: &[Flag] = &[
 
 pub const IGNORED: &[Flag] = &[
     // The standard suggests these.
-    ignored(&["-arch", "-soft", "-file", "-memory-alloc-kinds"], &["VALUE"]),
+    ignored(&["-arch", "-soft", "-file"], &["VALUE"]),
     // Hydra's and Intel MPI's.
     ignored(&["-rmk", "-topolib", "-demux", "-nameserver", "-branch-count", "-binding", "-gdb-args"], &["VALUE"]),
     ignored(&["-v", "--verbose", "-pmi-port", "-noconf", "-aps", "-mps", "-gdb"], &[]),

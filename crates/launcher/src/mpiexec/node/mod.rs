@@ -4,6 +4,7 @@
 //! inside the launcher and inside an agent.
 
 mod family;
+mod gpus;
 mod hold;
 mod keys;
 mod pipes;

@@ -123,6 +123,11 @@ impl Placement {
         seat.and(self.memory.as_ref())
     }
 
+    /// The CPUs of each of so many ranks, on a pretend machine too. Those of one that is not bound are empty.
+    pub fn bindings(&self, ranks: usize) -> Vec<Cpus> {
+        (0..ranks).map(|seat| self.ranks.get(seat).cloned().unwrap_or_default()).collect()
+    }
+
     /// What a rank needs to know of the host and of its place there.
     pub fn variables(&self, seat: Option<usize>) -> impl Iterator<Item = (&'static str, String)> {
         let seat = seat.filter(|&seat| seat < self.ranks.len());

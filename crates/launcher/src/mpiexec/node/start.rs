@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use skein_pmi::{ADDRESS_VARIABLE, PROCESS_VARIABLE, ROUTE_VARIABLE, SECRET_VARIABLE};
 use skein_topology::Cpus;
 
+use super::gpus::Gpus;
 use super::placement::Placement;
 use super::{Node, Rank, hold};
 use crate::pins::Memory;
@@ -20,9 +21,18 @@ use crate::{Failure, hosts, input};
 /// The variables in which scripts written for MPICH and Open MPI look for the rank and the size.
 const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK"];
 const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"];
-/// The same, counting only the job's ranks on this host.
-const LOCAL_RANK_VARIABLES: [&str; 3] = ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"];
-const LOCAL_SIZE_VARIABLES: [&str; 2] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"];
+/// The same, counting only the job's ranks on this host, also for MVAPICH and Cray's MPI.
+const LOCAL_RANK_VARIABLES: [&str; 5] = [
+    "MPI_LOCALRANKID",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_NODE_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PMI_LOCAL_RANK",
+];
+const LOCAL_SIZE_VARIABLES: [&str; 4] =
+    ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "PMI_LOCAL_SIZE"];
+/// Slurm gives this to a batch script too, from which all ranks would inherit a 0, and so take the same GPU.
+const SLURM_LOCAL_RANK: &str = "SLURM_LOCALID";
 
 impl Node {
     pub(super) fn start(&mut self, share: &Share) -> Result<(), Failure> {
@@ -37,7 +47,7 @@ impl Node {
                 .transpose()
         });
         let programs = programs.collect::<Result<Vec<_>, _>>()?;
-        self.place(share);
+        let gpus = self.place(share, programs.iter().flatten().next())?;
         self.family.expect(share.seats.len());
         let mut pids = vec![Vec::new(); programs.len()];
         for (index, seat) in share.seats.iter().enumerate() {
@@ -49,12 +59,13 @@ impl Node {
             command.envs(SIZE_VARIABLES.map(|name| (name, share.size.to_string())));
             command.envs(LOCAL_RANK_VARIABLES.map(|name| (name, index.to_string())));
             command.envs(LOCAL_SIZE_VARIABLES.map(|name| (name, share.seats.len().to_string())));
+            command.envs(program.variable(SLURM_LOCAL_RANK).map(|_| (SLURM_LOCAL_RANK, index.to_string())));
             command.env(ADDRESS_VARIABLE, self.name()).env(PROCESS_VARIABLE, seat.process.to_string());
             command.env(SECRET_VARIABLE, &share.secret);
             command.envs(share.address.map(|address| (ROUTE_VARIABLE, address.to_string())));
             command.envs((share.job > 0).then_some(("PMI_SPAWNED", "1")));
             let placed = share.policy.as_ref().map(|_| index);
-            command.envs(self.placement.variables(placed));
+            command.envs(self.placement.variables(placed)).envs(gpus.variables(placed));
             if let Some(set_policy) = self.placement.memory(placed).map(Memory::setter) {
                 let prepare = move || {
                     set_policy();
@@ -80,13 +91,20 @@ impl Node {
         Ok(())
     }
 
-    fn place(&mut self, share: &Share) {
-        let Some(policy) = &share.policy else { return };
+    /// `first` is the first program that runs here.
+    fn place(&mut self, share: &Share, first: Option<&Program>) -> Result<Gpus, Failure> {
+        let Some(policy) = &share.policy else { return Ok(Gpus::default()) };
         let say = |note| self.reports.push(Report::Say(format!("on {}: {note}", hosts::own_name())));
         self.placement = Placement::new(policy, share, say);
+        let gpus = policy.gpus.zip(first).map_or(Ok(Gpus::default()), |(each, program)| {
+            Gpus::deal(each, &self.placement.bindings(share.seats.len()), |name| program.variable(name))
+        });
+        let gpus = gpus.map_err(Failure::usage)?;
         for (index, Seat { rank, .. }) in share.seats.iter().enumerate().filter(|_| share.report_bindings) {
-            self.reports.push(Report::Say(format!("rank {rank} {}", self.placement.describe(index))));
+            let seen = gpus.of(index).map(|list| format!(", and sees GPUs {list}")).unwrap_or_default();
+            self.reports.push(Report::Say(format!("rank {rank} {}{seen}", self.placement.describe(index))));
         }
+        Ok(gpus)
     }
 
     fn start_rank(

@@ -1,8 +1,8 @@
 //! Messages to and from a GPU's memory.
 //!
 //! A short one is copied to the host and sent eagerly. A long one is offered. On one node the offer names the sender's
-//! allocation, and a receiver whose buffer is on a GPU too maps that, has the GPU copy, and says that it is done. Any
-//! other receiver accepts, and the data is streamed through a pipeline at each end that has a GPU.
+//! allocation, and a receiver whose buffer is on a GPU too maps that, has the GPU copy, and says that it is done. Between
+//! nodes the NIC may reach a GPU's memory as it does the host's. Any other receiver accepts, and the data is streamed through a pipeline at each end that has a GPU.
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ use crate::object::Route;
 use crate::progress::lane::{Lane, LaneId};
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Phase, Stage};
-use crate::sys::gpu::{self, Context, Export, Mappings};
+use crate::sys::gpu::{self, Context, Export, MappingKey, Mappings};
 use crate::transport::Peer;
 use crate::transport::arena::{self, Block};
 use crate::transport::endpoint::Label;
@@ -43,9 +43,7 @@ pub(in crate::progress) struct Devices {
 struct PeerCopy {
     request: Request,
     context: &'static Context,
-    sender: Peer,
-    /// Where the allocation starts in the sender.
-    start: usize,
+    mapping: MappingKey,
 }
 
 impl Devices {
@@ -56,20 +54,14 @@ impl Devices {
 
 /// Lets go of other processes' memory, so that they can really free it.
 pub fn close_gpu_mappings() {
-    LaneId::all().for_each(|lane| lane.with(|lane| lane.devices.mappings.trim(0, 0)));
+    LaneId::all().for_each(|lane| lane.with(|lane| lane.devices.mappings.clear()));
 }
 
 /// The sender's side.
 impl Lane {
     /// Whether a receiver on a GPU could copy the message by itself.
     pub(in crate::progress) fn suits_ipc(&self, peer: Peer, buffer: Buffer) -> bool {
-        let settings = &skein_settings::get().gpu;
-        // A copy could not be called off if the sender died.
-        (settings.gpu_ipc && !crate::runtime::deaths::are_expected())
-            && (buffer.bytes() >= settings.gpu_ipc_least && !self.endpoint.is_off_node(peer))
-            && buffer
-                .device_bytes()
-                .is_some_and(|(start, it)| it.is_exportable && it.holds(start, start + buffer.bytes()))
+        !self.endpoint.is_off_node(peer) && buffer.suits_ipc()
     }
 
     /// [`Lane::start_eager`] and [`Lane::queue_eager`], with one copy from the GPU before anything is sent.
@@ -211,18 +203,15 @@ impl Lane {
         let Ok(place) = sender.neighbor().and_then(|sender| sender.address(offer.place.key)) else { return false };
         // SAFETY: the sender keeps the export there until it is answered.
         let (export, context) = (unsafe { place.cast::<Export>().read() }, allocation.context);
-        let Some(mapped) = self.devices.mappings.acquire(sender.0, export, context) else { return false };
+        let Some((mapping, mapped)) = self.devices.mappings.acquire(sender.0, export, context) else { return false };
         let from = mapped + (offer.place.address as usize - export.start);
         // SAFETY: neither the receive nor the send completes, and the mapping stays, until the queue is idle.
-        if context
-            .queue(gpu::Stream::Peers)
-            .and_then(|queue| unsafe { queue.copy(to, from, entry.status.bytes) })
-            .is_err()
-        {
-            self.devices.mappings.release(sender.0, export.start);
+        let copy = |queue: gpu::Queue| unsafe { queue.copy(to, from, entry.status.bytes) };
+        if context.queue(gpu::Stream::Peers).and_then(copy).is_err() {
+            self.devices.mappings.release(mapping);
             return false;
         }
-        self.devices.copies.push(PeerCopy { request: Request(entry.id), context, sender, start: export.start });
+        self.devices.copies.push(PeerCopy { request: Request(entry.id), context, mapping });
         // No doorbell rings when a copy lands, so the lane must keep looking.
         self.stalled.receives.insert(index);
         true
@@ -249,9 +238,9 @@ impl Lane {
         self.devices.copies.len() < before
     }
 
-    fn end_peer_copy(&mut self, PeerCopy { request, sender, start, .. }: PeerCopy, fault: Option<gpu::Fault>) {
+    fn end_peer_copy(&mut self, PeerCopy { request, mapping, .. }: PeerCopy, fault: Option<gpu::Fault>) {
         // This comes first, since the sender may free its memory as soon as it hears.
-        self.devices.mappings.release(sender.0, start);
+        self.devices.mappings.release(mapping);
         let Some(entry) = self.entries.find(request).filter(|entry| entry.phase == Phase::Active) else { return };
         let Stage::Fetching(fetch) = entry.stage else { return };
         let error: Option<Error> = fault.map(|fault| entry.buffer().write_failure(fault));
