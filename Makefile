@@ -53,12 +53,12 @@ UNEQUAL_NODES = $(TREES) --set SKEIN_PRETEND_NODES=3 --set FI_PROVIDER=tcp
 TREES_LINES = '^coll/(?!bcast.*DOUBLE:8 -count=262144)'
 TREES_SLICE = '^coll/(allred[2-6]|allgatherv?2|bcastzerotype|coll[2-7]|exscan|gather2|red_scat_block|scantst|scatter[23v]) '
 # The C tests that `make test` also runs on the other two flavors.
-FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/'
+FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/' '^ulfm/deaths.c 6 SKEIN_FAULT_TOLERANCE=on$$'
 # The C tests that `make test-full` also runs under valgrind.
 VALGRIND_SLICE = '^(environment|topology)/'
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
-BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs)
+BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs recovery)
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
@@ -190,6 +190,7 @@ provided-bench: stage
 	bench/imb --publish
 	bench/offsets --publish
 	bench/growth --publish
+	bench/recovery --publish
 	bench/flavors --publish
 
 clean: ## Remove what was built in this checkout

@@ -18,12 +18,13 @@ BASE_RELEASE = "4.0.2"
 # By release. Pinned, so that no folder or line can drop out unnoticed.
 LINES_PER_FOLDER = {
     "4.0.2": {
-        "attr": 24, "coll": 200, "comm": 45, "datatype": 67, "errhan": 8, "errors": 72, "group": 5, "info": 12,
-        "init": 13, "io": 29, "mpi_t": 8, "part": 59, "pt2pt": 130, "rma": 379, "spawn": 30, "threads": 72, "topo": 18,
+        "attr": 24, "coll": 200, "comm": 45, "datatype": 67, "errhan": 8, "errors": 72, "ft": 22, "group": 5,
+        "info": 12, "init": 13, "io": 29, "mpi_t": 8, "part": 59, "pt2pt": 130, "rma": 379, "spawn": 30, "threads": 72,
+        "topo": 18,
     },
     "4.2.1": {
-        "attr": 25, "coll": 205, "comm": 45, "datatype": 69, "errhan": 9, "errors": 78, "group": 5, "info": 12,
-        "init": 8, "io": 33, "mpi_t": 8, "part": 59, "pt2pt": 132, "rma": 381, "session": 7, "spawn": 30,
+        "attr": 25, "coll": 205, "comm": 45, "datatype": 69, "errhan": 9, "errors": 78, "ft": 22, "group": 5,
+        "info": 12, "init": 8, "io": 33, "mpi_t": 8, "part": 59, "pt2pt": 132, "rma": 381, "session": 7, "spawn": 30,
         "threads": 72, "topo": 18,
     },
 }  # fmt: skip
@@ -37,7 +38,7 @@ _SUBSTITUTIONS = {
 _DTPOOLS_TYPES = "MPI_INT,MPI_INT:4+MPI_DOUBLE:8"
 _DEFAULT_LIMIT = 180
 
-# Lines that need MPICH's own launcher flags or settings, or that MPICH itself fails.
+# Lines that need MPICH's own launcher flags or settings, or that MPICH itself fails. Those of `ft` all run.
 _FOR_MPICH_ALONE = re.compile(r"\s(mpiexecarg=|env=MPIR_CVAR|xfail=)")
 
 
@@ -51,6 +52,7 @@ class Line:
     limit: int
     gigabytes: float
     must_fail: bool
+    survives_deaths: bool
 
     @property
     def name(self) -> str:
@@ -99,7 +101,7 @@ def _read_folder(root: Path, folder: str) -> Iterator[Line]:
     text = re.sub(r"@(\w+)@", lambda name: _SUBSTITUTIONS.get(name[1], "#"), text)
     for entry in re.sub(r"#.*", "", text).splitlines():
         words = entry.split()
-        if not words or _FOR_MPICH_ALONE.search(entry):
+        if not words or (_FOR_MPICH_ALONE.search(entry) and folder != "ft"):
             continue
         path = f"{folder}/{words[0]}"
         if (root / path).is_dir():
@@ -113,5 +115,6 @@ def _read_folder(root: Path, folder: str) -> Iterator[Line]:
             arguments=[value for key, value in pairs if key == "arg"],
             limit=int(options.get("timeLimit", _DEFAULT_LIMIT)),
             gigabytes=float(options.get("mem", 0)),
-            must_fail="resultTest" in options,
+            must_fail="resultTest" in options and (folder != "ft" or options["resultTest"] != "TestStatusNoErrors"),
+            survives_deaths=options.get("mpiexecarg") == "-disable-auto-cleanup",
         )

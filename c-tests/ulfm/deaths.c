@@ -8,25 +8,31 @@ enum { LONG = 1 << 20, FAILED = MPIX_ERR_PROC_FAILED };
 
 static MPI_Comm comm;
 static int rank, victim;
-static char data[LONG];
+static char data[LONG], attached[LONG + MPI_BSEND_OVERHEAD];
 
 static void messages(void)
 {
     MPI_Request requests[3];
     MPI_Status statuses[3];
     int value = 7, flag;
+    void *detached;
     if (rank == victim) {
         MPI_Send(&value, 1, MPI_INT, 0, 1, comm);
         MPI_Isend(data, LONG, MPI_CHAR, 0, 2, comm, &requests[0]);
         MPI_Ssend(&value, 1, MPI_INT, 0, 3, comm);
     } else if (rank == 0) {
         MPI_Recv(&value, 1, MPI_INT, victim, 3, comm, MPI_STATUS_IGNORE);
+        MPI_Buffer_attach(attached, sizeof attached);
+        MPI_Bsend(data, LONG, MPI_CHAR, victim, 4, comm);
+        MPI_Isend(data, LONG, MPI_CHAR, victim, 4, comm, &requests[0]);
+        MPI_Request_free(&requests[0]);
         MPI_Issend(data, LONG, MPI_CHAR, victim, 4, comm, &requests[0]);
         MPI_Irecv(&value, 1, MPI_INT, victim, 5, comm, &requests[1]);
         MPI_Irecv(&value, 1, MPI_INT, 1, 6, comm, &requests[2]);
     }
     lose(comm, victim);
     if (rank == 0) {
+        CHECK_CLASS(MPI_Buffer_detach(&detached, &flag), MPI_SUCCESS);
         CHECK_CLASS(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), FAILED);
         CHECK_CLASS(MPI_Waitall(2, &requests[1], statuses), MPI_ERR_IN_STATUS);
         CHECK_CLASS(statuses[0].MPI_ERROR, FAILED);

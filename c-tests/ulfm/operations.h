@@ -271,13 +271,15 @@ static int epochs(MPI_Comm comm, MPI_Win win, int *base, int count)
         } else if (kind == 2) {
             /* Whoever gets the lock must find the whole of some rank's data. */
             is_good = OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, win))
-                      && OK(MPI_Get(in, count, MPI_INT, target, count, count, MPI_INT, win)) && OK(MPI_Win_flush(target, win));
+                      && OK(MPI_Get(in, count, MPI_INT, target, count, count, MPI_INT, win))
+                      && OK(MPI_Win_flush(target, win));
             if (is_good)
                 EXPECT(in, count, in[0], 0, 0, 0);
             is_good = is_good && OK(MPI_Put(out, count, MPI_INT, target, count, count, MPI_INT, win))
                       && OK(MPI_Win_unlock(target, win));
         } else {
-            is_good = OK(MPI_Win_lock_all(0, win)) && OK(MPI_Fetch_and_op(&one, &ticket, MPI_INT, 0, 2 * count, MPI_SUM, win))
+            is_good = OK(MPI_Win_lock_all(0, win))
+                      && OK(MPI_Fetch_and_op(&one, &ticket, MPI_INT, 0, 2 * count, MPI_SUM, win))
                       && OK(MPI_Win_unlock_all(win));
             CHECK(!is_good || (ticket >= turns && ticket < 8 * size));
             turns++;

@@ -21,8 +21,6 @@ _TESTS = 2127
 _SKIPPED_ON_MPICH = {1: 160, 2: 75, 3: 75}
 # The same for Open MPI 5.0.11, which reports MPI 3.1. mpi4py skips one test on it from 3 ranks on.
 _SKIPPED_ON_OPENMPI = {1: 176, 2: 90, 3: 91}
-# Open MPI also has the extension MPIX_Comm_revoke, which we lack. It is tested on each kind of communicator.
-_TESTS_OF_REVOKE = {1: 2, 2: 3, 3: 3}
 
 # Without this option mpi4py leaves out what it knows to fail on the library for which it takes us.
 _NO_VENDOR_SKIPS = "--no-skip-mpi"
@@ -88,9 +86,18 @@ def _run_suite(skein: Installation, limit: int, ranks: int, options: list[str], 
     ran = re.findall(r"^Ran (\d+) tests", outcome.output, re.MULTILINE)
     outcome.require(ran == [str(_TESTS)] * ranks, f"not every rank ran {_TESTS} tests")
     skipped = max(map(int, re.findall(r"^OK \(skipped=(\d+)\)", outcome.output, re.MULTILINE)), default=0)
-    is_openmpi = skein.flavor == OPENMPI
-    allowed = _SKIPPED_ON_OPENMPI[ranks] + _TESTS_OF_REVOKE[ranks] if is_openmpi else _SKIPPED_ON_MPICH[ranks]
+    allowed = (_SKIPPED_ON_OPENMPI if skein.flavor == OPENMPI else _SKIPPED_ON_MPICH)[ranks]
     outcome.require(skipped <= allowed, f"{skipped} tests were skipped, but only {allowed} may be")
+
+
+def _run_ulfm(skein: Installation, limit: int, nodes: int, folder: Path) -> None:
+    """With fault tolerance on. Only the wheel's module for Open MPI calls `MPIX_Comm_revoke`."""
+    root = cached(f"clients/mpi4py-{_VERSION}", _install)
+    program: Command = [root / "venv/bin/python", root / "test/test_ulfm.py"]
+    environment = {**_environment(skein, root), "SKEIN_PRETEND_NODES": str(nodes), "SKEIN_FAULT_TOLERANCE": "on"}
+    outcome = skein.launch(3, program, folder, limit, environment).succeeded()
+    verdict = r"^OK$" if skein.flavor == OPENMPI else r"^OK\b"
+    outcome.require(len(re.findall(verdict, outcome.output, re.MULTILINE)) == 3, "not every rank passed every test")
 
 
 def tests(skein: Installation, limit: int) -> list[Test]:
@@ -104,5 +111,6 @@ def tests(skein: Installation, limit: int) -> list[Test]:
             for call in ("Recv", "Barrier", "Allreduce", "Bcast")
             for nodes in (1, 2)
         ]
+        + [Test(f"mpi4py/test_ulfm.py {nodes}", partial(_run_ulfm, skein, limit, nodes)) for nodes in (1, 2)]
         + [Test("mpi4py/profile", partial(_profile, skein, limit))]
     )

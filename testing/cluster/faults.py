@@ -1,4 +1,4 @@
-"""Jobs that go wrong: each must end, name the host, and leave no process on any host that still runs."""
+"""Jobs that go wrong: each must end or survive, name the host, and leave no process on any host that still runs."""
 
 import re
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from harness.jobs import Command, Installation, Outcome
 from harness.runner import Test
 
 _LOST = r"skein: lost node2, which ran rank 2 and 1 more: it has not answered for 5s"
+_SURVIVED = r"skein: lost node2, which ran rank \d and 1 more: .*goes on without it(?s:.*?rank on node1 is one of 4){4}"
 
 
 def _ended(outcome: Outcome, status: int, pattern: str) -> None:
@@ -21,8 +22,11 @@ def _ended(outcome: Outcome, status: int, pattern: str) -> None:
 def _break_job(
     prepare: Callable[[Bed], Command], fault: Callable[[Bed], object], status: int, pattern: str, bed: Bed
 ) -> None:
-    program, out = bed.compile("testing/cluster/endless.c"), bed.folder / "out"
+    """A job that is to end with 0 has fault tolerance."""
+    source, tolerance = ("endless", "no") if status else ("survivor", "ulfm")
+    program, out = bed.compile(f"testing/cluster/{source}.c"), bed.folder / "out"
     flags = ["-genv", "SKEIN_HOST_TIMEOUT", "5s", "--timeout", str(bed.limit), "-outfile-pattern", str(out)]
+    flags += ["--with-ft", tolerance]
     out.touch()
     with ThreadPoolExecutor() as pool:
         job = pool.submit(bed.launch, [*prepare(bed), *flags], 4, program)
@@ -48,6 +52,15 @@ def _kill_rank(bed: Bed) -> None:
     bed.run(TESTBED, "on", "node2", "sh", "-c", 'kill -KILL "$0"', pid).succeeded()
 
 
+def _kill_agent(bed: Bed) -> None:
+    (pid,) = re.findall(r"pid 3 (\d+)", (bed.folder / "out").read_text())
+    bed.run(TESTBED, "on", "node2", "sh", "-c", 'kill -KILL "$(cut -d" " -f4 /proc/$0/stat)"', pid).succeeded()
+
+
+def _rank_0_on_node2(bed: Bed) -> Command:
+    return by_ssh(bed, "node2:2,node1:2")
+
+
 def _unreachable(bed: Bed) -> None:
     _crash_host(bed)
     _ended(bed.run(*by_ssh(bed), "true"), 1, r"cannot start ranks on node2: .* works without a password")
@@ -64,6 +77,10 @@ def tests(skein: Installation, limit: int) -> list[Test]:
         "cut-link-in-allocation": partial(_break_job, in_allocation, _cut_link, 1, _LOST),
         "dead-host": partial(_break_job, by_ssh, _crash_host, 1, _LOST),
         "killed-rank": partial(_break_job, by_ssh, _kill_rank, 137, r"rank 3 on node2 .* SIGKILL (in|after) MPI_\w+"),
+        "survive-cut-link": partial(_break_job, by_ssh, _cut_link, 0, _SURVIVED),
+        "survive-cut-link-in-allocation": partial(_break_job, in_allocation, _cut_link, 0, _SURVIVED),
+        "survive-dead-host-of-rank-0": partial(_break_job, _rank_0_on_node2, _crash_host, 0, _SURVIVED),
+        "survive-killed-agent": partial(_break_job, by_ssh, _kill_agent, 0, _SURVIVED),
         "unreachable": _unreachable,
         "no-route-back": _no_route_back,
     }
