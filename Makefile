@@ -20,7 +20,7 @@ export FC FORTRAN
 export PREFIX DESTDIR CARGO_TARGET_DIR FLAVORS
 # CARGO_BUILD_TARGET and CC choose another processor.
 BUILT = "$$CARGO_TARGET_DIR/$(CARGO_BUILD_TARGET:%=%/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))"
-STAGE ?= build/stage
+STAGE = build/stage
 
 $(foreach flavor,$(filter-out mpich standard openmpi,$(FLAVORS)),\
 	$(error FLAVORS has $(flavor), but the flavors are mpich, standard and openmpi))
@@ -56,6 +56,15 @@ TREES_SLICE = '^coll/(allred[2-6]|allgatherv?2|bcastzerotype|coll[2-7]|exscan|ga
 FLAVOR_SLICE = '^(datatype|environment|errors|request|tool|topology)/' '^ulfm/deaths.c 6 SKEIN_FAULT_TOLERANCE=on$$'
 # The C tests that `make test-full` also runs under valgrind.
 VALGRIND_SLICE = '^(environment|topology)/'
+# What `make test-arm` runs under qemu: one job of each C test but the longest, some further jobs, and part of MPICH's suite.
+ARM = testing/arm/emulate
+ARM_ONCE = '^(?!coll/(flood|leaders|model|wide)|comm/(attributes|many)|io/many|pt2pt/flood|random/|spawn/many|stress/(many|over))'
+ARM_AGAIN = '^coll/long_blocks.*COPYING' '^coll/model.c 5 ' '^random/programs.c 2 '
+ARM_SLICE = '^coll/(allred[2-6]|op(band|land|max|maxloc|min|minloc|prod|sum)|uoplong|scantst|exscan|ibarrier) ' \
+	'^datatype/(pairtype|simple-pack|struct-pack|structpack2|longdouble|unaligned|sizedtypes|tmatchsize)' \
+	'^pt2pt/(sendall|anyall|probe-unexp|rcancel|bsend1|large_tag) ' '^comm/(cmsplit|ic1|dup) ' '^io/(rdwrord|external32.*) ' \
+	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_(char|long_double)|compare_and_swap|win_shared) ' \
+	'^spawn/(spawn1|selfconacc) ' '^threads/pt2pt/(threads|multisend) '
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
 BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs recovery)
@@ -68,7 +77,7 @@ DIST = skein-mpi-$(VERSION)-$(shell uname -m)-linux
 # Each of these first obtains the tools that it lacks, and then makes provided-TARGET with them.
 WITH_TOOLS = test test-full lint bench
 
-.PHONY: stage compile fortran run install dist dist-sources test-strict-network test-gpu test-verbs clean help
+.PHONY: stage compile fortran run install dist dist-sources test-strict-network test-arm test-gpu test-verbs clean help
 .PHONY: $(WITH_TOOLS) $(WITH_TOOLS:%=provided-%)
 
 stage: compile fortran ## Build, and lay out an installation in build/stage (PROFILE=dev or FLAVORS=mpich builds faster)
@@ -124,6 +133,7 @@ provided-test-full: stage
 	c-tests/run --record "Some of them under valgrind" --valgrind $(VALGRIND_SLICE)
 	for flavor in $(FLAVORS); do c-tests/run --record "The quick ones with the reference header of the $$flavor ABI" \
 		--flavor $$flavor --reference || exit; done
+	$(MAKE) test-arm RECORD=yes
 	testing/cluster/run --record "Jobs across hosts"
 	testing/clients/run --record "Real programs"
 	for flavor in $(OTHER_FLAVORS); do testing/clients/run --record "Real programs on the $$flavor ABI" \
@@ -151,6 +161,12 @@ test-strict-network:
 	bash c-tests/network/strict_fabric.bash build/strict-fabric.so
 	mpich-testsuite/run $(STRICT_NETWORK) $(NETWORK_SLICE)
 	mpich-testsuite/run $(STRICT_NETWORK) --set SKEIN_RMA_NIC=on '^rma/(test[1-5]|reqops|lockcontention|flush) '
+
+test-arm: ## Build for 64-bit Arm into build/arm, and run C tests and a slice of MPICH's suite under qemu
+	$(ARM) $(MAKE) stage STAGE=build/arm PROFILE=dev FLAVORS=mpich FORTRAN=no
+	$(ARM) c-tests/run --prefix build/arm $(if $(RECORD),--record "Our C tests on an emulated Arm") --once $(ARM_ONCE)
+	$(ARM) c-tests/run --prefix build/arm $(ARM_AGAIN)
+	$(ARM) mpich-testsuite/run --prefix build/arm $(if $(RECORD),--record "MPICH's suite: a slice on an emulated Arm") $(ARM_SLICE)
 
 test-gpu: stage ## Run the tests of GPU buffers on this host's CUDA driver, in place of its stand-in
 	TEST_GPU=real c-tests/run --slow -j1 '^gpu/'

@@ -1,6 +1,7 @@
 /* Memory from MPI_Alloc_mem is aligned as asked, and gives a window the direct path. The last is particular to
  * Skein. */
 // run: 2 SKEIN_CMA=off
+// unemulated: it counts threads, and qemu has one of its own
 #include <stdint.h>
 
 #include "windows.h"

@@ -1,6 +1,7 @@
 /* The helper thread exists only while a window needs it, takes none of the program's signals, and does not run while
  * nothing is asked of it. */
 // run: 2 SKEIN_CMA=off
+// unemulated: it counts threads, and qemu has one of its own
 #include <dirent.h>
 #include <signal.h>
 

@@ -119,6 +119,11 @@ class Installation:
         return self.prefix / "lib" / self.flavor.soname
 
     @property
+    def is_emulated(self) -> bool:
+        """Whether it is built for another processor than this Python is, as under testing/arm/emulate."""
+        return self.library.exists() and _processor(self.library) != _processor(Path("/proc/self/exe"))
+
+    @property
     def swap(self) -> dict[str, str]:
         """The environment that puts this library under a program that was linked to another."""
         return {
@@ -145,6 +150,12 @@ def run_served_by(
     names = ", ".join(map(str, used)) or "no library"
     outcome.require(used and used <= {path.resolve() for path in libraries}, f"MPI calls went to {names}")
     return outcome
+
+
+def _processor(binary: Path) -> bytes:
+    """The field e_machine of its ELF header."""
+    with binary.open("rb") as file:
+        return file.read(20)[18:]
 
 
 def _libraries_that_served(logs: Path) -> set[Path]:

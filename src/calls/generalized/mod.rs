@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use skein_engine::base::error::Result;
 use skein_engine::error;
@@ -28,7 +28,7 @@ pub struct Generalized {
     cancel: Option<CancelFn>,
     state: State,
     fortran: AtomicBool,
-    /// Whether `MPI_Grequest_complete` has been called.
+    /// Whether `MPI_Grequest_complete` has been called. Its Release lets the user's callbacks see the work as done.
     completed: AtomicBool,
 }
 
@@ -74,7 +74,7 @@ impl Extension for Generalized {
 
     fn cancel(&self, _: Request) -> Result {
         let (Some(cancel), state) = (self.cancel, self.state.get()) else { return Ok(()) };
-        let complete = self.completed.load(Relaxed).into();
+        let complete = self.completed.load(Acquire).into();
         // SAFETY: as in `query`.
         unsafe {
             let in_fortran = |code| mem::transmute::<CancelFn, FortranCancelFn>(cancel)(state, &complete, code);
@@ -98,6 +98,6 @@ pub fn start(
 
 pub fn complete(request: Request) -> Result {
     let other = || error!(Request, "request is {:#x}, which is not a generalized request", request.0.0);
-    request.extension::<Generalized>().ok_or_else(other)?.completed.store(true, Relaxed);
+    request.extension::<Generalized>().ok_or_else(other)?.completed.store(true, Release);
     request.complete(Status::EMPTY, Ok(()))
 }

@@ -1,7 +1,7 @@
 //! MPICH's generalized requests with a poll function, which every wait and test calls until the request is complete.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::{mem, thread};
 
 use skein_engine::base::error::Result;
@@ -54,7 +54,7 @@ impl Class {
             // SAFETY: the user gave the functions for this state.
             let (_, code) = status::filled_by(|status| unsafe {
                 match (poll, wait) {
-                    _ if generalized.completed.load(Relaxed) => None,
+                    _ if generalized.completed.load(Acquire) => None,
                     (Some(poll), _) => Some(poll(state, status)),
                     (None, wait) => wait.map(|wait| wait(1, &mut state, 0.0, status)),
                 }
@@ -62,7 +62,7 @@ impl Class {
             match code.map(|code| callback::outcome(code, "request's poll function")) {
                 None => return TaskState::Done,
                 Some(Ok(())) => thread::yield_now(),
-                Some(failed) if !generalized.completed.swap(true, Relaxed) => {
+                Some(failed) if !generalized.completed.swap(true, AcqRel) => {
                     _ = request.complete(Status::EMPTY, failed)
                 }
                 Some(Err(_)) => {}

@@ -14,7 +14,7 @@ use super::wide::{LongDouble, Quad};
 use crate::datatype::{Form, Predefined, Scalar};
 use crate::sys::copy;
 
-/// The processors for which there is only the portable loop.
+/// Every 64-bit Arm has NEON, so there the portable loop is compiled to its vectors, four for each block.
 #[cfg(not(target_arch = "x86_64"))]
 mod vector {
     use super::{Code, Function, Simd};

@@ -178,9 +178,27 @@ pub unsafe fn around_cache(from: *const u8, into: *mut u8, len: usize) {
         // SAFETY: the caller's promise, and the processor has the instructions.
         return unsafe { stream(from, into, len) };
     }
-    // Arm cores notice a streaming write by themselves.
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: `in_lines` keeps within the regions. A later Release orders these stores like any other.
+    unsafe {
+        in_lines(from, into, len, |offset| {
+            const { assert!(STEP == 128) };
+            std::arch::asm!(
+                "ldp q0, q1, [{from}]", "ldp q2, q3, [{from}, 32]",
+                "ldp q4, q5, [{from}, 64]", "ldp q6, q7, [{from}, 96]",
+                "stnp q0, q1, [{into}]", "stnp q2, q3, [{into}, 32]",
+                "stnp q4, q5, [{into}, 64]", "stnp q6, q7, [{into}, 96]",
+                from = in(reg) from.add(offset), into = in(reg) into.add(offset),
+                out("v0") _, out("v1") _, out("v2") _, out("v3") _, out("v4") _, out("v5") _, out("v6") _, out("v7") _,
+                options(nostack, preserves_flags),
+            );
+        })
+    }
+    #[cfg(not(target_arch = "aarch64"))]
     // SAFETY: the caller's promise.
-    unsafe { by_vectors::<false>(from, into, len) }
+    unsafe {
+        by_vectors::<false>(from, into, len)
+    }
 }
 
 #[cfg(test)]
