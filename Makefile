@@ -60,11 +60,11 @@ VALGRIND_SLICE = '^(environment|topology)/'
 ARM = testing/arm/emulate
 ARM_ONCE = '^(?!coll/(flood|leaders|model|wide)|comm/(attributes|many)|io/many|pt2pt/flood|random/|spawn/many|stress/(many|over))'
 ARM_AGAIN = '^coll/long_blocks.*COPYING' '^coll/model.c 5 ' '^random/programs.c 2 '
-ARM_SLICE = '^coll/(allred[2-6]|op(band|land|max|maxloc|min|minloc|prod|sum)|uoplong|scantst|exscan|ibarrier) ' \
+ARM_SLICE = '^coll/(allred[2-6]|op(band|land|max|maxloc|min|minloc|prod|sum)|scantst|exscan|ibarrier) ' \
 	'^datatype/(pairtype|simple-pack|struct-pack|structpack2|longdouble|unaligned|sizedtypes|tmatchsize)' \
 	'^pt2pt/(sendall|anyall|probe-unexp|rcancel|bsend1|large_tag) ' '^comm/(cmsplit|ic1|dup) ' '^io/(rdwrord|external32.*) ' \
 	'^rma/(test[1-5]|reqops|lockcontention|fetch_and_op_(char|long_double)|compare_and_swap|win_shared) ' \
-	'^spawn/(spawn1|selfconacc) ' '^threads/pt2pt/(threads|multisend) '
+	'^spawn/(spawn1|selfconacc) ' '^threads/pt2pt/multisend '
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
 BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs recovery)

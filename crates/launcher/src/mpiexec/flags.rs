@@ -62,14 +62,17 @@ const FOR_ONE_PROGRAM: &[Flag] = &[
         set(&mut options.app().path, Some(values[0].clone()))
     }),
     flag(
-        &["-host", "-hosts", "-H"],
+        &["-host", "-hosts", "-H", "-hostlist", "-machines", "-machinelist"],
         &["HOST[:SLOTS],..."],
         "The hosts, filled in turn; those of the first program serve the others too",
         |options, values| set(&mut options.app().hosts, Some(hosts::from_list(&values[0].to_string_lossy())?)),
     ),
-    flag(&["-hostfile", "-machinefile"], &["FILE"], "The same from a file, a host on each line", |options, values| {
-        set(&mut options.app().hosts, Some(hosts::from_file(values[0].as_ref())?))
-    }),
+    flag(
+        &["-hostfile", "-machinefile", "-machine"],
+        &["FILE"],
+        "The same from a file, a host on each line",
+        |options, values| set(&mut options.app().hosts, Some(hosts::from_file(values[0].as_ref())?)),
+    ),
     flag(&["-f"], &["FILE"], "The same, but a name alone has one slot whatever SKEIN_SLOTS says", |options, values| {
         set(&mut options.app().hosts, Some(hosts::counted(hosts::from_file(values[0].as_ref())?)))
     }),
@@ -213,7 +216,7 @@ const FOR_THE_JOB: &[Flag] = &[
         |options, values| options.read_file(values[0].as_ref()),
     ),
     flag(
-        &["--oversubscribe", "--allow-run-as-root", "--report-state-on-timeout", "-ordered-output"],
+        &["--allow-run-as-root", "--report-state-on-timeout", "-ordered-output"],
         &[],
         "Not needed: always so",
         |_, _| Ok(()),

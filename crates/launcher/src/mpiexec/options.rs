@@ -93,7 +93,9 @@ pub struct Options {
     pub environment: Vec<(OsString, OsString)>,
     /// The launcher's variables that ranks get, if not all.
     pub inherited: Option<Vec<OsString>>,
-    /// Those that they do not get.
+    /// Where programs start that name no folder.
+    pub folder: Option<OsString>,
+    /// The variables that ranks do not get.
     pub withheld: Vec<OsString>,
     /// The pattern that starts each line of output.
     pub label: String,
@@ -280,6 +282,11 @@ mod tests {
             (options.ranks_per_host, options.binding, options.units_per_rank),
             (Some(3), Some(Binding::Core), 2)
         );
+    }
+
+    #[test]
+    fn intels_debugger_is_ours() {
+        assert!(parse("-gdb a").unwrap().debug);
     }
 
     #[test]

@@ -159,6 +159,21 @@ pub fn cpu_bind(options: &mut Options, values: &[OsString]) -> Result<(), String
     }
 }
 
+/// `-binding`: Hydra's old name of `-bind-to`, and Intel MPI's `KEY=VALUE;...`.
+pub fn binding(options: &mut Options, values: &[OsString]) -> Result<(), String> {
+    for item in lower(&values[0]).split(';').filter(|item| !item.trim().is_empty()) {
+        match item.split_once('=').map(|(key, value)| (key.trim(), value)) {
+            None => apply(options, "-bind-to", item)?,
+            Some(("pin", switch)) if value::<bool>(switch)? => {}
+            Some(("pin", _)) => return apply(options, "-bind-to", "none"),
+            Some(("domain", what)) => domain(options, &[what.into()])?,
+            Some(("map", list)) if numbers(list).is_ok() => processor_list(options, &[list.into()])?,
+            Some(_) => options.note(format!("-binding {} has no effect", item.trim())),
+        }
+    }
+    Ok(())
+}
+
 /// `-membind`
 pub fn memory(options: &mut Options, values: &[OsString]) -> Result<(), String> {
     let text = lower(&values[0]);

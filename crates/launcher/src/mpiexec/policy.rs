@@ -282,8 +282,8 @@ fn map_by_word(options: &mut Options, word: &str, file: Option<&str>) -> Result<
         }
         "rankfile" => apply(options, "--rankfile", file.ok_or("rankfile needs a file, as in rankfile:FILE=ranks")?)?,
         "nolocal" => options.spread.avoids_here = true,
-        "nooversubscribe" => options.spread.is_strict = true,
-        "oversubscribe" => options.spread.is_strict = false,
+        "nooversubscribe" => options.spread.is_strict = Some(true),
+        "oversubscribe" => options.spread.is_strict = Some(false),
         "hwtcpus" => options.pinning.counts_threads = true,
         "corecpus" => options.pinning.counts_threads = false,
         "ordered" => options.is_pinned_in_order = true,

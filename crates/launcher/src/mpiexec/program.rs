@@ -73,7 +73,7 @@ impl Recipe {
         };
         Self {
             words: app.words.clone(),
-            folder: app.folder.clone(),
+            folder: app.folder.clone().or_else(|| options.folder.clone()),
             path: app.path.clone(),
             inherited: env::vars_os().filter(|(name, _)| is_passed(name)).collect(),
             given: options.environment.iter().chain(&app.environment).cloned().collect(),

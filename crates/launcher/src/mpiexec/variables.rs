@@ -12,7 +12,7 @@ use crate::remote::reach;
 use crate::{pins, policy};
 
 struct Parameter {
-    /// A variable is in capitals. Any other name is a key of `--mca`, and a variable after one of [`PREFIXES`].
+    /// A variable is in capitals, and a flag has a dash. Any other name is a key of `--mca`, and a variable after one of [`PREFIXES`].
     names: &'static [&'static str],
     /// Whether nothing has decided the matter yet.
     is_open: fn(&Options) -> bool,
@@ -22,6 +22,10 @@ struct Parameter {
 }
 
 const PREFIXES: [&str; 2] = ["OMPI_MCA_", "PRTE_MCA_"];
+
+/// Slurm puts this in every launcher's variable for the arguments of `srun`, where it would hide the user's in another.
+/// Our `srun` is told so anyway.
+const SET_BY_SLURM: &str = "--external-launcher";
 
 const fn vital(names: &'static [&str], is_open: fn(&Options) -> bool, effect: Effect) -> Parameter {
     Parameter { names, is_open, effect, is_vital: true }
@@ -69,7 +73,11 @@ const OF_THE_CLUSTER: &[Parameter] = &[
         apply(options, "-ppn", value::<Count>(&values[0])?.to_string())
     }),
     vital(&["rmaps_base_no_schedule_local"], always, |options, values| switch(options, "--nolocal", values)),
-    hint(&["rmaps_base_no_oversubscribe"], always, |options, values| switch(options, "--nooversubscribe", values)),
+    hint(
+        &["rmaps_base_no_oversubscribe"],
+        |options| options.spread.is_strict.is_none(),
+        |options, values| switch(options, "--nooversubscribe", values),
+    ),
     hint(
         &["rmaps_base_ranking_policy", "rmaps_default_ranking_policy"],
         |options| options.ranking.is_none(),
@@ -86,13 +94,20 @@ const OF_ANY_JOB: &[Parameter] = &[
     vital(&["plm_rsh_agent", "plm_ssh_agent", "orte_rsh_agent"], lacks_ssh, reach::agents),
     vital(&["HYDRA_LAUNCHER_EXEC", "HYDRA_BOOTSTRAP_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"], lacks_ssh, reach::program),
     vital(&["plm"], lacks_starter, reach::components),
-    vital(&["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"], lacks_starter, reach::default_starter),
+    vital(reach::STARTER_VARIABLES, lacks_starter, reach::default_starter),
     vital(&["plm_rsh_args", "plm_ssh_args"], |options| options.reach.ssh_arguments.is_empty(), reach::ssh_arguments),
     vital(&["plm_slurm_args"], |options| options.reach.srun_arguments.is_empty(), reach::srun_arguments),
-    // Slurm may have set one of these, and the user another. The last is how Kubeflow's MPI operator spells it.
-    vital(&["HYDRA_LAUNCHER_EXTRA_ARGS"], always, reach::arguments),
-    vital(&["I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"], always, reach::arguments),
-    vital(&["HYDRA_LAUNCH_EXTRA_ARGS"], always, reach::arguments),
+    // The last is how Kubeflow's MPI operator spells it.
+    vital(
+        &[
+            "-bootstrap-exec-args",
+            "HYDRA_LAUNCHER_EXTRA_ARGS",
+            "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
+            "HYDRA_LAUNCH_EXTRA_ARGS",
+        ],
+        always,
+        reach::arguments,
+    ),
     hint(&["HYDRA_IFACE", "I_MPI_HYDRA_IFACE"], |options| lacks(options, "SKEIN_LAUNCHER_ADDRESS"), reach::interface),
     hint(
         &["MPIEXEC_PORT_RANGE", "MPIEXEC_PORTRANGE", "I_MPI_PORT_RANGE"],
@@ -190,7 +205,7 @@ impl Parameter {
     /// What to call it in a message, and its value.
     fn in_flags(&self, options: &Options) -> Option<(String, OsString)> {
         let (key, value) = options.parameters.iter().rfind(|(key, _)| self.names.contains(&&**key))?;
-        Some((format!("--mca {key}"), value.clone()))
+        Some((if key.starts_with('-') { key.clone() } else { format!("--mca {key}") }, value.clone()))
     }
 
     fn in_variables(&self, options: &Options) -> Option<(String, OsString)> {
@@ -198,7 +213,9 @@ impl Parameter {
             let is_key = name.starts_with(char::is_lowercase);
             if is_key { &PREFIXES[..] } else { &[""] }.iter().map(move |prefix| format!("{prefix}{name}"))
         });
-        spellings.into_iter().find_map(|name| options.variable(&name).map(|value| (name, value)))
+        spellings
+            .into_iter()
+            .find_map(|name| options.variable(&name).filter(|value| value != SET_BY_SLURM).map(|value| (name, value)))
     }
 
     fn obey(&self, options: &mut Options, found: Option<(String, OsString)>) -> Result<(), String> {
@@ -223,6 +240,9 @@ pub fn obey(options: &mut Options) -> Result<(), String> {
         if parameter.in_flags(options).is_none() {
             parameter.obey(options, parameter.in_variables(options))?;
         }
+    }
+    if options.reach.prefers_rsh && lacks_ssh(options) {
+        options.set("SKEIN_SSH", "rsh");
     }
     let mut unknown = Vec::new();
     for (key, _) in &options.parameters {

@@ -28,9 +28,10 @@ const HYDRA: &str = "-genv A b|-genvlist PATH|-genvnone|-genvall|-f hosts|-hosts
     -membind nexttouch|-membind interleave:0|-demux poll|-disable-hostname-propagation|-errfile-pattern errors|\
     -hybrid-hosts|-iface lo|-localhost localhost|-nameserver localhost:1|-order-nodes ASCENDING|-pmi-port|-ppn 2|\
     -prepend-pattern %r%g%p%h%t|-prepend-rank|-print-all-exitcodes|-profile|-usize SYSTEM|-verbose";
-const INTEL: &str = "-aps|-mps|-gdb|-gdb-args -q|-gtool env:all|-gtoolfile /dev/null|-hosts-group localhost|-s 0,1|\
+const INTEL: &str = "-aps|-mps|-gdb-args -q|-gtool env:all|-gtoolfile /dev/null|-hosts-group localhost|-s 0,1|\
     -silent-abort|-tune /bin/sh|-print-rank-map|-prepend-timestamp|-prot|-cpu-bind 1|-cpu-bind list:0:0|-rr|-grr 2|\
-    -perhost 2|-bootstrap ssh|-bootstrap-exec ssh|-bootstrap-exec-args -q|-ordered-output|-check_mpi|-noconf";
+    -perhost 2|-bootstrap ssh|-bootstrap-exec ssh|-bootstrap-exec-args -q|-ordered-output|-check_mpi|-noconf|\
+    -machine hosts|-machines localhost|-machinelist localhost|-gwdir /|-envexcl A|-binding pin=1;cell=unit";
 
 const MACHINE: (&str, &str) = ("HWLOC_SYNTHETIC", "pack:2 numa:1 core:4 pu:2");
 
@@ -66,6 +67,8 @@ fn cpus_may_be_named() {
         ("-n 3 --map-by pe-list=5,2:ordered", "0 10-11|1 4-5|2 10-11"),
         ("-n 2 --bind-to cpu-list:ordered --cpu-list 5,2", "0 10-11|1 4-5"),
         ("-n 3 -bind-to user:0+2,9", "0 0,2|1 9|2 0,2"),
+        ("-n 2 -binding user:0,2", "0 0|1 2"),
+        ("-n 2 -binding pin=1;domain=core", "0 0-1|1 2-3"),
         ("-n 2 -bind-to rr", "0 0|1 1"),
         ("-n 2 -cpu-bind list:0-5,7:9", "0 0-5,7|1 9"),
         ("-n 2 -genv I_MPI_PIN_PROCESSOR_LIST 7,3-4", "0 7|1 3"),
@@ -154,6 +157,7 @@ fn variables_are_changed_and_withheld() {
     let mut command =
         job("--append-env A[,] b --prepend-env A z --unset-env B* --mca mca_base_env_list C=1;D", "echo $A/$BB/$C");
     assert_eq!(run(command.envs([("A", "a"), ("BB", "b")])).lines(), ["z:a,b//1"]);
+    assert_eq!(run(&mut job("-gwdir / -n 1 pwd : -wdir /usr", "pwd")).lines(), ["/", "/usr"]);
     assert_eq!(run(job("-genvnone -x B*", "echo $A/$BB").envs([("A", "a"), ("BB", "b")])).lines(), ["/b"]);
 }
 
@@ -168,4 +172,6 @@ fn some_ranks_run_under_a_command() {
 #[test]
 fn fork_plays_every_host_on_this_one() {
     assert_eq!(run(&mut job("-launcher fork -hosts a:2,b", "echo $MPI_LOCALNRANKS")).lines(), ["1", "2", "2"]);
+    run(job("-hosts a,b", "").env("HYDRA_LAUNCHER", "fork")).ended(0, &["all ranks run on this host"]);
+    assert_eq!(run(job("-n 2", "").env("HYDRA_LAUNCHER", "fork")).err, "");
 }

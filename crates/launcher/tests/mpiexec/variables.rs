@@ -87,6 +87,38 @@ fn what_slurm_sets_for_srun_never_reaches_ssh() {
 }
 
 #[test]
+fn the_users_arguments_reach_srun_beside_slurms_own() {
+    let slurm = [("SLURM_JOB_NODELIST", "a"), ("OMPI_MCA_plm_slurm_args", "--external-launcher")];
+    for (name, arguments) in
+        [("PRTE_MCA_plm_slurm_args", "--network=x"), ("I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "-c 4")]
+    {
+        let mut command = with("", "", &slurm);
+        shell(r"printf '#!/bin/sh\necho $*; exit 1' > srun; chmod +x srun");
+        let outcome = run(command.env("HYDRA_LAUNCHER_EXTRA_ARGS", "--external-launcher").env(name, arguments));
+        assert!(outcome.err.starts_with(&format!("{arguments} --nodes=1")), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_named_program_goes_before_rsh() {
+    let program = ("I_MPI_HYDRA_BOOTSTRAP_EXEC", "./my ssh");
+    assert_eq!(run(&mut with("", "-bootstrap rsh -host a -bootstrap-exec-args -q", &[program])).lines(), ["0 -q a"]);
+}
+
+#[test]
+fn a_range_of_ports_has_an_end() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let range = format!("{0}:{0}", taken.local_addr().unwrap().port());
+    run(&mut with("", "-host a", &[("MPIEXEC_PORT_RANGE", &range)])).ended(1, &["cannot open a port"]);
+}
+
+#[test]
+fn what_open_mpi_leaves_unsaid_stops_no_job() {
+    assert_eq!(run(&mut with("# none\n", "-n 1", &[("OMPI_MCA_orte_default_hostfile", "hosts")])).lines(), ["0 here"]);
+    assert_eq!(run(&mut with("localhost", "--nooversubscribe --hostfile hosts -n 2", &[])).lines().len(), 2);
+}
+
+#[test]
 fn a_ranks_own_job_stays_on_its_host() {
     fs::write(folder().join("hosts"), "localhost:2").unwrap();
     assert_eq!(shell("HYDRA_HOST_FILE=hosts $MPIEXEC $MPIEXEC printenv PMI_SIZE").lines(), ["1"; 2]);

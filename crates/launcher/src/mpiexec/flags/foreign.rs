@@ -13,7 +13,7 @@ use crate::{pins, policy, variables, wrappers};
 pub const PLACING: &[Flag] = &[
     flag(&["--default-hostfile"], &["FILE"], "The hosts, if no flag and no allocation gives any", |options, values| {
         if allocation::read() == Ok(None) {
-            options.spread.default_hosts = Some(hosts::from_file(values[0].as_ref())?);
+            options.spread.default_hosts = hosts::from_default_file(values[0].as_ref())?;
         }
         Ok(())
     }),
@@ -32,7 +32,10 @@ pub const PLACING: &[Flag] = &[
         set(&mut options.spread.avoids_here, true)
     }),
     flag(&["--nooversubscribe"], &[], "Refuse more ranks on a host than it has slots", |options, _| {
-        set(&mut options.spread.is_strict, true)
+        set(&mut options.spread.is_strict, Some(true))
+    }),
+    flag(&["--oversubscribe"], &[], "Allow more, as is the default", |options, _| {
+        set(&mut options.spread.is_strict, Some(false))
     }),
     flag(&["--max-vm-size"], &["N"], "Use only the first N hosts", |options, values| {
         set(&mut options.spread.most_hosts, Some(value::<Count>(&values[0])?))
@@ -50,7 +53,8 @@ pub const PLACING: &[Flag] = &[
     flag(&["--rank-by"], &["slot|node|fill|span"], "The order in which the placed ranks are numbered", policy::rank_by),
     flag(&["--bynode", "-rr"], &[], "The same as --map-by node", |options, _| apply(options, "--map-by", "node")),
     flag(&["--byslot", "--bycore"], &[], "Fill each host before the next, as is the default", |options, _| {
-        set(&mut options.is_cyclic, false)
+        (options.is_cyclic, options.is_mapped) = (false, true);
+        Ok(())
     }),
     flag(&["--bysocket"], &[], "The same as --map-by socket", |options, _| apply(options, "--map-by", "socket")),
     flag(&["--ppr"], &["N:WHAT"], "The same as --map-by ppr:N:WHAT", |options, values| {
@@ -66,6 +70,7 @@ pub const PLACING: &[Flag] = &[
     }),
     flag(&["--cpu-set", "--cpu-list"], &["CORES"], "Use only these cores of each host, as in 0-3,8", pins::core_set),
     flag(&["-cpu-bind"], &["N|list:CPUS:..."], "Bind each rank of a host to N CPUs, or to its list", pins::cpu_bind),
+    flag(&["-binding"], &["HOW"], "The same as -bind-to, or pin=0, domain=WHAT or map=CPUS", pins::binding),
     flag(&["-membind"], &["POLICY"], "Take memory from NUMA nodes: bind:0,1 or interleave:0-3", pins::memory),
 ];
 
@@ -80,7 +85,10 @@ pub const STARTING: &[Flag] = &[
         },
     ),
     flag(&["--tune", "--am", "--amca"], &["FILE,..."], "The same from lines KEY = VALUE", variables::read_files),
-    flag(&["-bootstrap-exec-args"], &["ARGUMENTS"], "Further arguments of ssh", reach::arguments),
+    flag(&["-bootstrap-exec-args"], &["ARGUMENTS"], "Further arguments of ssh or srun", |options, values| {
+        options.parameters.push(("-bootstrap-exec-args".into(), values[0].clone()));
+        Ok(())
+    }),
     flag(&["-enable-x"], &[], "Let ssh forward X11", |options, _| set(&mut options.reach.forwards_x, true)),
     flag(&["-disable-x"], &[], "Do not, as is the default", |options, _| set(&mut options.reach.forwards_x, false)),
     flag(&["-hybrid-hosts"], &[], "Let other hosts find mpiexec in their own PATH", |options, _| {
@@ -92,14 +100,22 @@ pub const STARTING: &[Flag] = &[
         options.set("SKEIN_START_TIMEOUT", value::<Duration>(&values[0]).map(|_| &values[0])?);
         Ok(())
     }),
+    flag(&["-gwdir"], &["DIR"], "Start every program in DIR, unless -wdir says", |options, values| {
+        set(&mut options.folder, Some(values[0].clone()))
+    }),
     flag(&["--set-env"], ASSIGNMENT, "The same as -genv", |options, values| {
         options.environment.push(assignment(values)?);
         Ok(())
     }),
-    flag(&["--unset-env", "-genvexcl"], &["NAME,..."], "Do not pass these; NAME may end in *", |options, values| {
-        options.withheld.extend(values[0].to_string_lossy().split(',').map(|name| name.trim().into()));
-        Ok(())
-    }),
+    flag(
+        &["--unset-env", "-genvexcl", "-envexcl"],
+        &["NAME,..."],
+        "Do not pass these; NAME may end in *",
+        |options, values| {
+            options.withheld.extend(values[0].to_string_lossy().split(',').map(|name| name.trim().into()));
+            Ok(())
+        },
+    ),
     flag(&["--append-env"], &["NAME[c]", "VALUE"], "Add the character c and VALUE to a variable", |options, values| {
         extend_variable(options, values, false)
     }),
@@ -109,6 +125,7 @@ pub const STARTING: &[Flag] = &[
     flag(&["-gtool"], &["COMMAND:RANKS;..."], "Run some ranks, or all, under a command", wrappers::tools),
     flag(&["-gtoolfile"], &["FILE"], "The same from a file, a command on each line", wrappers::tool_file),
     flag(&["--xterm"], &["RANKS[!]"], "Run ranks in windows, which stay open with !", wrappers::windows),
+    flag(&["-gdb"], &[], "The same as --debug", |options, _| apply(options, "--debug", "")),
     flag(&["-check_mpi"], &[], "The same as --check", |options, _| apply(options, "--check", "")),
     flag(
         &["--runtime-options", "--rtos"],
@@ -175,8 +192,8 @@ pub const IGNORED: &[Flag] = &[
     // The standard suggests these.
     ignored(&["-arch", "-soft", "-file"], &["VALUE"]),
     // Hydra's and Intel MPI's.
-    ignored(&["-rmk", "-topolib", "-demux", "-nameserver", "-branch-count", "-binding", "-gdb-args"], &["VALUE"]),
-    ignored(&["-v", "--verbose", "-pmi-port", "-noconf", "-aps", "-mps", "-gdb"], &[]),
+    ignored(&["-rmk", "-topolib", "-demux", "-nameserver", "-branch-count", "-gdb-args"], &["VALUE"]),
+    ignored(&["-v", "--verbose", "-pmi-port", "-noconf", "-aps", "-mps"], &[]),
     ignored(&["-disable-hostname-propagation", "-enable-hostname-propagation"], &[]),
     // Open MPI's.
     ignored(&["--prefix", "--pmix-prefix", "--app-pmix-prefix", "--launch-agent", "--tmpdir"], &["VALUE"]),

@@ -23,7 +23,7 @@ pub struct Spread {
     /// Whether each mention of a host is one slot.
     pub is_sequential: bool,
     /// Whether no host may get more ranks than it has slots.
-    pub is_strict: bool,
+    pub is_strict: Option<bool>,
     pub order: Option<SlotOrder>,
     pub most_hosts: Option<usize>,
     /// Each rank's host, if the user has chosen.
@@ -107,8 +107,18 @@ impl Hosts {
         }
         let mut load = vec![0; hosts.len()];
         hosts.check_load(&mut load, places.iter().flatten())?;
-        let slots = HashMap::<_, _>::from_iter(merged(&offered));
-        for (host, ranks) in load.into_iter().enumerate().filter(|_| spread.is_strict) {
+        let mut slots = HashMap::<_, _>::from_iter(merged(&offered));
+        // Open MPI would count the cores of a host that is named without slots, so our guess is not held against it.
+        let entries =
+            options.apps.iter().flat_map(|app| app.hosts.as_deref()).chain(named).flatten().chain(&spread.added);
+        for entry in
+            entries.filter(|entry| spread.is_strict.is_some() && entry.slots.or(spread.slots_of_bare).is_none())
+        {
+            if let Some(host) = hosts.number(&entry.name) {
+                slots.remove(&host);
+            }
+        }
+        for (host, ranks) in load.into_iter().enumerate().filter(|_| spread.is_strict == Some(true)) {
             if let Some(slots) = slots.get(&host).filter(|slots| ranks > **slots) {
                 let name = hosts.name(host);
                 return Err(format!(

@@ -70,6 +70,13 @@ pub fn from_file(path: &Path) -> Result<Vec<Entry>, String> {
     from_lines(&read_text(path)?).map_err(|why| format!("{}, {why}", path.display()))
 }
 
+/// The same for Open MPI's default file. The one that it installs has only comments, and so means this host.
+pub fn from_default_file(path: &Path) -> Result<Option<Vec<Entry>>, String> {
+    let text = read_text(path)?;
+    let entries = numbered_lines(&text).next().map(|_| from_lines(&text));
+    entries.transpose().map_err(|why| format!("{}, {why}", path.display()))
+}
+
 fn from_lines(text: &str) -> Result<Vec<Entry>, String> {
     let entries = numbered_lines(text).map(|(line, number)| entry(line).map_err(|why| format!("line {number}, {why}")));
     let (mut entries, mut mentions) = (some(entries.collect::<Result<_, _>>()?)?, HashMap::new());

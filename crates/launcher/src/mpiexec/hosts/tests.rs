@@ -79,6 +79,9 @@ fn ranks_are_dealt_to_hosts() {
         ("--rank-by node -n 4 x", Some("a:3,b:3"), "abaa"),
         ("--bynode --rank-by slot -n 4 x", Some("a:3,b:3"), "aabb"),
         ("-rankmap 1,(0,2,2) -n 6 x", Some("a,b"), "baabbb"),
+        ("--oversubscribe --mca rmaps_base_no_oversubscribe 1 -n 4 x", Some("a:2,b:1"), "aaba"),
+        ("--byslot --mca rmaps_base_mapping_policy node x", Some("a:2,b:1"), "aab"),
+        ("-hostlist a,b -n 3 x", None, "aba"),
         ("--nooversubscribe -n 3 x", Some("a:2,b:1"), "aab"),
     ] {
         let (hosts, places) = job(line, allocation).unwrap();

@@ -33,7 +33,7 @@ const TOKEN: usize = 32;
 const FIRST_BYTES: usize = GREETING.len() + TOKEN;
 const ALL_BYTES: usize = FIRST_BYTES + TOKEN + size_of::<u32>();
 
-/// How many ports are tried, from `SKEIN_LAUNCHER_PORT` on.
+/// How many ports are tried, from `SKEIN_LAUNCHER_PORT` on, unless the user has given the last.
 const PORTS: usize = 100;
 
 /// How many callers may be unproven, beyond one for each awaited agent, before the oldest is dropped.
@@ -86,7 +86,7 @@ pub enum Source {
 }
 
 impl Gate {
-    pub fn open(settings: &Launcher) -> Result<Self, String> {
+    pub fn open(settings: &Launcher, ports: Option<usize>) -> Result<Self, String> {
         let (bound, addresses) = match &settings.launcher_address {
             Some(text) => {
                 let address =
@@ -95,8 +95,11 @@ impl Gate {
             }
             None => offered_addresses(),
         };
-        let ports =
-            (settings.launcher_port as u16..=u16::MAX).take(if settings.launcher_port == 0 { 1 } else { PORTS });
+        let ports = (settings.launcher_port as u16..=u16::MAX).take(if settings.launcher_port == 0 {
+            1
+        } else {
+            ports.unwrap_or(PORTS)
+        });
         let places = Vec::from_iter(ports.map(|port| SocketAddr::new(bound, port)));
         let open = || -> io::Result<Self> {
             let listener = TcpListener::bind(&places[..])?;
@@ -259,7 +262,8 @@ mod tests {
     use super::*;
 
     fn gate() -> Gate {
-        Gate::open(&skein_settings::Reading::of([("SKEIN_LAUNCHER_ADDRESS", "127.0.0.1")]).settings.launcher).unwrap()
+        Gate::open(&skein_settings::Reading::of([("SKEIN_LAUNCHER_ADDRESS", "127.0.0.1")]).settings.launcher, None)
+            .unwrap()
     }
 
     /// The hosts that the gates admit while `visitor` runs.

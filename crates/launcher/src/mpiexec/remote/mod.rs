@@ -99,7 +99,7 @@ impl Remotes {
         let errands = starter::errands(hosts, &self.settings, &self.reach)?;
         let gate = match &mut self.gate {
             Some(gate) => gate,
-            closed => closed.insert(Gate::open(&self.settings)?),
+            closed => closed.insert(Gate::open(&self.settings, self.reach.ports)?),
         };
         let deadline = Instant::now() + limit(self.settings.start_timeout);
         for starter::Errand { mut command, hosts, advice } in errands {

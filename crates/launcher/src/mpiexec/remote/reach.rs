@@ -16,11 +16,21 @@ pub struct Reach {
     pub ssh_arguments: Vec<String>,
     pub srun_arguments: Vec<String>,
     pub forwards_x: bool,
+    /// Whether `rsh` is to run, if nothing names another command.
+    pub prefers_rsh: bool,
+    /// How many ports the firewall lets through, from `SKEIN_LAUNCHER_PORT` on.
+    pub ports: Option<usize>,
     /// Whether other hosts look for `mpiexec` in their `PATH`.
     pub searches_path: bool,
     /// Notes that matter only to a job with ranks on other hosts.
     pub remarks: Vec<String>,
 }
+
+/// Hydra's and Intel MPI's names for `-launcher`.
+pub const STARTER_VARIABLES: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"];
+
+const FORKING: &str = "all ranks run on this host, since HYDRA_LAUNCHER, HYDRA_BOOTSTRAP or I_MPI_HYDRA_BOOTSTRAP is fork; \
+                       SKEIN_STARTER=auto uses the other hosts";
 
 /// Quotes work as in a shell, and nothing expands.
 fn words(text: &OsString) -> Result<Vec<String>, String> {
@@ -42,9 +52,7 @@ pub fn starter(options: &mut Options, values: &[OsString]) -> Result<(), String>
         name @ ("ssh" | "fork") => options.set("SKEIN_STARTER", name),
         "rsh" => {
             options.set("SKEIN_STARTER", "ssh");
-            if options.variable("SKEIN_SSH").is_none() {
-                options.set("SKEIN_SSH", "rsh");
-            }
+            options.reach.prefers_rsh = true;
         }
         other => {
             let remark = format!("the launcher {other} is not used: other hosts are reached by ssh or srun");
@@ -56,7 +64,12 @@ pub fn starter(options: &mut Options, values: &[OsString]) -> Result<(), String>
 
 /// The same from Hydra's variables. Slurm sets them in every job, and `srun` is taken for its hosts anyway.
 pub fn default_starter(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    if ["slurm", "srun"].contains(&&*lower(&values[0])) { Ok(()) } else { starter(options, values) }
+    match &*lower(&values[0]) {
+        "slurm" | "srun" => return Ok(()),
+        "fork" => options.reach.remarks.push(FORKING.into()),
+        _ => {}
+    }
+    starter(options, values)
 }
 
 /// Open MPI's `plm`: a list of the ways that it may take, or after `^` of those that it may not.
@@ -95,9 +108,12 @@ pub fn srun_arguments(options: &mut Options, values: &[OsString]) -> Result<(), 
     Ok(())
 }
 
-/// Hydra has one list for whichever command it runs. In an allocation Slurm fills it with long options, which ssh lacks.
+/// Hydra has one list for whichever command it runs. In a Slurm allocation that is `srun`, unless ssh was asked for; and
+/// ssh has no long options.
 pub fn arguments(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    let is_for_srun = lower(&values[0]).starts_with("--") && !allocation::slurm_hosts().is_empty();
+    let starters = STARTER_VARIABLES.iter().chain(&["SKEIN_STARTER"]).filter_map(|name| options.variable(name));
+    let wants_ssh = starters.into_iter().any(|starter| ["ssh", "rsh"].contains(&&*lower(&starter)));
+    let is_for_srun = !allocation::slurm_hosts().is_empty() && (!wants_ssh || lower(&values[0]).starts_with("--"));
     let list = if is_for_srun { &mut options.reach.srun_arguments } else { &mut options.reach.ssh_arguments };
     if list.is_empty() {
         *list = words(&values[0])?;
@@ -127,7 +143,11 @@ pub fn address(options: &mut Options, values: &[OsString]) -> Result<(), String>
 
 /// `FIRST:LAST`
 pub fn ports(options: &mut Options, values: &[OsString]) -> Result<(), String> {
-    let first = value::<Integer<0, 65535>>(lower(&values[0]).split([':', '-', ',']).next().unwrap_or_default())?;
+    let text = lower(&values[0]);
+    let ends = text.split([':', '-', ',']).map(value::<Integer<0, 65535>>).collect::<Result<Vec<_>, _>>()?;
+    let (first, last) = (ends[0], ends[ends.len() - 1]);
+    options.reach.ports =
+        Some(last.checked_sub(first).ok_or_else(|| format!("is {text:?}, but must be FIRST:LAST"))? + 1);
     options.set("SKEIN_LAUNCHER_PORT", first.to_string());
     Ok(())
 }
