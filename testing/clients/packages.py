@@ -1,6 +1,7 @@
 """Obtains packages into the test cache, without root and without installing them."""
 
 import hashlib
+import re
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -21,16 +22,33 @@ def obtain(command: Command, folder: Path) -> None:
     run(command, folder, _DOWNLOAD_SECONDS).succeeded()
 
 
-def debian(name: str, versions: dict[str, str]) -> Path:
-    """The root of these packages, unpacked together. Debian's revision of each version is free."""
+def debian(name: str, versions: dict[str, str], with_dependencies: bool = False) -> Path:
+    """The root of these packages, unpacked together. Debian's revision of each version is free.
+
+    Their dependencies are those that this machine has not installed.
+    """
 
     def unpack(folder: Path) -> None:
-        obtain(["apt-get", "download", *(f"{package}={version}-*" for package, version in versions.items())], folder)
+        wanted = [f"{package}={version}-*" for package, version in versions.items()]
+        if with_dependencies:
+            command = ["apt-get", "install", "--simulate", "--no-install-recommends", *wanted]
+            plan = run(command, folder, _DOWNLOAD_SECONDS).succeeded().output
+            wanted += [package for package in re.findall(r"(?m)^Inst (\S+) \(", plan) if package not in versions]
+        obtain(["apt-get", "download", *wanted], folder)
         for archive in list(folder.glob("*.deb")):
             obtain(["dpkg", "-x", archive, folder], folder)
             archive.unlink()
 
     return cached(f"clients/{name}", unpack)
+
+
+def conda(name: str, specifications: list[str]) -> Path:
+    """The prefix of an environment with these packages from conda-forge."""
+
+    def create(folder: Path) -> None:
+        obtain(["micromamba", "create", "-qy", "-p", folder / "prefix", "-c", "conda-forge", *specifications], folder)
+
+    return cached(f"clients/{name}", create) / "prefix"
 
 
 def pypi_archive(arguments: Command, sha256: str, folder: Path) -> Path:

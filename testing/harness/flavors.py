@@ -9,7 +9,8 @@ _INSTALL_PEERS = Path(__file__).resolve().parents[2] / "bench/install-peers"
 
 
 @functools.cache
-def _peer(name: str) -> Path:
+def peer(name: str) -> Path:
+    """The prefix of another MPI, which is installed when first needed."""
     return Path(subprocess.check_output([_INSTALL_PEERS, name], text=True).strip())
 
 
@@ -23,11 +24,11 @@ class Flavor:
 
     def reference_compiler(self) -> list[str]:
         """Compiles with the other library's header. It is installed from conda-forge when first needed."""
-        return ["cc", "-isystem", f"{_peer(self.peer)}/include", *self.peer_flags]
+        return ["cc", "-isystem", f"{peer(self.peer)}/include", *self.peer_flags]
 
     def reference_libraries(self) -> list[str]:
         """Links to the other library with DT_RPATH, so that only mpiexec's swap can replace it."""
-        folder = _peer(self.peer) / "lib"
+        folder = peer(self.peer) / "lib"
         return [f"{folder}/{self.soname}", f"-Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,{folder}"]
 
 
