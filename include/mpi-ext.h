@@ -12,9 +12,12 @@
 extern "C" {
 #endif
 
-/* Whether a buffer may be in a GPU's memory. With 1, a program goes on to ask MPIX_Query_cuda_support. */
+/* Whether a buffer may be in a GPU's memory. With 1, a program goes on to ask MPIX_Query_cuda_support, which
+ * the standard's interface lacks. */
+#ifndef MPI_ABI_VERSION
 #define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
+#endif
 
 /* Fault tolerance: the error classes, and the key of the attribute that says whether the job survives deaths. */
 #if defined(OPEN_MPI)

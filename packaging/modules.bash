@@ -4,13 +4,19 @@
 # identify COMMAND...: prints the line in which a compiler names itself and its version.
 identify() { { LC_ALL=C "$@" --version </dev/null 2>&1 || true; } | sed -n '/./{p;q;}' || true; }
 
+# gfortran_major IDENTITY: prints its major version, or 0 for another compiler.
+gfortran_major() { if [[ $1 =~ ^GNU\ Fortran.*\)\ ([0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo 0; fi; }
+
+# shares_modules IDENTITY IDENTITY: whether both are gfortrans with one format, as releases 12 to 14 are.
+shares_modules() {
+    local one other
+    one=$(gfortran_major "$1") other=$(gfortran_major "$2")
+    ((one >= 12 && other >= 12 && (one == other || (one <= 14 && other <= 14))))
+}
+
 # reads_descriptors_of IDENTITY: whether the library knows how that compiler describes an array section.
 reads_descriptors_of() {
-    if [[ $1 =~ ^GNU\ Fortran.*\)\ ([0-9]+) ]]; then
-        ((BASH_REMATCH[1] >= 12))
-    else
-        [[ $1 =~ flang(-new)?\ version\ ([0-9]+) ]] && ((BASH_REMATCH[2] >= 19))
-    fi
+    (($(gfortran_major "$1") >= 12)) || { [[ $1 =~ flang(-new)?\ version\ ([0-9]+) ]] && ((BASH_REMATCH[2] >= 19)); }
 }
 
 # with_anything DIRECTIVE TYPE: copies a source, and declares the buffers in it so.
@@ -39,15 +45,17 @@ END
 # build_modules SOURCES FOLDER SECTIONS COMMAND...: fills the empty folder with the modules, their code in
 # libskeinmodules.a, and the compiler's flags in `flags`. SECTIONS is `off` for mpi_f08 without descriptors.
 build_modules() (
-    local from f08=plain_f08 fc=("${@:4}") directive type part
+    local from f08=plain_f08 fc=("${@:4}") identity gnu directive type part
     from=$(realpath -- "$1")
     [[ ${fc[0]} != */* ]] || fc[0]=$(realpath -s -- "${fc[0]}")
     cd -- "$2" || exit
-    [[ $3 == off ]] || ! reads_descriptors_of "$(identify "${fc[@]}")" || f08=f08
+    identity=$(identify "${fc[@]}")
+    gnu=$(gfortran_major "$identity")
+    [[ $3 == off ]] || ! reads_descriptors_of "$identity" || f08=f08
 
     # With mpif.h, one routine is called with buffers of many types, which gfortran alone refuses.
     : >flags
-    if [[ $(identify "${fc[@]}") == "GNU Fortran"* ]] && accepts "${fc[@]}" -fallow-argument-mismatch <<<end; then
+    if ((gnu)) && accepts "${fc[@]}" -fallow-argument-mismatch <<<end; then
         echo -fallow-argument-mismatch >flags
     fi
     ! accepts "${fc[@]}" -fPIC <<<end || fc+=(-fPIC)
@@ -61,8 +69,9 @@ build_modules() (
         done
     done
 
-    # A compiler without assumed rank goes without MPI_Sizeof.
+    # MPI_Sizeof needs assumed rank with the standard's descriptors, which gfortran has from release 9.
     cat "$from/intrinsic.inc" >intrinsic.inc
+    ((gnu == 0 || gnu >= 9)) || : >intrinsic.inc
     printf '%s\n' 'subroutine probe' "include 'intrinsic.inc'" end | accepts "${fc[@]}" || : >intrinsic.inc
 
     for part in types classic "$f08"; do
@@ -73,38 +82,49 @@ build_modules() (
     rm -f probe.* ./*.{f90,inc,log} classic.o "$f08.o"
 )
 
-# Prints a folder of this user's in which files last, if there is one, or else a temporary one.
-cache_folder() {
-    local home=${XDG_CACHE_HOME:-${HOME:+$HOME/.cache}} temporary=${TMPDIR:-/tmp}/skein-mpi-$EUID
-    if [[ $home == /* ]] && mkdir -p -- "$home/skein-mpi" 2>/dev/null && [[ -w $home/skein-mpi ]]; then
-        echo "$home/skein-mpi"
-    else
-        mkdir -m 700 -- "$temporary" 2>/dev/null
-        # Another user could have made it, and would then choose the code that is linked.
-        [[ -d $temporary && -O $temporary && ! -L $temporary ]] && realpath -- "$temporary"
-    fi
+# cache_folders SOURCES: prints the folders in which modules may be kept, the best first. Other projects record a
+# wrapper's flags, so that is one which lasts and which all users can read.
+cache_folders() {
+    local home=${XDG_CACHE_HOME:-${HOME:+$HOME/.cache}}
+    if [[ -n ${SKEIN_FC_CACHE:-} ]]; then realpath -ms -- "$SKEIN_FC_CACHE"; else echo "${1%/*}/cache"; fi
+    [[ $home != /* ]] || echo "$home/skein-mpi"
+}
+
+# writable_cache FOLDER...: prints the first that can be written, or else a temporary one.
+writable_cache() {
+    local folder temporary=${TMPDIR:-/tmp}/skein-mpi-$EUID
+    for folder; do
+        if mkdir -p -- "$folder" 2>/dev/null && [[ -w $folder ]]; then echo "$folder" && return; fi
+    done
+    mkdir -m 700 -- "$temporary" 2>/dev/null
+    # Another user could have made it, and would then choose the code that is linked.
+    [[ -d $temporary && -O $temporary && ! -L $temporary ]] && realpath -- "$temporary"
 }
 
 # cached_modules SOURCES SECTIONS IDENTITY COMMAND...: prints the folder of that compiler's modules, and builds them
 # unless that has been done. A folder appears only when it is complete. The lock just saves others the same work.
 cached_modules() {
-    local cache key folder unfinished
-    cache=$(cache_folder) || {
-        echo "${0##*/}: there is no folder for the Fortran modules; name a writable one in XDG_CACHE_HOME" >&2
+    local caches cache key name folder unfinished
+    key=$({ cat -- "$1/checksum" && printf '%s\n' "$HOSTTYPE" "${@:2}"; } | sha256sum)
+    name=$(tr -c '[:alnum:]+._\n-' _ <<<"${4##*/}-${1##*/}-${key:0:16}")
+    mapfile -t caches < <(cache_folders "$1")
+    for cache in "${caches[@]}"; do
+        if [[ -r $cache/$name/flags ]]; then echo "$cache/$name" && return; fi
+    done
+    folder=$(writable_cache "${caches[@]}")/$name || {
+        echo "${0##*/}: there is no folder for the Fortran modules; name a writable one in SKEIN_FC_CACHE" >&2
         return 1
     }
-    key=$({ cat -- "$1/checksum" && printf '%s\n' "$HOSTTYPE" "${@:2}"; } | sha256sum)
-    folder=$cache/${4##*/}-${1##*/}-${key:0:16}
-    folder=$cache/$(tr -c '[:alnum:]+._\n-' _ <<<"${folder##*/}")
     [[ -d $folder ]] || (
         flock 9 2>/dev/null
         [[ ! -d $folder ]] || exit 0
         unfinished=$(mktemp -d -- "$folder.XXXXXX") || exit
         trap 'rm -rf -- "$unfinished"' EXIT
+        chmod '=rwx' -- "$unfinished"
         build_modules "$1" "$unfinished" "$2" "${@:4}" || exit
         mv -T -- "$unfinished" "$folder" 2>/dev/null || [[ -d $folder ]]
-    ) 9>"$folder.lock" </dev/null >&2 || {
-        echo "${0##*/}: ${*:4} cannot build the Fortran modules from $1" >&2
+    ) 9<"${folder%/*}" </dev/null >&2 || {
+        echo "${0##*/}: ${*:4} cannot build the Fortran modules from $1, so only mpif.h can be used" >&2
         return 1
     }
     echo "$folder"

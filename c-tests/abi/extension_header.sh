@@ -9,15 +9,17 @@ cat >program.c <<'END'
 #endif
 int main(int argc, char **argv)
 {
-    int agrees;
+    int agrees = 1;
     MPI_Init(&argc, &argv);
+#ifdef MPIX_CUDA_AWARE_SUPPORT
     agrees = MPIX_Query_cuda_support() <= MPIX_CUDA_AWARE_SUPPORT;
+#endif
     MPI_Finalize();
     return !agrees;
 }
 END
 cp program.c program.cpp
-for suffix in '' _openmpi; do
+for suffix in '' _abi _openmpi; do
     [[ -x $MPICC$suffix ]] || continue
     "$SKEIN_PREFIX/bin/mpicxx$suffix" -Wall -Wextra -Werror -fsyntax-only program.cpp
     "$MPICC$suffix" -std=c89 -Wall -Wextra -Werror program.c -o program

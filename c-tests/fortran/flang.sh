@@ -3,7 +3,7 @@
 # slow: it needs flang
 # limit: 600
 source "$(dirname "$0")/fortran.bash"
-export SKEIN_FC=flang-new-19 XDG_CACHE_HOME=$PWD/cache
+export SKEIN_FC=flang-new-19 SKEIN_FC_CACHE=$PWD/cache
 
 # run NAME [OBJECT]: flang takes no warning flags of gfortran's.
 run() {

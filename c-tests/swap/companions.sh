@@ -9,10 +9,10 @@ source "$(dirname "$0")/vendor.bash"
 companion() { cc -shared -fPIC "-Wl,-soname,$1,-z,now" -x c - -x none "${@:2}" -o "vendor/$1"; }
 
 vendor libmpi.so.40
-companion libmpi_usempif08.so.40 "$SKEIN_PREFIX/lib/libmpi_mpifh.so.40" <<'END'
-void ompi_send_f(void), ompix_barrier_init_f(void), pmpi_test_(void), mpi_sizeof_real64_r15_(void);
-void unused(void) { ompi_send_f(), ompix_barrier_init_f(), pmpi_test_(), mpi_sizeof_real64_r15_(); }
-END
+for name in ompi_{send,f_sync_reg,status_f082f}_f ompix_barrier_init_f pmpi_test_ mpi_sizeof_real64_r15_ \
+    ompix_comm_{revoke,is_revoked,agree,iagree,shrink,ack_failed,get_failed,failure_ack,failure_get_acked}_f; do
+    echo "void $name(void), (*use_$name)(void) = $name;"
+done | companion libmpi_usempif08.so.40 "$SKEIN_PREFIX/lib/libmpi_mpifh.so.40"
 link_to libmpi.so.40 program "$hello" -Wl,--no-as-needed,--allow-shlib-undefined vendor/libmpi_usempif08.so.40
 runs_on libmpi.so.40 ./program
 

@@ -202,7 +202,7 @@ fn check_distinct(send: Option<Buffer>, receive: Option<Buffer>) -> Result {
 }
 
 #[inline(always)]
-fn overlap(one: Buffer, other: Buffer) -> bool {
+pub(super) fn overlap(one: Buffer, other: Buffer) -> bool {
     one.address() == other.address()
         && one.bytes().min(other.bytes()) > 0
         && std::ptr::eq::<Datatype>(&**one.datatype(), &**other.datatype())
@@ -218,7 +218,7 @@ fn means_in_place(one: Option<Buffer>, other: Option<Buffer>) -> bool {
 }
 
 #[cold]
-fn aliased(address: usize) -> Error {
+pub(super) fn aliased(address: usize) -> Error {
     error!(Buffer, "sendbuf and recvbuf both use the memory at {address:#x}; pass MPI_IN_PLACE instead")
 }
 

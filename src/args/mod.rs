@@ -16,6 +16,7 @@ pub mod errhandler;
 pub mod handle;
 pub mod info;
 pub mod io;
+pub mod misplaced;
 mod op;
 pub mod out;
 mod predefined;

@@ -136,6 +136,19 @@ impl<'a> Call<'a> {
         Self { purpose: Some(purpose), ..self }
     }
 
+    /// The block that this rank gives to a gather or allgather, and the blocks that it gets, if it has both.
+    #[inline]
+    pub fn gathered(&self) -> Option<(Buffer<'a>, &Blocks<'a>)> {
+        use Collective::{Allgather, Allgatherv, Gather, Gatherv};
+        let gathers = matches!(self.collective, Gather | Gatherv | Allgather | Allgatherv);
+        Some((self.send.first().filter(|_| gathers && !matches!(self.receive, Blocks::Absent))?, &self.receive))
+    }
+
+    /// The same call with `MPI_IN_PLACE` as its send buffer.
+    pub fn in_place(self) -> Self {
+        Self { send: Blocks::Absent, ..self }
+    }
+
     pub fn with_neighbors(self, neighbors: Neighbors) -> Self {
         Self { detail: Detail::Neighbors(neighbors), ..self }
     }

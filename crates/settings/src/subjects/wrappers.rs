@@ -24,6 +24,9 @@ settings! {
         cxx: Optional<String> = "";
         /// The Fortran compiler that `mpifort` runs.
         fc: Optional<String> = "";
+        /// The folder in which `mpifort` keeps [other compilers' modules](../mpi/fortran.md#compilers), in place of the
+        /// installation.
+        fc_cache: Optional<String> = "";
         /// Let `mpi_f08` take [array sections](../mpi/fortran.md#compilers) as they are, if the compiler is one that can.
         fc_sections: bool = "on";
         /// The [ABI](../mpi/abis.md) that `mpicc`, `mpicxx` and `mpifort` build for.
