@@ -20,14 +20,16 @@ const OPEN_MPI: &str = "-v|--debug-daemons|--debug-daemons-file|--display map|--
     --byslot|--cpus-per-proc 1|--cpus-per-rank 1|--npernode 2|--pernode|--npersocket 2|--ppr 2:node|--am /dev/null|\
     --amca /dev/null|--rankfile ranks|--map-by rankfile:FILE=ranks|--output-proctable|--stream-buffering 1|--parseable|\
     --enable-recovery|--disable-recovery|--max-restarts 1|--continuous|--initial-errhandler mpi_errors_return|\
-    --display-comm|--display-comm-finalize|--arch x|--file x|--no-aggregate-help|--fwd-environment|-q";
+    --display-comm|--display-comm-finalize|--arch x|--file x|--no-aggregate-help|--fwd-environment|-q|\
+    --with-ft no|--gpu-support off";
 const HYDRA: &str = "-genv A b|-genvlist PATH|-genvnone|-genvall|-f hosts|-hosts localhost|-rankmap 0|-wdir /|-env A b|\
     -envlist PATH|-envnone|-envall|-memory-alloc-kinds system|-launcher ssh|-launcher rsh|-launcher fork|-launcher slurm|\
     -launcher lsf|-launcher-exec ssh|-enable-x|-disable-x|-rmk user|-topolib hwloc|-bind-to rr|-bind-to user:0+1,1|\
     -bind-to machine|-bind-to l1icache|-bind-to l4cache|-bind-to ib|-map-by hwthread:2|-membind firsttouch|\
     -membind nexttouch|-membind interleave:0|-demux poll|-disable-hostname-propagation|-errfile-pattern errors|\
     -hybrid-hosts|-iface lo|-localhost localhost|-nameserver localhost:1|-order-nodes ASCENDING|-pmi-port|-ppn 2|\
-    -prepend-pattern %r%g%p%h%t|-prepend-rank|-print-all-exitcodes|-profile|-usize SYSTEM|-verbose";
+    -prepend-pattern %r%g%p%h%t|-prepend-rank|-print-all-exitcodes|-profile|-usize SYSTEM|-verbose|\
+    -disable-auto-cleanup";
 const INTEL: &str = "-aps|-mps|-gdb-args -q|-gtool env:all|-gtoolfile /dev/null|-hosts-group localhost|-s 0,1|\
     -silent-abort|-tune /bin/sh|-print-rank-map|-prepend-timestamp|-prot|-cpu-bind 1|-cpu-bind list:0:0|-rr|-grr 2|\
     -perhost 2|-bootstrap ssh|-bootstrap-exec ssh|-bootstrap-exec-args -q|-ordered-output|-check_mpi|-noconf|\
