@@ -164,7 +164,7 @@ fn fail(message: &str, class: c_int) -> ! {
 /// From now on the launcher, too, can tell in which call the process died, and where it crashed.
 pub fn end_job_on_panic() {
     runtime::call::publish(crate::shells::CALL_NAMES);
-    diagnosis::watch_for_crashes();
+    diagnosis::watch_for_failures();
     panic::set_hook(Box::new(|panic| {
         let call = runtime::call::latest().map(|call| format!("{}: ", call.name)).unwrap_or_default();
         let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();

@@ -22,8 +22,9 @@ use crate::sys::{threads, valgrind};
 /// The file of `skein`, and the one variable that it needs.
 static SPOKESMAN: OnceLock<[CString; 2]> = OnceLock::new();
 
-/// Has a crash leave its place, unless the program or valgrind will tell it.
-pub fn watch_for_crashes() {
+/// Has an error that no call can return leave its place, and a crash too, unless the program or valgrind will tell it.
+pub fn watch_for_failures() {
+    runtime::report_fatal_errors_by(|error| report_failure("failed", error));
     if !skein_settings::get().debugging.crash_handler || valgrind::is_running() {
         return;
     }

@@ -13,7 +13,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use last_words::{explain, report_failure, report_here, stop_for_debugger, watch_for_crashes};
+pub use last_words::{explain, report_failure, report_here, stop_for_debugger, watch_for_failures};
 pub use source::{Lines, Place};
 pub use stack::{Caller, Frame, Sieve, Stack, is_scaffolding};
 pub use survey::{Post, running_jobs};

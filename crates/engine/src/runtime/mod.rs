@@ -17,7 +17,7 @@ pub use host::{host_id, host_name, machine_id};
 pub use job::{Job, is_agreed_crowded, is_crowded, ranks_per_cpu, set_agreed_crowded, set_crowded, set_ranks_per_cpu};
 pub use layout::Layout;
 pub use locality::{Locality, locality};
-pub use report::{abort, before_abort, fatal, out_of_memory, report};
+pub use report::{abort, before_abort, fatal, out_of_memory, report, report_fatal_errors_by};
 pub use singleton::installed;
 pub use skein_pmi::digest;
 pub use stdout::unbuffer_output;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::{Job, host_name};
 use crate::base::error::Error;
 
+static FATAL_REPORTER: OnceLock<fn(&Error)> = OnceLock::new();
 static BEFORE_ABORT: OnceLock<fn()> = OnceLock::new();
 
 /// Prints one line on the standard error, saying who speaks.
@@ -50,10 +51,15 @@ fn await_output_taken() {
     }
 }
 
+/// Has [`fatal`] leave its message to `reporter`.
+pub fn report_fatal_errors_by(reporter: fn(&Error)) {
+    FATAL_REPORTER.get_or_init(|| reporter);
+}
+
 /// Ends the job for an error that no call can return.
 #[cold]
 pub fn fatal(error: &Error) -> ! {
-    report(error);
+    FATAL_REPORTER.get().map_or_else(|| report(error), |reporter| reporter(error));
     abort(1)
 }
 

@@ -19,6 +19,7 @@ use crate::base::error::Error;
 use crate::error;
 use crate::runtime;
 use crate::sys::maps;
+use crate::sys::threads;
 use crate::transport::peer::Peer;
 
 /// The time limit has at least this many ticks, and none is longer than that.
@@ -100,14 +101,13 @@ impl Connections {
             return;
         }
         (self.faults.last_tick, self.faults.is_quiet) = (Instant::now(), true);
-        // A debugger that holds this rank may have stopped any other.
-        let (limit, most) = (self.faults.limit, self.faults.most_ticks().filter(|_| !crate::sys::threads::is_traced()));
+        let (limit, most) = (self.faults.limit, self.faults.most_ticks());
         if let Some(most) = most {
             (0..self.table.len()).for_each(|index| self.count_silence(index, passed, most));
         }
         for Delay { connection, ticks, transfer } in self.device.tick() {
             // One tick more, so that a peer that has stopped is reported as silent.
-            let is_overdue = most.is_some_and(|most| ticks > most);
+            let is_overdue = most.is_some_and(|most| ticks > most) && !threads::is_traced();
             match transfer.map(|transfer| (transfer.purpose, transfer.remote.key)) {
                 None if is_overdue && self.is_needed(connection) => {
                     self.lose(connection, format_args!("a send to it has not ended in {limit:?}"))
@@ -149,7 +149,10 @@ impl Connections {
             silence => silence + 1,
         };
         self.faults.is_quiet &= !is_stuck && connection.silence < most / PINGS;
-        if connection.silence < most {
+        // A debugger that has this rank may have stopped any other.
+        if connection.silence >= most && threads::is_traced() {
+            connection.silence = 0;
+        } else if connection.silence < most {
             if is_needed && connection.silence.is_multiple_of(most / PINGS) {
                 self.signal(index, Subject::Ping);
             }
