@@ -155,9 +155,8 @@ fn nobody() -> Culprit {
 
 /// Tells the user, and ends the job.
 fn fail(message: &str, class: c_int) -> ! {
-    diagnosis::report_failure("failed", message);
     // An exit status has eight bits, and must not be zero.
-    runtime::abort(if (1..128).contains(&class) { class } else { MPI_ERR_OTHER })
+    diagnosis::fail("failed", message, if (1..128).contains(&class) { class } else { MPI_ERR_OTHER })
 }
 
 /// Makes a panic end the job. It is our bug, and shared state may be half written, so no caller may carry on.

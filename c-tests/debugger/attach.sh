@@ -22,6 +22,13 @@ assert greeting() == b""
 PYTHON
 fi
 
+SKEIN_ATTACHING=off "$MPIEXEC" -n 1 sh -c 'echo up; exec sleep 600' > closed &
+until grep -q up closed; do sleep 0.1; done
+if "$skein" status $! > out 2>&1; then exit 1; fi
+says 'no job of yours'
+kill $!
+wait $! || true
+
 printf '%s\n' 'break diffuse' 'print size' 'set var is_held = 0' | "$skein" debug $job > out 2>&1
 says '^\[0-1\] size = 2$'
 wait $job

@@ -5,7 +5,8 @@
 
 printf '%s\r\n' '# A comment.' 'define both' '  print rank' '  print x' 'end' 'break diffuse' '' run 'print x' 'ranks 9' 'ranks 1' both \
     'ranks all' continue bt messages > commands
-SKEIN_DEADLOCK_DELAY=100ms "$MPIEXEC" --debug -x commands -n 3 ./heat < /dev/null > out 2>&1
+# It ends with ranks at their crash, which is no success.
+if SKEIN_DEADLOCK_DELAY=100ms SKEIN_ATTACHING=off "$MPIEXEC" --debug -x commands -n 3 ./heat < /dev/null > out 2>&1; then exit 1; fi
 says '^\[0-2\] Breakpoint 1, diffuse \(\.\.\.\) at heat.c:12' '^\[0-1\] x = 3$' '^\[2\] x = nan' 'there is no rank 9' \
     '^\[1\] \$[0-9] = 1$' '^rank 2 has nan' '^\[1-2\] got SIGSEGV at heat.c:18 \(store\)' '^\[0\] running' \
     '^\[0\] in MPI_Recv$' '^\[0\] at heat.c:37 \(main\)' '^\[1-2\] called from heat.c:38 \(main\)' \

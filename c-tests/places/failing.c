@@ -61,12 +61,22 @@ static void leave(int number)
     _exit(number);
 }
 
+/* As PETSc does. */
+static void abort_job(int number)
+{
+    MPI_Abort(MPI_COMM_WORLD, number);
+}
+
 static void fail(void)
 {
     pthread_t thread;
     if (is("null") || is("handled") || is("restored"))
         *nowhere = 1; /* null */
-    if (is("call"))
+    if (is("wild")) {
+        signal(SIGSEGV, abort_job);
+        nothing = (void (*)(void))4096;
+    }
+    if (is("call") || is("wild"))
         nothing(); /* call */
     if (is("abort"))
         abort(); /* abort */

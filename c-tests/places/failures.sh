@@ -20,6 +20,7 @@ fails thread 139 "at $(at thread) (in_thread)"
 fails heap 134 "got SIGABRT at $(at heap) (damage_heap)" "$caller"
 fails stack 134 "got SIGABRT at $(at stack) (damage_stack)"
 fails buffer 139 'SIGSEGV in MPI_Sendrecv' "at $(at buffer) (fail)"
+fails wild 11 'aborted the job with code 11'
 fails restored 139 "at $(at null) (fail)"
 fails mpi_abort 3 "rank 0 called MPI_Abort at $(at mpi_abort) (fail)" "$caller"
 
@@ -28,7 +29,18 @@ ends 139 env SKEIN_CRASH_HANDLER=off "$MPIEXEC" -n 1 ./failing null
 if grep failing.c out; then exit 1; fi
 
 ends 1 "$MPIEXEC" --check -n 2 ./failing roots
-grep -qF "at $(at roots) (fail)" out
+says "failed at $(at roots) (fail)"
+
+# gfortran's own handler comes after ours.
+if command -v gfortran; then
+    printf '%s\n' 'use iso_c_binding' 'interface' 'subroutine start(a, b) bind(c, name="MPI_Init")' 'import' \
+        'type(c_ptr), value :: a, b' 'end' 'end interface' 'integer, pointer :: p => null()' \
+        'call start(c_null_ptr, c_null_ptr)' 'p = 1' 'end' > null.f90
+    gfortran -g -c null.f90
+    "$MPICC" null.o -lgfortran -o null
+    ends 139 "$MPIEXEC" -n 1 ./null
+    says 'Backtrace for this error' 'got SIGSEGV from a null pointer at null.f90:10'
+fi
 
 # Ranks with the same stack are listed once, also from two hosts. The other is this machine under another name.
 export SKEIN_SSH="sh -c 'eval \"\$*\"'" SKEIN_LAUNCHER_ADDRESS=127.0.0.1
@@ -41,7 +53,7 @@ says "ranks 0-2 failed at $(at error) (fail)"
 ends 134 ./failing heap
 says "got SIGABRT at $(at heap) (damage_heap)" "$caller"
 ends 3 ./failing mpi_abort
-says "    at $(at mpi_abort) (fail)" "$caller"
+says "called MPI_Abort at $(at mpi_abort) (fail)" "$caller"
 
 # The core shows the fault, and not our handler.
 if [[ $(< /proc/sys/kernel/core_pattern) == core && $(ulimit -Hc) != 0 ]]; then

@@ -54,8 +54,7 @@ pub fn provided() -> Result<c_int> {
 /// `MPI_Abort` ends the whole job, whatever the communicator.
 pub fn abort(code: c_int) {
     let message = format_args!("the program called MPI_Abort with error code {code}");
-    skein_engine::diagnosis::report_failure("called MPI_Abort", message);
-    runtime::abort(code)
+    skein_engine::diagnosis::fail("called MPI_Abort", message, code)
 }
 
 pub fn library_version() -> String {

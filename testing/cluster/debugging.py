@@ -102,8 +102,8 @@ def _session(bed: Bed) -> None:
         terminal.ask("messages", r"^\[0\] a request waits .* tag 7", r"^\[0\] has not received .* tag 8")
         terminal.type("quit\r")
         bed.wait_until(lambda: job.poll() is not None, "mpiexec ended")
-        if job.returncode != 0:
-            raise Failure(f"exit status {job.returncode}")
+        if job.returncode != 1:
+            raise Failure(f"exit status {job.returncode} after a crash")
     for host in HOSTS:
         bed.wait_until(partial(_is_clean, bed, host), f"the ranks and their gdbs left {host}")
 

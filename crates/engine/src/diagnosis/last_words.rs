@@ -4,7 +4,7 @@
 //! launcher reads it after the rank's end, and lists the ranks with the same words once. Under another launcher the rank
 //! prints it, and after a crash has `skein` do so.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
@@ -24,7 +24,7 @@ static SPOKESMAN: OnceLock<[CString; 2]> = OnceLock::new();
 
 /// Has an error that no call can return leave its place, and a crash too, unless the program or valgrind will tell it.
 pub fn watch_for_failures() {
-    runtime::report_fatal_errors_by(|error| report_failure("failed", error));
+    runtime::report_fatal_errors_by(|error| fail("failed", error, 1));
     if !skein_settings::get().debugging.crash_handler || valgrind::is_running() {
         return;
     }
@@ -38,28 +38,25 @@ pub fn watch_for_failures() {
     crash::watch(Witness { look: on_crash, tell: call_spokesman });
 }
 
-/// Reports why this rank is about to end the job. `event` goes between the rank and its place, as "called MPI_Abort".
-pub fn report_failure(event: &str, message: impl Display) {
-    if call::has_reader() {
-        runtime::report(message);
-        leave(format_args!("{event}"));
-    } else {
-        report_here(message);
+/// Says why this rank ends the job, and ends it. `event` goes between the rank and its place, as "called MPI_Abort".
+pub fn fail(event: &str, message: impl Display, status: i32) -> ! {
+    runtime::report(message);
+    crash::look_before_end(|| leave(format_args!("{event}")), runtime::abort, status);
+    if !call::has_reader() {
+        // SAFETY: the string is in a static, and ends within it.
+        explain(unsafe { CStr::from_ptr(LastWords::own()) }.to_bytes()).into_iter().for_each(runtime::report);
     }
-    stop_for_debugger();
+    // `skein debug` is to see the failure first. Any other tracer might let the signal through.
+    if call::is_debugged() && threads::is_traced() {
+        let _ = raise(Signal::SIGTRAP);
+    }
+    runtime::abort(status)
 }
 
 /// Reports something at once, with this thread's place on the lines after it.
 pub fn report_here(message: impl Display) {
     let place = Stack::here().place().map(|place| format!("\n    {place}")).unwrap_or_default();
     runtime::report(format_args!("{message}{place}"));
-}
-
-/// Lets `skein debug` see a failure before it ends the job. Any other tracer might let the signal through.
-pub fn stop_for_debugger() {
-    if call::is_debugged() && threads::is_traced() {
-        let _ = raise(Signal::SIGTRAP);
-    }
 }
 
 /// Turns last words into the end of a sentence, such as "got SIGSEGV at halo.c:8 (fill)". It runs `addr2line`.

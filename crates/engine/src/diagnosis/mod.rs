@@ -13,7 +13,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use last_words::{explain, report_failure, report_here, stop_for_debugger, watch_for_failures};
+pub use last_words::{explain, fail, report_here, watch_for_failures};
 pub use source::{Lines, Place};
 pub use stack::{Caller, Frame, Sieve, Stack, is_scaffolding};
 pub use survey::{Post, running_jobs};
@@ -28,6 +28,8 @@ pub struct RankState {
     pub rank: u32,
     pub size: u32,
     pub pid: u32,
+    /// When the process began. It tells the rank from one that has its pid later, or in another namespace.
+    pub birth: Option<u64>,
     pub host: String,
     pub program: String,
     /// The thread that initialised MPI, for the kernel and for Python.

@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+use std::io::Read;
+use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::{Deserialize, Serialize};
 
 use super::stack::{Frame, Stack, file_name};
@@ -12,6 +16,9 @@ use super::text::printable;
 /// How many frames are shown on the inner side of a place, and on the outer.
 const MOST_INSIDE: usize = 3;
 const MOST_CALLERS: usize = 7;
+
+/// How long `addr2line` may take for one file. It has the whole debug information to read, perhaps over a network.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A stack in words. It displays as `at halo.c:14 (exchange)`, with the backtrace on further lines.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -136,7 +143,23 @@ fn addr2line(file: &str, addresses: &BTreeSet<usize>) -> String {
     let mut answer = Vec::new();
     if let Ok(mut child) = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() {
         // What it has written counts even if the program's own handler of SIGCHLD reaps it.
-        let _ = child.stdout.take().map(|mut output| std::io::copy(&mut output, &mut answer));
+        let (mut output, start) = (child.stdout.take().expect("it is a pipe"), Instant::now());
+        loop {
+            let left = PollTimeout::try_from(PATIENCE.saturating_sub(start.elapsed())).unwrap_or(PollTimeout::ZERO);
+            let mut piece = [0; 4096];
+            match poll(&mut [PollFd::new(output.as_fd(), PollFlags::POLLIN)], left) {
+                Err(nix::Error::EINTR) => {}
+                Ok(1) => match output.read(&mut piece) {
+                    Ok(length @ 1..) => answer.extend(&piece[..length]),
+                    _ => break,
+                },
+                _ => {
+                    // It is not waited for, since a file server may hold it even now.
+                    let _ = child.kill();
+                    return String::new();
+                }
+            }
+        }
         let _ = child.wait();
     }
     String::from_utf8_lossy(&answer).into()

@@ -86,12 +86,17 @@ impl Frame<&str> {
 pub(super) fn walk(keep: &mut dyn FnMut(Frame<&str>)) {
     let script = python::Thread::current().and_then(|thread| Some((thread, File::open("/proc/self/mem").ok()?)));
     let mut sieve = Sieve::new(script.as_ref().map(|(thread, memory)| (*thread, memory)), keep);
-    let (mut last, mut depth) = (0, 0);
+    let (mut last, mut depth, mut is_in_mpi) = (0, 0, false);
     unwind::walk(&mut |address| {
         depth += 1;
         // A function that calls itself is given once.
         let is_repeated = std::mem::replace(&mut last, address) == address;
-        let sift = |code: unwind::Code| code.is_ours || is_binding(code.symbol) || sieve.take(code.file, code.address);
+        let sift = |code: unwind::Code| {
+            // A function of the program's may have such a name too, but then it has not called MPI directly.
+            let is_mpi = ["libmpi", "libskein"].iter().any(|name| file_name(code.file).starts_with(name));
+            is_in_mpi = code.is_ours || is_mpi || (is_in_mpi && is_binding(code.symbol));
+            is_in_mpi || sieve.take(code.file, code.address)
+        };
         depth < DEEPEST && (is_repeated || unwind::identify(address, sift).unwrap_or(true))
     });
 }

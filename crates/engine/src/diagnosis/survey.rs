@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RankState;
 use crate::runtime::call::{self, Call};
-use crate::sys::threads::Activity;
+use crate::sys::threads::{self, Activity};
 
 /// Where a rank's record is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub fn running_jobs() -> Vec<Vec<(Post, RankState)>> {
 }
 
 fn living(entry: call::Entry) -> Option<RankState> {
-    let mut rank_state = RankState::parse(&entry.note)?;
+    let mut rank_state = RankState::parse(&entry.note).filter(|it| it.birth == threads::birth(it.pid))?;
     let is_stopped = Activity::is_stopped(rank_state.pid)?;
     let call = entry.call.filter(|_| rank_state.waits.is_empty()).map(|call| call.to_string());
     let state = Vec::from_iter(call.into_iter().chain(is_stopped.then(|| "stopped".into())));

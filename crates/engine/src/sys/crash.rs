@@ -1,7 +1,8 @@
 //! A last look at a process that a fault or `abort` is about to end.
 //!
-//! Only signals with the default action are handled, and each then takes that action: the exit status and the core are
-//! what they would have been. The look may itself fault, on a damaged stack, or wait for a lock that the crash has left
+//! Only signals that were going to end the process are handled, and each then takes its former action: the exit status
+//! and the core are what they would have been.
+//! The look may itself fault, on a damaged stack, or wait for a lock that the crash has left
 //! held. Either cuts it short.
 
 use std::ffi::{c_int, c_void};
@@ -14,7 +15,12 @@ use std::{mem, ptr};
 use nix::sys::signal::{SigSet, Signal, raise};
 use nix::unistd::{alarm, gettid};
 
+use super::unwind;
+
 const FATAL: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL, Signal::SIGFPE, Signal::SIGABRT];
+
+/// What cuts a look short.
+const MISHAPS: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGALRM];
 
 /// The seconds that each of the [`Witness`]'s two steps may take.
 const LOOKING: u32 = 5;
@@ -54,14 +60,18 @@ static THREAD: AtomicI32 = AtomicI32::new(0);
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static HAS_TOLD: AtomicBool = AtomicBool::new(false);
 
+/// What each of [`FATAL`] did before.
+static FORMER: OnceLock<[libc::sigaction; FATAL.len()]> = OnceLock::new();
+
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
-/// Handles the fatal signals that nobody else does. Only the calling thread gets a stack on which to overflow its own.
+/// Handles the fatal signals that nobody else would survive. Only the calling thread gets a stack on which to overflow its own.
 pub fn watch(witness: Witness) {
     if WITNESS.set((std::process::id(), witness)).is_err() {
         return;
     }
-    for signal in FATAL.into_iter().filter(|signal| action_of(*signal as c_int).sa_sigaction == libc::SIG_DFL) {
+    let former = FORMER.get_or_init(|| FATAL.map(|signal| action_of(signal as c_int)));
+    for (signal, _) in FATAL.into_iter().zip(former).filter(|(_, action)| is_final(action.sa_sigaction)) {
         let is_for_overflows = signal == Signal::SIGSEGV;
         let flags = libc::SA_SIGINFO | if is_for_overflows { libc::SA_ONSTACK } else { 0 };
         set_action(signal as c_int, on_crash as Handler as usize, flags);
@@ -69,6 +79,36 @@ pub fn watch(witness: Witness) {
             add_spare_stack();
         }
     }
+}
+
+/// gfortran gives every program a handler that prints a backtrace and dies.
+fn is_final(handler: usize) -> bool {
+    handler == libc::SIG_DFL || unwind::identify(handler, |code| code.file.contains("/libgfortran")) == Some(true)
+}
+
+/// Runs `look` for a thread that is about to end the process. It may be in the program's own handler of a crash, with
+/// a stack that cannot be unwound. If the look faults or hangs, `end` is called with `status` instead.
+pub fn look_before_end(look: impl FnOnce(), end: fn(i32) -> !, status: i32) {
+    type End = (fn(i32) -> !, i32);
+    static END: OnceLock<End> = OnceLock::new();
+    extern "C" fn escape(_: c_int) {
+        END.get().inspect(|(end, status)| end(*status));
+    }
+    if !has_room() || END.set((end, status)).is_err() {
+        return;
+    }
+    let former = MISHAPS.map(|signal| action_of(signal as c_int));
+    MISHAPS.into_iter().for_each(|signal| set_action(signal as c_int, escape as extern "C" fn(c_int) as usize, 0));
+    alarm::set(LOOKING);
+    let _ = SigSet::from_iter(MISHAPS).thread_unblock();
+    look();
+    alarm::cancel();
+    MISHAPS.into_iter().zip(&former).for_each(|(signal, action)| put_back(signal, action));
+}
+
+fn put_back(signal: Signal, action: &libc::sigaction) {
+    // SAFETY: the signal has had this action before.
+    unsafe { libc::sigaction(signal as c_int, action, ptr::null_mut()) };
 }
 
 fn action_of(signal: c_int) -> libc::sigaction {
@@ -134,7 +174,8 @@ extern "C" fn on_crash(number: c_int, info: *mut libc::siginfo_t, context: *mut 
             Err(_) => std::thread::sleep(Duration::from_secs((LOOKING + TELLING).into())),
         }
     }
-    set_action(number, libc::SIG_DFL, 0);
+    let former = FATAL.iter().zip(FORMER.get().into_iter().flatten()).find(|(known, _)| **known == signal);
+    former.map_or_else(|| set_action(number, libc::SIG_DFL, 0), |(_, action)| put_back(signal, action));
     // A fault comes again by itself, with its address. Either way it strikes where the first did, after the return.
     if !is_fault {
         let _ = raise(signal);
@@ -145,8 +186,7 @@ fn testify(witness: &Witness, signal: Signal, mut fault: Option<(usize, &mut lib
     SIGNAL.store(signal as c_int, SeqCst);
     set_action(libc::SIGALRM, cut_short as extern "C" fn(c_int) as usize, 0);
     alarm::set(LOOKING);
-    let mishaps = Signal::SIGSEGV | Signal::SIGBUS | Signal::SIGALRM;
-    let _ = mishaps.thread_unblock();
+    let _ = SigSet::from_iter(MISHAPS).thread_unblock();
     let cause = fault.as_ref().filter(|_| signal == Signal::SIGSEGV).and_then(|(address, registers)| {
         let top = registers::stack_pointer(registers);
         // SAFETY: with this flag the call only looks whether the page is mapped.

@@ -4,6 +4,7 @@
 //! that has crashed cannot trust. Reading through `/proc/PID/mem` needs neither, survives any pointer, and works from
 //! another process too. The layouts are those of each version's headers, and do not change within a version.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -22,6 +23,9 @@ const LAST_OWNER: u8 = 2;
 /// Against a damaged chain of frames, or table of lines.
 const MOST_FRAMES: usize = 1000;
 const LONGEST_TABLE: u64 = 1 << 24;
+
+/// How much is read at once. It divides every page size.
+const BLOCK: usize = 512;
 
 struct Interpreter {
     minor: u8,
@@ -127,7 +131,7 @@ impl Thread {
     /// `memory` is the process's. It allocates nothing.
     pub fn walk(self, memory: &File, mut visit: impl FnMut(&str, u32, &str) -> bool) -> Option<()> {
         let layout = [V9, V10, V11, V12, V13, V14, V14].into_iter().nth(usize::from(self.minor).checked_sub(9)?)?;
-        let reader = Reader { memory, layout, minor: self.minor };
+        let reader = Reader { memory, layout, minor: self.minor, block: RefCell::new((None, [0; BLOCK])) };
         let layout = &reader.layout;
         let mut frame = layout.innermost.iter().try_fold(self.state, |object, field| reader.word(object, *field))?;
         for _ in 0..MOST_FRAMES {
@@ -151,12 +155,25 @@ struct Reader<'a> {
     memory: &'a File,
     layout: Layout,
     minor: u8,
+    /// The latest that was read, and its address.
+    block: RefCell<(Option<u64>, [u8; BLOCK])>,
 }
 
 impl Reader<'_> {
     fn read<const N: usize>(&self, object: u64, field: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
-        self.memory.read_exact_at(&mut bytes, object.checked_add(field)?).ok().map(|()| bytes)
+        self.fill(&mut bytes, object.checked_add(field)?).map(|()| bytes)
+    }
+
+    /// What Python stores is aligned, so it lies in one block.
+    fn fill(&self, bytes: &mut [u8], address: u64) -> Option<()> {
+        let (known, block) = &mut *self.block.borrow_mut();
+        let (start, offset) = (address & !(BLOCK as u64 - 1), address as usize % BLOCK);
+        if *known != Some(start) {
+            *known = self.memory.read_exact_at(block, start).ok().map(|()| start);
+        }
+        bytes.copy_from_slice(known.and(block.get(offset..offset + bytes.len()))?);
+        Some(())
     }
 
     fn word(&self, object: u64, field: u64) -> Option<u64> {
@@ -172,7 +189,7 @@ impl Reader<'_> {
         for index in (0..length).rev() {
             let mut unit = [0; 4];
             let address = characters.checked_add(index.checked_mul(width as u64)?)?;
-            self.memory.read_exact_at(unit.get_mut(..width)?, address).ok()?;
+            self.fill(unit.get_mut(..width)?, address)?;
             let character = char::from_u32(u32::from_le_bytes(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
             let Some(before) = start.checked_sub(character.len_utf8()) else { break };
             start = before;

@@ -133,6 +133,11 @@ pub fn ask_for_quick_wakes() {
     }
 }
 
+/// When a process began, in ticks since the boot. `process` is its pid, or `self`.
+pub fn birth(process: impl std::fmt::Display) -> Option<u64> {
+    split_stat(&read(format!("/proc/{process}/stat"))?)?.get(19)?.parse().ok()
+}
+
 /// Whether the process has a child that it has not waited for.
 pub fn has_child() -> bool {
     let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;

@@ -42,6 +42,8 @@ const MOST_SCRIPTS: usize = 1000;
 #[derive(PartialEq)]
 pub enum Outcome {
     Quit,
+    /// The same, with a rank stopped at its crash.
+    Crashed,
     /// The job is left to itself, or has ended.
     Detached,
 }
@@ -56,7 +58,7 @@ struct Input {
     repeated: Option<String>,
 }
 
-/// Debugs a job until the user leaves or no rank is left. If it `is_own`, the launcher ends it on [`Outcome::Quit`].
+/// Debugs a job until the user leaves or no rank is left. If it `is_own`, the launcher ends it unless it is detached.
 pub fn run(job: Job, scripts: &[PathBuf], is_own: bool) -> io::Result<Outcome> {
     let mut input = Input::new()?;
     scripts.iter().rev().try_for_each(|script| input.insert(script))?;
@@ -102,7 +104,13 @@ fn converse(session: &mut Session, input: &mut Input) -> io::Result<Outcome> {
             _ => session.run(gdb(&line), is_resuming(word))?,
         }
     }
-    Ok(if session.is_over() { Outcome::Detached } else { Outcome::Quit })
+    Ok(if session.is_over() {
+        Outcome::Detached
+    } else if session.has_crashed_rank() {
+        Outcome::Crashed
+    } else {
+        Outcome::Quit
+    })
 }
 
 fn split(line: &str) -> (&str, &str) {

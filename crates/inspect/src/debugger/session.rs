@@ -34,6 +34,9 @@ pub struct Session {
     /// The hosts that have said which ranks they have.
     hosts: HashSet<usize>,
     last_news: Instant,
+    /// Those that were stopped by a crash, and have not gone on since.
+    crashed: HashSet<u32>,
+    /// Whether the latest command has seen one.
     has_crash: bool,
 }
 
@@ -45,9 +48,10 @@ impl Session {
         let interrupts = SignalFd::with_flags(&interrupt, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         let (gdb, path) = (skein_settings::get().debugging.gdb.clone(), env::var("PATH").unwrap_or_default());
         channel.send(&Request::Attach { gdb, path });
-        let (all, chosen, living, busy, answers, hosts, has_crash) = Default::default();
+        let (all, chosen, living, busy, answers, hosts, crashed, has_crash) = Default::default();
         let last_news = Instant::now();
-        let mut session = Self { channel, interrupts, all, chosen, living, busy, answers, hosts, last_news, has_crash };
+        let mut session =
+            Self { channel, interrupts, all, chosen, living, busy, answers, hosts, last_news, crashed, has_crash };
         while session.hosts.len() < session.channel.hosts || !session.busy.is_empty() {
             session.listen(GLANCE)?;
             if session.is_interrupted() {
@@ -61,6 +65,10 @@ impl Session {
 
     pub fn is_over(&self) -> bool {
         self.living.is_empty()
+    }
+
+    pub fn has_crashed_rank(&self) -> bool {
+        !self.crashed.is_empty()
     }
 
     /// Leaves the ranks stopped, for the launcher to kill.
@@ -80,6 +88,7 @@ impl Session {
         if ranks.is_empty() && running.is_empty() {
             return writeln!(io::stdout(), "[{}] ended", ranks::text(self.chosen.clone()));
         }
+        self.crashed.retain(|rank| !resumes || !self.chosen.contains(rank));
         self.busy.extend(ranks.iter().map(|rank| (*rank, None)));
         self.channel.send(&Request::Run { ranks, command });
         (self.last_news, self.has_crash) = (Instant::now(), false);
@@ -157,6 +166,7 @@ impl Session {
                 self.busy.remove(&rank);
                 self.answers.entry(rank).or_default().extend(text.lines().map(|line| format!("{line}\n")));
                 self.has_crash |= standing == Standing::Crashed;
+                self.crashed.extend((standing == Standing::Crashed).then_some(rank));
                 if standing == Standing::Gone {
                     self.living.remove(&rank);
                 }

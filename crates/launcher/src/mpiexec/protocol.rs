@@ -50,11 +50,8 @@ pub enum Order {
     },
     /// Standard input; empty at its end. The next comes after [`Report::InputTaken`].
     Input(Vec<u8>),
-    /// Asks for a [`Report::Say`] with the place in the last words of some ranks.
-    Explain {
-        who: String,
-        words: Vec<u8>,
-    },
+    /// Has a [`Tool::Explainer`] tell the place in the last words of each of these sets of ranks.
+    Explain(Vec<(String, Vec<u8>)>),
     /// Starts a delegate, which is to know its host by this number.
     Delegate {
         tool: Tool,
@@ -123,6 +120,7 @@ pub enum Report {
     /// A [`Tool::Client`] has come.
     Called {
         client: usize,
+        pid: i32,
     },
     /// Whole lines; none when the tool has gone.
     FromTool {
@@ -134,12 +132,14 @@ pub enum Report {
     Done,
 }
 
-/// A process of `skein status` or `skein debug`, as the node of its host knows it.
+/// A process of `skein status` or `skein debug`, or a thread with a like task, as the node of its host knows it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tool {
     Client(usize),
     /// That of the client with this host and number.
     Delegate(usize, usize),
+    /// Its lines are for the user.
+    Explainer(usize),
 }
 
 /// The end of a rank.

@@ -21,10 +21,11 @@ pub struct Arguments {
 
 pub fn run(Arguments { pid, scripts, node }: &Arguments) -> io::Result<()> {
     let job = node.as_deref().map_or_else(|| the_one(jobs::find(*pid)?), Job::of_node)?;
-    if debugger::run(job, scripts, node.is_some())? == Outcome::Detached && node.is_some() {
-        std::process::exit(DETACHED.into());
+    match debugger::run(job, scripts, node.is_some())? {
+        Outcome::Detached if node.is_some() => std::process::exit(DETACHED.into()),
+        Outcome::Crashed => std::process::exit(1),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn the_one(jobs: Vec<Job>) -> io::Result<Job> {

@@ -26,6 +26,8 @@ settings! {
         deadlock_delay: Duration = "2s";
         /// Whether the library handles the signals of a crash, where the program does not, to tell its place.
         crash_handler: bool = "on";
+        /// Whether `mpiexec` lets its user's `skein status` and `skein debug` reach the whole job through it.
+        attaching: bool = "on";
         /// The command that `mpiexec --debug` and `skein debug` run for each rank, on every host.
         gdb: String = "gdb";
     }

@@ -30,8 +30,8 @@ use super::wait::Awaited;
 use crate::diagnosis::{RankState, Stack, Wait};
 use crate::object::{Context, Route, Space, comm};
 use crate::runtime::{self, Job, call, deaths};
-use crate::sys::python;
 use crate::sys::sync::Mutex;
+use crate::sys::{python, threads};
 use crate::transport::Peer;
 use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
 
@@ -136,6 +136,7 @@ pub(super) fn open(lane: &mut Lane) {
         rank: job.rank as u32,
         size: job.size as u32,
         pid: std::process::id(),
+        birth: threads::birth("self"),
         host: runtime::host_name(),
         program,
         lister: describe::list_pending as extern "C" fn() -> _ as usize,

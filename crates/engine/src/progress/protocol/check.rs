@@ -20,7 +20,7 @@ use crate::object::{Comm, Space};
 use crate::progress::lane::Lane;
 use crate::progress::request::entry::Owner;
 use crate::progress::request::status::Source;
-use crate::runtime::{self, Job};
+use crate::runtime::Job;
 use crate::sys::sync::Mutex;
 use crate::transport::Peer;
 use crate::transport::packet::{Envelope, Packet};
@@ -85,9 +85,7 @@ pub fn name_of(comm: &Comm) -> String {
 
 /// Reports a mistake of the program's, and ends the job.
 pub fn fault(mistake: impl fmt::Display) -> ! {
-    diagnosis::report_here(format_args!("check: {mistake}"));
-    diagnosis::stop_for_debugger();
-    runtime::abort(1)
+    diagnosis::fail("failed", format_args!("check: {mistake}"), 1)
 }
 
 /// The same, unless `SKEIN_CHECK_CONTINUE` lets the job go on. Then each place is reported once in the whole job.

@@ -23,7 +23,6 @@ use std::process::{Command, ExitStatus};
 use nix::poll::PollFd;
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
-use skein_engine::diagnosis;
 use skein_engine::runtime::call::Records;
 use skein_engine::tool::{Findings, Journals};
 
@@ -145,9 +144,7 @@ impl Node {
             Order::Receipt { stream, length } => self.pipes.on_receipt(stream, length),
             Order::Abandon { stream } => self.pipes.close(stream),
             Order::Input(bytes) => self.pipes.feed_input(bytes, &mut self.reports),
-            Order::Explain { who, words } => {
-                self.reports.extend(diagnosis::explain(&words).map(|text| Report::Say(format!("{who} {text}"))))
-            }
+            Order::Explain(failures) => self.tools.explain(failures),
             Order::Delegate { tool, host } => self.start_delegate(tool, host),
             Order::ToTool { tool, bytes } => self.tools.send(tool, &bytes),
             Order::Pause => {}
@@ -176,7 +173,10 @@ impl Node {
                 self.pipes.on_ready(source, &mut self.reports);
                 self.try_to_finish();
             }
-            Source::Tool(source) => self.tools.on_ready(source, &mut self.reports),
+            Source::Tool(source) => {
+                self.tools.on_ready(source, &mut self.reports);
+                self.try_to_finish();
+            }
             Source::Socket(source) => {
                 let mut reports = Vec::new();
                 self.sockets.on_ready(source, &mut reports);
@@ -227,7 +227,7 @@ impl Node {
     }
 
     fn try_to_finish(&mut self) {
-        if !self.is_finishing {
+        if !self.is_finishing || self.tools.is_explaining() {
             return;
         }
         if !self.is_purging {

@@ -1,15 +1,16 @@
 //! The sockets of `skein status` and `skein debug`: those of clients on this host, and of this host's delegates. Only
-//! the job's owner is let in. The node carries whole lines, and knows nothing of what they say.
+//! the job's owner is let in, and not from a container that cannot see the job. The node carries whole lines, and knows nothing of what they say.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Stdio;
 
 use nix::poll::{PollFd, PollFlags};
-use skein_engine::diagnosis::Post;
+use nix::sys::socket::{getsockopt, sockopt};
+use skein_engine::diagnosis::{self, Post};
 use skein_inspect::wire::{self, Member, Roster};
 use skein_pmi::is_same_user;
 
@@ -21,7 +22,8 @@ use crate::{events, program};
 pub struct Tools {
     listener: Option<UnixListener>,
     lines: BTreeMap<Tool, Line>,
-    clients: usize,
+    /// How many clients and explainers there have been.
+    count: usize,
 }
 
 struct Line {
@@ -42,13 +44,29 @@ impl Tools {
     pub fn new(node: &str) -> Self {
         let address = SocketAddr::from_abstract_name(format!("{node}{}", wire::SOCKET_SUFFIX));
         let listener = address.and_then(|address| UnixListener::bind_addr(&address)).ok();
-        Self { listener: listener.filter(|it| it.set_nonblocking(true).is_ok()), lines: BTreeMap::new(), clients: 0 }
+        Self { listener: listener.filter(|it| it.set_nonblocking(true).is_ok()), lines: BTreeMap::new(), count: 0 }
     }
 
     fn add(&mut self, tool: Tool, socket: UnixStream, unsent: Vec<u8>) -> io::Result<()> {
         socket.set_nonblocking(true)?;
         self.lines.insert(tool, Line { socket, unsent, unfinished: Vec::new() });
         Ok(())
+    }
+
+    /// Finding source lines may take many seconds, so a thread does it. Without one, the places go untold.
+    pub fn explain(&mut self, failures: Vec<(String, Vec<u8>)>) {
+        let Ok((ours, mut theirs)) = UnixStream::pair() else { return };
+        self.count += 1;
+        let _ = self.add(Tool::Explainer(self.count), ours, Vec::new());
+        let _ = std::thread::Builder::new().spawn(move || {
+            let tell =
+                |(who, words): &(String, Vec<u8>)| Some(format!("skein: {who} {}\n", diagnosis::explain(words)?));
+            failures.iter().filter_map(tell).try_for_each(|text| theirs.write_all(text.as_bytes()))
+        });
+    }
+
+    pub fn is_explaining(&self) -> bool {
+        self.lines.keys().any(|tool| matches!(tool, Tool::Explainer(_)))
     }
 
     /// No bytes close the socket.
@@ -72,16 +90,20 @@ impl Tools {
 
     pub fn on_ready(&mut self, source: Source, reports: &mut Vec<Report>) {
         match source {
-            Source::Listener => reports.extend(self.accept().map(|client| Report::Called { client })),
+            Source::Listener => reports.extend(self.accept()),
             Source::Line(tool) => reports.extend(self.read(tool).map(|bytes| Report::FromTool { tool, bytes })),
         }
     }
 
-    fn accept(&mut self) -> Option<usize> {
+    fn accept(&mut self) -> Option<Report> {
         match self.listener.as_ref()?.accept() {
             Ok((socket, _)) if is_same_user(&socket) => {
-                self.clients += 1;
-                return self.add(Tool::Client(self.clients), socket, Vec::new()).ok().map(|()| self.clients);
+                // Containers that share the network share these names. The pid of one in another reads as 0.
+                let pid =
+                    getsockopt(&socket, sockopt::PeerCredentials).ok().map(|it| it.pid()).filter(|pid| *pid > 0)?;
+                self.count += 1;
+                self.add(Tool::Client(self.count), socket, Vec::new()).ok()?;
+                return Some(Report::Called { client: self.count, pid });
             }
             // Out of descriptors: refuse callers, rather than keep them waiting.
             Err(error) if error.kind() != ErrorKind::WouldBlock => self.listener = None,

@@ -37,6 +37,10 @@ impl Debugger {
     pub fn has_prompt(&self) -> bool {
         self.prompt.is_some()
     }
+
+    pub fn is_prompt(&self, pid: Pid) -> bool {
+        self.prompt.as_ref().is_some_and(|(prompt, _)| *prompt == pid)
+    }
 }
 
 impl Drop for Debugger {

@@ -45,7 +45,7 @@ pub struct End {
     has_purged: bool,
     has_killed: bool,
     /// The `skein status` that describes a job at its time limit.
-    describer: Option<Pid>,
+    pub describer: Option<Pid>,
     /// Whether this host's node, which is the last, has been asked to finish, and whether it has.
     is_finishing: bool,
     pub is_gone: bool,

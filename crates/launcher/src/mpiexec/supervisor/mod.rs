@@ -191,7 +191,7 @@ impl Supervisor {
             }
             Report::Say(message) => self.output.say(&message),
             Report::Started(files) => self.on_started(files),
-            Report::Called { client } => self.on_call(host, client),
+            Report::Called { client, pid } => self.on_call(host, client, Pid::from_raw(pid)),
             Report::FromTool { tool, bytes } => self.on_tool(host, tool, bytes),
             Report::Interrupted(signal) => self.on_agent_interrupted(host, signal),
             Report::Done => self.end.is_gone = true,

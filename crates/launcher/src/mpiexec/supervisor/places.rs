@@ -1,5 +1,6 @@
 //! Tells where ranks have failed. Those with the same last words are listed once.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use skein_engine::diagnosis::runs;
@@ -23,7 +24,7 @@ pub struct Places {
 
 impl Supervisor {
     pub(super) fn note_last_words(&mut self, process: usize, words: Vec<u8>) {
-        if words.is_empty() {
+        if words.is_empty() || (self.options.is_abort_silent && words.starts_with(b"\"called MPI_Abort")) {
             return;
         }
         let job = |process: usize| self.server.place(process).0;
@@ -39,6 +40,7 @@ impl Supervisor {
         if self.places.deadline.take_if(|time| *time <= now || self.server.living() == 0).is_none() {
             return;
         }
+        let mut by_host = BTreeMap::<_, Vec<_>>::new();
         for (words, processes) in std::mem::take(&mut self.places.untold).into_iter().take(MOST_PLACES) {
             let mut ranks = Vec::from_iter(processes.iter().map(|process| self.server.place(*process).1 as u32));
             ranks.sort();
@@ -49,8 +51,8 @@ impl Supervisor {
             let job = Some(self.server.place(processes[0]).0).filter(|job| *job > 0);
             let job = job.map(|job| format!(" of spawned job {job}")).unwrap_or_default();
             let who = format!("rank{} {}{job}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "));
-            self.order(self.server.host(processes[0]), Order::Explain { who, words });
+            by_host.entry(self.server.host(processes[0])).or_default().push((who, words));
         }
-        self.listen();
+        by_host.into_iter().for_each(|(host, failures)| self.order(host, Order::Explain(failures)));
     }
 }

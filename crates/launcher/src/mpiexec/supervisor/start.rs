@@ -98,7 +98,7 @@ impl Supervisor {
             end: Default::default(),
             parts: Default::default(),
             places: Default::default(),
-            clients: Default::default(),
+            clients: super::Clients::new(settings.debugging.attaching),
             debugger: super::Debugger::new(options.debug),
             hosts,
             node,
