@@ -87,6 +87,28 @@ static void revocation(void)
     free(data);
 }
 
+/* Rank 0 waits for a client that never comes. */
+static void endless_wait(void)
+{
+    MPI_Comm comm, client;
+    MPI_Request request, persistent;
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Recv_init(NULL, 0, MPI_INT, rank, 0, comm, &persistent);
+    MPI_Isend(NULL, 0, MPI_INT, rank, 0, comm, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1)
+        usleep(50000), MPIX_Comm_revoke(comm);
+    CHECK_CLASS(MPI_Comm_accept(port, MPI_INFO_NULL, 0, comm, &client), MPIX_ERR_REVOKED);
+    MPI_Start(&persistent);
+    CHECK_CLASS(MPI_Wait(&persistent, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+    MPI_Request_free(&persistent);
+    MPI_Comm_free(&comm);
+}
+
 /* Each side of an intercommunicator gets the other's flags. */
 static void two_sides(void)
 {
@@ -119,7 +141,7 @@ int main(void)
     for (int round = 0; round < 3; round++)
         revocation();
     if (size > 1)
-        two_sides();
+        two_sides(), endless_wait();
     MPI_Barrier(MPI_COMM_WORLD);
     MPIX_Comm_revoke(MPI_COMM_SELF);
     CHECK_CLASS(MPI_Finalize(), MPI_SUCCESS);

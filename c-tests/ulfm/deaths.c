@@ -59,6 +59,41 @@ static void messages(void)
     CHECK_CLASS(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), FAILED);
 }
 
+#ifdef MPICH
+static int may_finish;
+
+static int poll_until_told(void *request, MPI_Status *status)
+{
+    (void)status;
+    return may_finish ? MPI_Grequest_complete(*(MPI_Request *)request) : MPI_SUCCESS;
+}
+
+static int query(void *request, MPI_Status *status)
+{
+    return (void)request, (void)status, MPI_SUCCESS;
+}
+
+static int release(void *request)
+{
+    return (void)request, MPI_SUCCESS;
+}
+
+static int cancel(void *request, int is_complete)
+{
+    return (void)request, (void)is_complete, MPI_SUCCESS;
+}
+
+/* A request that is polled keeps the library busy, which must not hide the death. */
+static void probe_while_busy(void)
+{
+    static MPI_Request request;
+    MPIX_Grequest_start(query, release, cancel, poll_until_told, NULL, &request, &request);
+    CHECK_CLASS(MPI_Probe(victim, 0, comm, MPI_STATUS_IGNORE), FAILED);
+    may_finish = 1;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+#endif
+
 static void wildcards(void)
 {
     MPI_Request request;
@@ -71,6 +106,9 @@ static void wildcards(void)
     CHECK_CLASS(MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
     CHECK_CLASS(MPI_Recv(&flag, 1, MPI_INT, MPI_ANY_SOURCE, 1, comm, MPI_STATUS_IGNORE), FAILED);
     CHECK_CLASS(MPI_Probe(MPI_ANY_SOURCE, 1, comm, MPI_STATUS_IGNORE), FAILED);
+#ifdef MPICH
+    probe_while_busy();
+#endif
 
     /* One rank that has not acknowledged makes the agreement fail at all. */
     if (rank > 0)

@@ -11,6 +11,8 @@ static void end(const char *how)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (!strcmp(how, "kill"))
         raise(SIGKILL);
+    if (!strcmp(how, "kill_wrapper"))
+        kill(getppid(), SIGKILL), raise(SIGSTOP);
     if (!strcmp(how, "crash"))
         raise(SIGSEGV);
     if (!strcmp(how, "exit"))

@@ -36,6 +36,11 @@ says 'MPI_Barrier: rank 0 of MPI_COMM_WORLD has died'
 gives 1 -n 1 ./endings finalize : -n 1 true
 gives 0 --check --profile -n 3 ./endings kill finalize
 
+# A wrapper takes its program along, and one that outlives it holds nobody up.
+gives 0 -n 1 sh -c './endings kill_wrapper; true' : -n 2 ./endings - finalize
+gives 0 -n 1 sh -c './endings kill; until [ -e over ]; do sleep 0.1; done' : -n 1 sh -c './endings - finalize; touch over'
+says 'rank 1 has finalised'
+
 SKEIN_DEADLOCK_DELAY=50ms gives 1 -n 3 ./endings kill deadlock
 says 'cycle: rank 1 -> 2 -> 1'
 says 'Dead ranks: 0\.'

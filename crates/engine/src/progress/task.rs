@@ -8,6 +8,7 @@ use std::mem;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::fault;
 use super::lane::{self, Lane};
 use super::request::Request;
 use super::request::entry::Phase;
@@ -114,10 +115,10 @@ impl Lane {
         (!tasks.is_empty()).then_some(tasks)
     }
 
-    /// Parks a task, unless what it waits for has happened meanwhile.
-    fn park(&mut self, task: Box<dyn Task>, blockers: &[Request]) {
+    /// Parks a task, unless what it waits for has happened meanwhile. Its turn began after so many `stirs`.
+    fn park(&mut self, task: Box<dyn Task>, blockers: &[Request], stirs: u64) {
         let is_active = |request: &Request| self.entries.find(*request).is_some_and(|it| it.phase == Phase::Active);
-        if blockers.is_empty() || !blockers.iter().all(is_active) {
+        if blockers.is_empty() || !blockers.iter().all(is_active) || stirs != fault::stirs() {
             return self.tasks.push(task);
         }
         self.tasks.len += 1;
@@ -129,6 +130,7 @@ impl Lane {
 
 /// Gives a task its first turn, and more until it is done.
 pub fn spawn(mut task: impl Task + 'static) {
+    let stirs = fault::stirs();
     let blockers = match task.poll() {
         TaskState::Done | TaskState::Vanished => return,
         TaskState::Idle | TaskState::Progressed => Blockers::new(),
@@ -136,7 +138,7 @@ pub fn spawn(mut task: impl Task + 'static) {
     };
     let task = Box::new(task);
     super::deputy::note_float_mode();
-    lane::with(|lane| lane.park(task, &blockers));
+    lane::with(|lane| lane.park(task, &blockers, stirs));
     super::wake_threads();
 }
 
@@ -148,13 +150,13 @@ pub fn spawn_calling(may_call_back: bool, task: impl Task + 'static) {
 /// Gives a turn to each of the tasks, which were taken out of the lane, and puts the unfinished ones back.
 #[inline(never)]
 pub(super) fn run(mut tasks: Vec<Box<dyn Task>>) -> bool {
-    let mut moved = false;
+    let (mut moved, stirs) = (false, fault::stirs());
     tasks.retain_mut(|task| {
         let step = task.poll();
         moved |= !matches!(step, TaskState::Idle | TaskState::Vanished);
         if let TaskState::Blocked(blockers) = &step {
             let task = mem::replace(task, Box::new(|| TaskState::Vanished));
-            lane::with(|lane| lane.park(task, blockers));
+            lane::with(|lane| lane.park(task, blockers, stirs));
         }
         matches!(step, TaskState::Idle | TaskState::Progressed)
     });

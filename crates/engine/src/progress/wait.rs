@@ -186,7 +186,7 @@ pub fn wait_for(awaited: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -
     let (mut idle, mut sleeper, mut attendance) = (Idle::Spinning(0), None, None);
     while !done() {
         attendance.get_or_insert_with(|| Attendance);
-        if !is_surely_idle() && poll_fully() { idle = Idle::Spinning(0) } else { idle.pause(&awaited, &mut sleeper)? }
+        if !is_surely_idle() && poll_fully() { idle.restart(&awaited)? } else { idle.pause(&awaited, &mut sleeper)? }
     }
     Ok(())
 }
@@ -220,6 +220,23 @@ enum Idle {
 }
 
 impl Idle {
+    /// Follows a poll that has moved something. Other traffic may go on for ever, and must not hide a fault.
+    #[inline(always)]
+    fn restart(&mut self, awaited: impl Fn() -> Awaited) -> Result {
+        if !(runtime::deaths::is_troubled() && self.doubts(awaited())?) {
+            *self = Self::Spinning(0);
+        }
+        Ok(())
+    }
+
+    /// Whether the wait seems to be in vain. The second time, it fails.
+    #[cold]
+    #[inline(never)]
+    fn doubts(&mut self, awaited: Awaited) -> Result<bool> {
+        let Err(error) = awaited.check() else { return Ok(false) };
+        if let Self::Doubting = std::mem::replace(self, Self::Doubting) { Err(error) } else { Ok(true) }
+    }
+
     #[inline]
     fn pause(&mut self, awaited: impl Fn() -> Awaited, sleeper: &mut Option<Sleeper>) -> Result {
         let spins = if has_company() { SHARED_SPINS } else { SPINS };
@@ -239,10 +256,8 @@ impl Idle {
 
     #[inline(never)]
     fn rest(&mut self, awaited: Awaited, sleeper: &mut Option<Sleeper>) -> Result {
-        if runtime::deaths::is_troubled()
-            && let Err(error) = awaited.check()
-        {
-            return if let Self::Doubting = std::mem::replace(self, Self::Doubting) { Err(error) } else { Ok(()) };
+        if runtime::deaths::is_troubled() && self.doubts(awaited)? {
+            return Ok(());
         }
         control::own().presence.attend();
         note_waiter();

@@ -172,6 +172,8 @@ pub struct Share {
     pub relays_input: bool,
     /// Whether its ranks start stopped, for a debugger.
     pub is_held: bool,
+    /// Whether the job goes on when one of its ranks dies.
+    pub survives_deaths: bool,
     /// The host's end of a link between the launcher and an agent.
     pub address: Option<IpAddr>,
     /// What a rank shows if it has lost its socket and asks for another.

@@ -62,6 +62,10 @@ pub enum Demand {
     HungUp {
         process: usize,
     },
+    /// The watch of a process has closed, so its program has ended, though perhaps not its wrapper.
+    Vanished {
+        process: usize,
+    },
 }
 
 pub struct Server {
@@ -223,7 +227,9 @@ impl Server {
     }
 
     pub fn close(&mut self, id: ConnectionId, is_flooded: bool) -> Option<Demand> {
-        let process = self.connections.remove(&id)?.process?;
+        let Some(process) = self.connections.remove(&id)?.process else {
+            return self.deaths.watched_through(id).map(|process| Demand::Vanished { process });
+        };
         Some(if is_flooded { Demand::Nonsense { process, what: FLOOD.into() } } else { Demand::HungUp { process } })
     }
 

@@ -74,7 +74,7 @@ fn cut_where(is_meant: impl Fn(&Lifeline) -> bool) {
     });
 }
 
-fn start_probing(socket: &OwnedFd) -> nix::Result<()> {
+pub(super) fn start_probing(socket: &OwnedFd) -> nix::Result<()> {
     let limit = skein_settings::get().launcher.host_timeout;
     let interval = (limit / (PROBES + 1)).as_secs().clamp(1, LONGEST_INTERVAL) as u32;
     setsockopt(socket, sockopt::TcpKeepIdle, &interval)?;

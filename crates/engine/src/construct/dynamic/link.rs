@@ -12,7 +12,7 @@ use nix::sys::socket::{SockType, getsockopt, sockopt};
 use super::lifeline;
 use super::listener::Listener;
 use super::port::{self, deadline_after};
-use super::wire::{receive_message, send_message};
+use super::wire::{on_behalf_of, receive_message, send_message};
 use crate::base::error::{Class, Error, Result};
 use crate::coll::Purpose;
 use crate::construct::bridge::{Swap, bridge};
@@ -86,7 +86,8 @@ impl Line {
 fn failure(class: Class, why: io::Error) -> Error {
     // A root hangs up when it dies, or when one of its group has.
     let has_hung_up =
-        matches!(why.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset);
+        matches!(why.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+            || matches!(why.raw_os_error(), Some(libc::ETIMEDOUT | libc::EHOSTUNREACH));
     let class = if has_hung_up && deaths::are_announced() { Class::ProcFailed } else { class };
     Error::new(class, format_args!("cannot meet the other group: {why}"))
 }
@@ -114,7 +115,15 @@ fn link_over(team: &Arc<Team>, root: usize, is_ours: bool, meet: impl FnOnce() -
     // That job may live in other namespaces. If it does not, a failure here does no harm.
     handover::serve().unwrap_or_else(runtime::report);
     let line = std::cell::OnceCell::new();
-    let linked = bridge(team, root, || meet().map(|met| line.get_or_init(|| met)))?;
+    let meet = || {
+        let met = meet()?;
+        if is_ours && deaths::are_announced() {
+            // The other root's host may fall silent. A socket that is not TCP has no probes, and needs none.
+            let _ = lifeline::start_probing(&met.socket);
+        }
+        Ok(line.get_or_init(|| met))
+    };
+    let linked = on_behalf_of(team, || bridge(team, root, meet))?;
     let is_watched = |peer: Peer| deaths::are_announced_for(peer.global_name().0);
     let needs_lifeline = !linked.group().peers().chain(linked.remote_group().peers()).all(is_watched);
     if let Some(line) = line.into_inner().filter(|_| needs_lifeline) {

@@ -1,12 +1,16 @@
 //! Short messages over a socket between two roots. Waiting here drives progress, and no byte past a message is read.
 
+use std::cell::RefCell;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::Arc;
 use std::time::Instant;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{MsgFlags, recv, send};
 
+use crate::base::error::Result;
+use crate::object::Team;
 use crate::progress;
 
 /// Starts every message, so that a stranger's bytes are not taken for a length.
@@ -14,6 +18,19 @@ const MAGIC: [u8; 4] = *b"Skn2";
 
 /// Room for the addresses of a million ranks.
 const LONGEST: usize = 256 << 20;
+
+thread_local! {
+    /// See [`on_behalf_of`].
+    static PRINCIPAL: RefCell<Option<Arc<Team>>> = const { RefCell::new(None) };
+}
+
+/// Does a root's `work`, whose waits here fail once a fault has made the rest of its team give up.
+pub fn on_behalf_of<T>(team: &Arc<Team>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outer = PRINCIPAL.replace(Some(team.clone()));
+    let outcome = work();
+    PRINCIPAL.set(outer);
+    outcome.map_err(|error| team.check_ongoing().err().unwrap_or(error))
+}
 
 /// Repeats `attempt` while it would block, and fails with `TimedOut` at the deadline.
 pub fn retry<T>(
@@ -26,6 +43,9 @@ pub fn retry<T>(
         match attempt() {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             outcome => return outcome,
+        }
+        if PRINCIPAL.with_borrow(|team| team.as_ref().is_some_and(|team| team.check_ongoing().is_err())) {
+            return Err(ErrorKind::ConnectionAborted.into());
         }
         if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             return Err(ErrorKind::TimedOut.into());

@@ -10,7 +10,7 @@ mod consensus;
 pub mod revocation;
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use self::agreement::Agreements;
 use self::revocation::Revocations;
@@ -40,6 +40,7 @@ mod tag {
 pub(super) use tag::{RETRACT, RETRACTED, REVOKE as FIRST_TAG};
 
 static SETBACKS: AtomicU64 = AtomicU64::new(0);
+static STIRS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 pub(super) struct Faults {
@@ -55,6 +56,13 @@ pub(super) struct Faults {
 #[inline(always)]
 pub fn setbacks() -> u64 {
     SETBACKS.load(Relaxed)
+}
+
+/// Grows whenever the parked tasks are woken to look for a fault. One that is in its turn meanwhile must not be parked.
+#[inline]
+pub(super) fn stirs() -> u64 {
+    // Acquire: pairs with the Release in `stir`, so that a turn which follows sees the fault.
+    STIRS.load(Acquire)
 }
 
 /// Gives back the memory of the dead, as far as nothing can read it. The calling thread is in no collective.
@@ -164,6 +172,7 @@ impl Lane {
         let posted = self.entries.iter().filter(|entry| matches!(entry.stage, Stage::Posted(_)));
         Vec::from_iter(posted.map(|entry| Request(entry.id))).into_iter().for_each(|it| self.note_if_interrupted(it));
         Vec::from_iter(self.services.values().cloned()).into_iter().for_each(|service| service.heed_faults(self));
+        STIRS.fetch_add(1, Release);
         self.tasks.wake_all();
         self.signals.doorbell.ring();
     }
@@ -197,9 +206,14 @@ impl Lane {
         }
     }
 
+    /// Fails if the program receives in `context` on a revoked team.
+    pub(super) fn check_unrevoked(&self, context: u32) -> Result {
+        self.faults.revocations.check_context(context)
+    }
+
     /// Fails if no further message can match.
     pub(super) fn check_pattern(&self, pattern: &Pattern) -> Result {
-        self.faults.revocations.check_context(pattern.context)?;
+        self.check_unrevoked(pattern.context)?;
         pattern.source.map_or(Ok(()), |(_, peer)| self.endpoint.check_unburied(peer))
     }
 

@@ -192,6 +192,11 @@ impl Lane {
 
     #[inline(never)]
     fn receive_slowly(&mut self, index: u32, pattern: Pattern) {
+        if runtime::deaths::is_troubled()
+            && let Err(error) = self.check_unrevoked(pattern.context)
+        {
+            return self.fail(index, error);
+        }
         if let Some(key) = self.find_message(&pattern, true) {
             return self.deliver(index, key);
         }

@@ -8,18 +8,19 @@ use crate::base::error::Result;
 use crate::runtime::deaths::{self, Name};
 use crate::transport::packet::{Envelope, Kind, Packet};
 use crate::transport::peer::Peer;
-use crate::transport::shm::LOW_END;
 use crate::transport::shm::ring::Reader;
 use crate::transport::shm::slot::Outbound;
+use crate::transport::shm::{LOW_END, control};
 
 /// Only the low end of an arena can be mapped once its owner is gone, so the pool has to fit there.
 pub(super) fn safe_pool_size(wanted: usize) -> usize {
     if deaths::are_expected() { wanted.min(LOW_END as usize / 2) } else { wanted }
 }
 
-/// Makes this process's next poll do its work, and wakes it. That may have to be tried again. It does not need the lane.
+/// Makes this process's next poll do its work, and wakes it. That may have to be tried again. It takes neither the
+/// lane nor the directory of peers, which a thread may hold during an [inquest](deaths::inquest).
 pub fn rouse() -> bool {
-    let control = Peer::me().neighbor().expect("a process has its own arena").control();
+    let control = control::own();
     let inbox = control.inbox();
     inbox.evict(deaths::is_abandoned);
     // SAFETY: no bytes are read.

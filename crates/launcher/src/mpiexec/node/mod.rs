@@ -53,6 +53,9 @@ pub struct Node {
     helpers: HashMap<Pid, usize>,
     /// The streams of all helpers, which are no part of the job's output.
     helper_streams: Vec<usize>,
+    survives_deaths: bool,
+    /// The ends of wrappers that were killed, each behind its process group, until that is empty.
+    withheld: Vec<(Pid, Exit)>,
     is_purging: bool,
     is_finishing: bool,
 }
@@ -92,6 +95,8 @@ impl Node {
             started: 0,
             helpers: HashMap::new(),
             helper_streams: Vec::new(),
+            survives_deaths: false,
+            withheld: Vec::new(),
             is_purging: false,
             is_finishing: false,
         })
@@ -206,13 +211,20 @@ impl Node {
                 let record = self.records.as_ref().and_then(|records| records.read(record));
                 let (call, last_words) =
                     record.map(|it| (it.call.map(|it| it.to_string()), it.last_words)).unwrap_or_default();
-                let (pid, status) = (pid.as_raw(), status.into_raw());
-                self.reports.push(Report::Exited(Exit { process, pid, status, call, last_words }));
+                let exit = Exit { process, pid: pid.as_raw(), status: status.into_raw(), call, last_words };
+                // The survivors will reuse what the rank has in shared memory, so nothing of it may still run.
+                if self.survives_deaths && status.signal().is_some() && killpg(pid, Signal::SIGKILL).is_ok() {
+                    self.withheld.push((pid, exit));
+                } else {
+                    self.reports.push(Report::Exited(exit));
+                }
             } else {
                 self.helpers.remove(&pid).into_iter().for_each(|stream| self.pipes.drain(stream, &mut self.reports));
                 helpers.push((pid, status));
             }
         }
+        let emptied = self.withheld.extract_if(.., |(group, _)| killpg(*group, None).is_err());
+        self.reports.extend(emptied.map(|(_, exit)| Report::Exited(exit)));
         self.try_to_finish();
         helpers
     }

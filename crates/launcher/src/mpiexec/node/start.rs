@@ -137,6 +137,7 @@ impl Node {
             Failure { status: CANNOT_RUN, message: format!("cannot run {}: {reason}", file.display()) }
         })?;
         self.started += 1;
+        self.survives_deaths |= share.survives_deaths;
         if share.is_held {
             hold::stop(pid);
         }

@@ -16,6 +16,9 @@ use crate::events;
 /// How many heartbeats fit into the time limit.
 pub const BEATS: u32 = 6;
 
+/// Why a link fails if the other end has certainly let go of it.
+pub const CLOSED: &str = "it has closed the connection";
+
 /// A frame is its length and then that many bytes. An empty one is a heartbeat.
 const HEADER: usize = size_of::<u32>();
 
@@ -64,7 +67,7 @@ impl Link {
     pub fn receive<M: DeserializeOwned>(&mut self) -> Result<Vec<M>, String> {
         let mut bytes = [0; 64 << 10];
         match self.socket.read(&mut bytes) {
-            Ok(0) => return Err("it has closed the connection".into()),
+            Ok(0) => return Err(CLOSED.into()),
             Ok(length) => self.unread.extend(&bytes[..length]),
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Vec::new()),
             Err(error) => return Err(format!("the connection has failed: {error}")),

@@ -59,9 +59,8 @@ pub enum Event {
     /// Its agent has not come, for this reason.
     Unreachable(String),
     /// Its agent has gone, for this reason.
-    Lost(String),
-    /// The same for one that has only stopped answering, and may still run its ranks.
-    Silent(String),
+    /// Its ranks may run for so much longer.
+    Lost(String, Duration),
 }
 
 /// Something that the event loop watches for this module.
@@ -118,9 +117,9 @@ impl Remotes {
         Ok(())
     }
 
-    /// How long after an [`Event::Silent`] the agent has surely ended its ranks. Each end of a link has last heard the
+    /// How long after its link has timed out an agent has surely ended its ranks. Each end of a link has last heard the
     /// other within one heartbeat of the break.
-    pub fn time_to_self_destruct(&self) -> Duration {
+    fn time_to_self_destruct(&self) -> Duration {
         2 * self.settings.host_timeout / link::BEATS
     }
 
@@ -195,7 +194,9 @@ impl Remotes {
                 Report::Done => self.links.remove(host),
                 report => self.events.push((host, Event::Report(report))),
             }),
-            Err(why) => self.lose(host, Event::Lost(why)),
+            Err(why) if why == link::CLOSED => self.lose(host, why, Duration::ZERO),
+            // A reset may come from a firewall, and never reach the agent.
+            Err(why) => self.lose(host, why, self.settings.host_timeout + self.time_to_self_destruct()),
         }
     }
 
@@ -210,7 +211,7 @@ impl Remotes {
     /// Does what has become due.
     pub fn advance(&mut self) {
         let now = Instant::now();
-        self.links.advance().into_iter().for_each(|(host, why)| self.lose(host, Event::Silent(why)));
+        self.links.advance().into_iter().for_each(|(host, why)| self.lose(host, why, self.time_to_self_destruct()));
         let late = self.awaited.iter().filter(|(_, awaited)| awaited.deadline <= now);
         for (host, advice) in Vec::from_iter(late.map(|(host, awaited)| (*host, awaited.advice.clone()))) {
             let why = format!("no answer in {:?} (SKEIN_START_TIMEOUT). {advice}", self.settings.start_timeout);
@@ -243,8 +244,8 @@ impl Remotes {
         Ok(())
     }
 
-    fn lose(&mut self, host: usize, event: Event) {
-        self.events.push((host, event));
+    fn lose(&mut self, host: usize, why: String, delay: Duration) {
+        self.events.push((host, Event::Lost(why, delay)));
         self.give_up(host);
     }
 

@@ -104,10 +104,8 @@ fn srun(hosts: Vec<(String, usize)>, agent: &Path, reach: &Reach, survives: bool
         .arg(format!("--nodelist={names}"));
     command.args(["--ntasks-per-node=1", "--mpi=none", "--cpu-bind=none", "--input=all", "--export=ALL", "--chdir=/"]);
     // We end the job ourselves, with a better message.
-    command.args(["--kill-on-bad-exit=0", "--wait=0", "--quiet"]).arg(agent).arg("--agent");
-    if survives {
-        command.arg("--no-kill");
-    }
+    command.args(["--kill-on-bad-exit=0", "--wait=0", "--quiet"]).args(survives.then_some("--no-kill"));
+    command.arg(agent).arg("--agent");
     // As variables, since an older srun would refuse the flags.
     command.env("SLURM_OVERLAP", "1").env("SLURM_WHOLE", "1").env("SLURM_EXTERNAL_LAUNCHER", "1");
     for name in TASK_SHAPE.into_iter().chain(GPU_SHAPE) {

@@ -18,12 +18,20 @@ pub struct Deaths {
     failures: Vec<(usize, End)>,
     /// The processes that have failed, or are being killed.
     condemned: HashSet<usize>,
+    /// Those of them that have been announced.
+    dead: HashSet<usize>,
     /// By process: the connections that wait in `skein_part`.
     parting: BTreeMap<usize, ConnectionId>,
     /// The processes that have passed it, and so are of no more use to their own job.
     parted: HashSet<usize>,
     /// By process: the job that it spawned last.
     pub(super) children: HashMap<usize, usize>,
+}
+
+impl Deaths {
+    pub(super) fn watched_through(&self, id: ConnectionId) -> Option<usize> {
+        self.watchers.iter().find_map(|(&process, &watch)| (watch == id).then_some(process))
+    }
 }
 
 impl Server {
@@ -44,6 +52,7 @@ impl Server {
         Vec::from_iter(missed).iter().for_each(|notice| self.send(id, notice));
         self.deaths.watchers.insert(process, id);
         self.deaths.parted.remove(&process);
+        self.deaths.dead.remove(&process);
         Some(())
     }
 
@@ -78,7 +87,8 @@ impl Server {
     }
 
     fn release_parting(&mut self, job: usize) {
-        let is_there = |process| self.deaths.parting.contains_key(&process) || self.has_ended(process);
+        let has_gone = |process| self.has_ended(process) || self.deaths.dead.contains(&process);
+        let is_there = |process| self.deaths.parting.contains_key(&process) || has_gone(process);
         if self.processes(job).all(is_there) {
             let released = Vec::from_iter(self.deaths.parting.extract_if(self.processes(job), |_, _| true));
             self.deaths.parted.extend(released.iter().map(|(process, _)| process));
@@ -88,7 +98,7 @@ impl Server {
 
     /// Tells the watchers that a process has ended.
     pub fn announce_end(&mut self, process: usize, is_failure: bool) {
-        if !self.deaths.are_tolerated {
+        if !self.deaths.are_tolerated || self.deaths.dead.contains(&process) {
             return;
         }
         let (job, rank) = self.place(process);
@@ -100,6 +110,7 @@ impl Server {
         if is_failure {
             self.deaths.failures.push((self.jobs.len(), end));
             self.deaths.condemned.insert(process);
+            self.deaths.dead.insert(process);
         }
         let spared = if self.deaths.parted.remove(&process) && !is_failure { self.processes(job) } else { 0..0 };
         let hearers = self.deaths.watchers.range(..spared.start).chain(self.deaths.watchers.range(spared.end..));

@@ -159,8 +159,7 @@ impl Supervisor {
                 match event {
                     Event::Report(report) => self.on_report(host, report),
                     Event::Unreachable(why) => self.on_unreachable(host, &why),
-                    Event::Lost(why) => self.on_lost(host, &why, Duration::ZERO),
-                    Event::Silent(why) => self.on_lost(host, &why, self.remotes.time_to_self_destruct()),
+                    Event::Lost(why, delay) => self.on_lost(host, &why, delay),
                 }
             }
         }
@@ -208,6 +207,7 @@ impl Supervisor {
             Demand::Abort { process, code } => self.on_abort(process, code),
             Demand::Nonsense { process, what } => self.on_nonsense(process, &what),
             Demand::Accusation { accuser, accused } => self.on_accusation(accuser, accused),
+            Demand::Vanished { process } => self.on_vanishing(process),
             Demand::HungUp { process } => self.on_hang_up(process),
             Demand::Spawn { connection, parts } => {
                 if let Err(failure) = self.spawn(connection, parts) {

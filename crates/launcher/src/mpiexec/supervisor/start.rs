@@ -150,6 +150,7 @@ impl Supervisor {
             report_bindings: self.options.report_bindings,
             relays_input: false,
             is_held: job == 0 && self.debugger.holds_ranks,
+            survives_deaths: self.server.deaths.are_tolerated,
             address: None,
             secret: self.server.secret.clone(),
         };

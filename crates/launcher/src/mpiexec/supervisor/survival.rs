@@ -43,7 +43,17 @@ impl Supervisor {
         true
     }
 
-    /// The same for all ranks of a host, which may run for `delay` more.
+    /// Tells the other ranks at once. The user is told with the exit status, which a wrapper may hold back.
+    pub(super) fn on_vanishing(&mut self, process: usize) {
+        let is_failure = self.server.stage(process) == Stage::Initialised && !self.end.has_begun();
+        let is_at_work = !self.is_doomed(process) && !self.is_being_spawned(self.server.place(process).0);
+        if is_failure && is_at_work && self.server.is_dispensable(process) {
+            self.server.announce_end(process, true);
+            self.send_replies();
+        }
+    }
+
+    /// Like [`Supervisor::survive_death`], for all ranks of a host, which may run for `delay` more.
     pub(super) fn survive_loss(&mut self, host: usize, why: &str, delay: Duration) -> bool {
         if !self.server.deaths.are_tolerated || self.end.has_begun() {
             return false;
