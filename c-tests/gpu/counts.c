@@ -139,6 +139,15 @@ static void mappings_stay_right_and_bounded(void)
     for (int i = 0; i < 6; i++)
         free_block(many[i]);
 
+    /* A barrier closes what has been freed, and nothing else. */
+    struct block kept = get_block(IN_DEVICE, MIB), freed = get_block(IN_DEVICE, MIB);
+    pass_news(kept, MIB), pass_news(freed, MIB);
+    free_block(freed), freed = get_block(IN_DEVICE, MIB);
+    MPI_Barrier(WORLD);
+    CHECK_EQUAL(DRIVER_BYTES(opened), rank * MIB);
+    CHECK_EQUAL(CALLS("cuIpc", pass_news(kept, MIB)), 0);
+    free_block(kept), free_block(freed);
+
     /* A refusal is remembered. */
     struct block b = get_block(IN_DEVICE, MIB);
     DRIVER_FAILS("cuIpcOpenMemHandle_v2", 0, -1);

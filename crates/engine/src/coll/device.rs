@@ -16,6 +16,8 @@ use super::state::State;
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Shadow};
 use crate::object::Team;
+use crate::progress;
+use crate::sys::gpu;
 
 /// The copies of one call's buffers.
 pub struct Shadows {
@@ -145,6 +147,14 @@ impl Shadows {
     }
 }
 
+/// `MPI_Barrier` in a process that may use a GPU.
+#[cold]
+#[inline(never)]
+pub fn barrier(team: &Arc<Team>) -> Result {
+    let barrier = || super::run_on_host(team, Call::barrier());
+    if gpu::has_driver() { progress::release_freed_gpu_memory(team, barrier) } else { barrier() }
+}
+
 /// Runs a blocking collective that has a buffer on a GPU.
 #[cold]
 #[inline(never)]
@@ -159,6 +169,6 @@ pub fn run(team: &Arc<Team>, mut call: Call) -> Result {
     // SAFETY: the call blocks.
     let mut shadows = unsafe { Shadows::substitute(team, &mut call) }?;
     shadows.load()?;
-    super::run(team, call)?;
+    super::run_on_host(team, call)?;
     shadows.store()
 }

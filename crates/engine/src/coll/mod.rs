@@ -58,6 +58,7 @@ use self::state::State;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Team;
+use crate::sys::gpu;
 
 /// Sets up now what the team's first blocking barrier would, so that nonblocking ones have it from the start. It is
 /// collective.
@@ -80,6 +81,14 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
     if call.is_on_device() {
         return device::run(team, call);
     }
+    if call.collective == Collective::Barrier && call.purpose.is_none() && gpu::may_be_in_use() {
+        return device::barrier(team);
+    }
+    run_on_host(team, call)
+}
+
+#[inline(always)]
+fn run_on_host(team: &Arc<Team>, call: Call) -> Result {
     // Another thread may free the datatypes while this one waits.
     let _held = (call.send.first().map(Buffer::hold), call.receive.first().map(Buffer::hold));
     if let Collective::Scatter | Collective::Scatterv | Collective::Allgatherv | Collective::Alltoallv = call.collective

@@ -52,7 +52,7 @@ pub use protocol::receive::{
     Probed, glance, glance_and_take, probe, receive, receive_and_wait, receive_in, receive_probed,
     receive_probed_at_once, take_probed,
 };
-pub use protocol::rendezvous::close_gpu_mappings;
+pub use protocol::rendezvous::{close_gpu_mappings, release_freed_gpu_memory};
 pub use reclaim::reclaim_contexts;
 pub use request::Request;
 pub use request::entry::{Extension, Failure, Outcome, Owner, Phase};

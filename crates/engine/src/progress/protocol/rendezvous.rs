@@ -23,7 +23,7 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashSet;
 
 pub(in crate::progress) use self::device::Devices;
-pub use self::device::close_gpu_mappings;
+pub use self::device::{close_gpu_mappings, release_freed_gpu_memory};
 use super::claim::{Claim, ClaimName};
 use super::incoming::Origin;
 use crate::datatype::Buffer;

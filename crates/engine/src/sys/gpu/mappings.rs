@@ -1,7 +1,7 @@
 //! Other processes' allocations, mapped here. Opening one is slow, so it is kept for further messages.
 //!
-//! Nothing tells when an owner frees its memory. But a new allocation has a new handle, and shows that those which it
-//! overlaps are gone. Until then a mapping holds their memory, which is why the idle ones are bounded in bytes. Many
+//! Nothing tells at once when an owner frees its memory. But it may withdraw its description later, and a new allocation
+//! has a new handle, which shows that those it overlaps are gone. Until then a mapping holds their memory, which is why the idle ones are bounded in bytes. Many
 //! programs have one allocation for all their data, so of those that exceed the bound alone, each owner's last stays too.
 
 use std::collections::BTreeMap;
@@ -33,6 +33,8 @@ pub struct Key {
 
 struct Mapping {
     export: Export,
+    /// Where its owner keeps that.
+    place: u64,
     context: &'static Context,
     /// Its start here, unless the driver has refused it.
     start: Option<usize>,
@@ -68,14 +70,20 @@ impl Mapping {
 impl Mappings {
     /// Where an allocation of `owner` starts in this process, if it can be mapped in `context`. It then stays until it
     /// is [released](Mappings::release).
-    pub fn acquire(&mut self, owner: u32, export: Export, context: &'static Context) -> Option<(Key, usize)> {
+    pub fn acquire(
+        &mut self,
+        owner: u32,
+        export: Export,
+        place: u64,
+        context: &'static Context,
+    ) -> Option<(Key, usize)> {
         let key = Key { owner, start: export.start, context: std::ptr::from_ref(context).addr() };
         if self.all.get(&key).is_none_or(|it| it.export != export) {
             self.open(key, export, context)?;
         }
         let mapping = self.all.get_mut(&key).expect("it is listed");
         self.uses += 1;
-        mapping.last_use = self.uses;
+        (mapping.place, mapping.last_use) = (place, self.uses);
         mapping.start.inspect(|_| mapping.users += 1).map(|start| (key, start))
     }
 
@@ -91,7 +99,7 @@ impl Mappings {
         // The driver maps more than an allocation's own bytes, so one that seems apart may be in the way too.
         let start =
             open().or_else(|| self.close_idle(|of, it| of.owner == key.owner && it.start.is_some()).then(open)?);
-        let mapping = Mapping { export, context, start, users: 0, last_use: 0 };
+        let mapping = Mapping { export, place: 0, context, start, users: 0, last_use: 0 };
         self.close_oldest_while(|this| this.all.len() >= MOST_MAPPINGS, |_| true);
         self.bytes += mapping.charge();
         self.all.insert(key, mapping);
@@ -105,6 +113,11 @@ impl Mappings {
             self.close_idle(|_, it| it.start.is_some());
         }
         self.close_oldest_while(|this| this.bytes > limit(), |it| it.charge() > 0);
+    }
+
+    /// Closes the idle ones that are withdrawn. That is told from the owner, the place and what should be there.
+    pub fn close_withdrawn(&mut self, is_withdrawn: impl Fn(u32, u64, Export) -> bool) {
+        self.close_idle(|key, it| is_withdrawn(key.owner, it.place, it.export));
     }
 
     /// Closes all that are idle.

@@ -4,6 +4,7 @@
 //! allocation, and a receiver whose buffer is on a GPU too maps that, has the GPU copy, and says that it is done. Between
 //! nodes the NIC may reach a GPU's memory as it does the host's. Any other receiver accepts, and the data is streamed through a pipeline at each end that has a GPU.
 
+use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
 use super::{Fetch, Offer, Stream};
@@ -11,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::handle::Id;
 use crate::datatype::{Buffer, Inflow, Outflow};
 use crate::error;
-use crate::object::Route;
+use crate::object::{Route, Team};
 use crate::progress::lane::{Lane, LaneId};
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Phase, Stage};
@@ -34,9 +35,33 @@ pub(in crate::progress) struct Devices {
     outflows: FxHashMap<u32, (Id, Outflow)>,
     inflows: FxHashMap<u32, (Id, Inflow)>,
     /// By an allocation's id: its [`Export`] in the arena, unless the driver has refused that.
-    exports: FxHashMap<u64, Option<Block>>,
+    exports: FxHashMap<u64, Option<Listed>>,
     mappings: Mappings,
     copies: Vec<PeerCopy>,
+}
+
+/// A block that holds an [`Export`]. Dropping it withdraws that.
+struct Listed(Block);
+
+impl Listed {
+    fn new(export: Export) -> Option<Self> {
+        let block = arena::allocate(size_of::<Export>()).ok()?;
+        // SAFETY: the block is long enough and aligned. The packet that names it publishes it.
+        unsafe { block.as_ptr().cast::<Export>().write(export) };
+        Some(Self(block))
+    }
+
+    fn get(&self) -> Export {
+        // SAFETY: it was written in `new`.
+        unsafe { self.0.as_ptr().cast::<Export>().read() }
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        // SAFETY: as in `new`. Peers only compare it with what it was.
+        unsafe { self.0.as_ptr().cast::<Export>().write_volatile(Export::zeroed()) };
+    }
 }
 
 /// A receive that a GPU is filling from its sender's memory.
@@ -55,6 +80,27 @@ impl Devices {
 /// Lets go of other processes' memory, so that they can really free it.
 pub fn close_gpu_mappings() {
     LaneId::all().for_each(|lane| lane.with(|lane| lane.devices.mappings.clear()));
+}
+
+/// Runs the `barrier` of a team, after which no member maps memory that another had freed before it. Such a mapping keeps
+/// the memory from being reused, and can make the program's own IPC fail at those addresses.
+pub fn release_freed_gpu_memory(team: &Team, barrier: impl FnOnce() -> Result) -> Result {
+    let is_alive = |id: u64, listed: &Listed| {
+        gpu::locate(listed.get().start).map_or(true, |found| found.allocation().is_some_and(|it| it.id == id))
+    };
+    for lane in LaneId::all() {
+        lane.with(|lane| lane.devices.exports.retain(|&id, listed| listed.as_ref().is_none_or(|it| is_alive(id, it))));
+    }
+    barrier()?;
+    let is_withdrawn = |owner: u32, place: u64, export: Export| {
+        // Only a member is sure to be mapped still.
+        let owner = team.remote_group().rank_of(Peer(owner)).and_then(|_| Peer(owner).neighbor().ok());
+        let place = owner.and_then(|owner| owner.address(place).ok());
+        // SAFETY: it lies in the owner's arena, and any bits make an export.
+        place.is_some_and(|place| unsafe { place.cast::<Export>().read_volatile() } != export)
+    };
+    LaneId::all().for_each(|lane| lane.with(|lane| lane.devices.mappings.close_withdrawn(is_withdrawn)));
+    Ok(())
 }
 
 /// The sender's side.
@@ -90,18 +136,11 @@ impl Lane {
             // A receiver reads the export while the send is on offer.
             let offers = self.entries.iter().filter(|entry| matches!(entry.stage, Stage::Offered(_)));
             let offered = Vec::from_iter(offers.filter_map(|entry| entry.buffer().footprint().start()));
-            // SAFETY: each block holds an export.
-            let read = |block: &Block| unsafe { block.as_ptr().cast::<Export>().read() };
             let is_offered = |export: Export| offered.iter().any(|at| (export.start..export.end).contains(at));
-            exports.retain(|_, block| block.as_ref().map(read).is_some_and(is_offered));
+            exports.retain(|_, listed| listed.as_ref().map(Listed::get).is_some_and(is_offered));
         }
-        let block = exports.entry(allocation.id).or_insert_with(|| {
-            let (export, block) = (allocation.export().ok()?, arena::allocate(size_of::<Export>()).ok()?);
-            // SAFETY: the block is long enough and aligned. The packet that names it publishes it.
-            unsafe { block.as_ptr().cast::<Export>().write(export) };
-            Some(block)
-        });
-        Some(Remote { address: start as u64, key: block.as_ref()?.offset() })
+        let listed = exports.entry(allocation.id).or_insert_with(|| Listed::new(allocation.export().ok()?));
+        Some(Remote { address: start as u64, key: listed.as_ref()?.0.offset() })
     }
 
     /// [`Lane::push_stream`] from a GPU. No receiver reads such a message by its claim.
@@ -203,7 +242,9 @@ impl Lane {
         let Ok(place) = sender.neighbor().and_then(|sender| sender.address(offer.place.key)) else { return false };
         // SAFETY: the sender keeps the export there until it is answered.
         let (export, context) = (unsafe { place.cast::<Export>().read() }, allocation.context);
-        let Some((mapping, mapped)) = self.devices.mappings.acquire(sender.0, export, context) else { return false };
+        let Some((mapping, mapped)) = self.devices.mappings.acquire(sender.0, export, offer.place.key, context) else {
+            return false;
+        };
         let from = mapped + (offer.place.address as usize - export.start);
         // SAFETY: neither the receive nor the send completes, and the mapping stays, until the queue is idle.
         let copy = |queue: gpu::Queue| unsafe { queue.copy(to, from, entry.status.bytes) };
