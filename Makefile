@@ -67,7 +67,7 @@ ARM_SLICE = '^coll/(allred[2-6]|op(band|land|max|maxloc|min|minloc|prod|sum)|sca
 	'^spawn/(spawn1|selfconacc) ' '^threads/pt2pt/multisend '
 OTHER_FLAVORS = $(filter-out mpich,$(FLAVORS))
 
-BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets programs recovery)
+BENCH_SCRIPTS = $(addprefix bench/,cluster compare flavors gpus growth imb instructions offsets overlap programs recovery)
 
 TRACKED = git ls-files --cached --others --exclude-standard
 
@@ -205,6 +205,7 @@ provided-bench: stage
 	bench/compare --publish --distance near --if-offered
 	bench/imb --publish
 	bench/offsets --publish
+	bench/overlap --publish
 	bench/growth --publish
 	bench/recovery --publish
 	bench/flavors --publish

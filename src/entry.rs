@@ -11,7 +11,7 @@ use skein_engine::base::errhandler::{Errhandler, ErrhandlerCell};
 use skein_engine::base::error::{Error, Result};
 use skein_engine::base::handle::{Kind, Ref};
 use skein_engine::progress::Owner;
-pub use skein_engine::runtime::call::enter;
+pub use skein_engine::runtime::call::{enter, enter_quietly};
 use skein_engine::{diagnosis, error, runtime};
 
 use crate::args::handle::{self, Names};
@@ -122,6 +122,13 @@ pub fn leave(number: u32, code: c_int) -> c_int {
     code
 }
 
+/// The same for [`enter_quietly`].
+#[inline(always)]
+pub fn leave_quietly(number: u32, code: c_int) -> c_int {
+    runtime::call::leave_quietly(number);
+    code
+}
+
 /// The whole of a function that the library exports but does not provide.
 #[cold]
 #[inline(never)]
@@ -162,6 +169,7 @@ fn fail(message: &str, class: c_int) -> ! {
 /// Makes a panic end the job. It is our bug, and shared state may be half written, so no caller may carry on.
 /// From now on the launcher, too, can tell in which call the process died, and where it crashed.
 pub fn end_job_on_panic() {
+    runtime::call::set_quiet_switch(crate::shells::use_quiet_bodies);
     runtime::call::publish(crate::shells::CALL_NAMES);
     diagnosis::watch_for_failures();
     panic::set_hook(Box::new(|panic| {

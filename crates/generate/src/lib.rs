@@ -29,6 +29,8 @@ pub struct Table {
     holdable: Vec<String>,
     /// The functions that hold the objects which they are given. A name may end in `*`.
     holders: Vec<String>,
+    /// The functions that have a second body, which leaves no record of the call.
+    quiet: Vec<String>,
     /// The ABIs that have no `_c` functions.
     narrow: Vec<String>,
 }

@@ -42,6 +42,7 @@ impl Table {
                 }
             }
             "holdable" => self.holdable.extend(rest.split_whitespace().map(Into::into)),
+            "quiet" => self.quiet.extend(rest.split_whitespace().map(Into::into)),
             "hold" => self.holders.extend(rest.split_whitespace().map(Into::into)),
             "narrow" => self.narrow.push(name.into()),
             "form" => {

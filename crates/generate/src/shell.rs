@@ -9,11 +9,11 @@ impl Table {
     pub fn shells(&self, flavor: &str) -> Result<String, String> {
         self.check_observations()?;
         self.check_holders()?;
-        let (mut source, mut switches) = (String::new(), String::new());
+        let (mut source, mut switches, mut quiet_switches) = (String::new(), String::new(), String::new());
         let mut names = Vec::new();
         for subject in self.subjects_of(flavor) {
             source += &format!("mod {} {{\nuse super::prelude::*;\n{}\n", subject.name, subject.imports.join("\n"));
-            let mut stores = String::new();
+            let (mut stores, mut swaps) = (String::new(), String::new());
             for function in self.functions_of(subject, flavor)? {
                 let locate = |problem| format!("{}.api: {}: {problem}", subject.name, function.line.name);
                 names.push(function.line.name.clone());
@@ -21,11 +21,21 @@ impl Table {
                 if function.is_observed() {
                     stores += &format!("slot_{0}.store(observed_{0} as _, Relaxed);\n", function.line.name);
                 }
+                if self.is_quiet(&function) {
+                    // A tool's wrapper stays.
+                    let name = &function.line.name;
+                    swaps += &format!(
+                        "_ = slot_{name}.compare_exchange(body_{name} as _, quiet_{name} as _, Relaxed, Relaxed);\n"
+                    );
+                }
             }
+            source += &format!("\npub fn use_quiet_bodies() {{\n{swaps}}}\n");
+            quiet_switches += &format!("{}::use_quiet_bodies();\n", subject.name);
             source += &format!("\npub fn use_wrappers() {{\n{stores}}}\n}}\n\n");
             switches += &format!("{}::use_wrappers();\n", subject.name);
         }
         source += &format!("#[cold]\npub fn use_wrappers() {{\n{switches}}}\n");
+        source += &format!("#[cold]\npub fn use_quiet_bodies() {{\n{quiet_switches}}}\n");
         Ok(format!("{source}pub const CALL_NAMES: &str = {:?};\n", names.join("\n") + "\n"))
     }
 
@@ -69,12 +79,23 @@ impl Table {
             return Ok(format!("{jump}#[unsafe(no_mangle)]\npub {FN} P{signature} {{\n{body}\n}}\n"));
         }
         let jumps = ["", "P"].map(|prefix| jump(prefix, format!("jump_through!(), sym slot_{name}"))).concat();
+        let quiet_body =
+            body.replace("entry::enter(", "entry::enter_quietly(").replace("entry::leave(", "entry::leave_quietly(");
+        let quiet = if self.is_quiet(function) {
+            format!("{FN} quiet_{signature} {{\n{quiet_body}\n}}\n")
+        } else {
+            String::new()
+        };
         Ok(format!(
-            "{jumps}static slot_{name}: AtomicPtr<()> = AtomicPtr::new(body_{name} as _);\n\
+            "{jumps}{quiet}static slot_{name}: AtomicPtr<()> = AtomicPtr::new(body_{name} as _);\n\
              #[inline(never)]\n{FN} body_{signature} {{\n{body}\n}}\n\
              #[cold]\n{FN} observed_{signature} {{\n{}\n}}\n",
             self.wrapper(function, number)?
         ))
+    }
+
+    fn is_quiet(&self, function: &Function) -> bool {
+        function.is_observed() && self.quiet.iter().any(|name| function.is_named_by(name))
     }
 
     /// The owner is converted first, so that a bad one is the error that gets reported.
@@ -107,11 +128,11 @@ impl Table {
         Ok(steps)
     }
 
-    /// Fails if a `hold` entry names nothing, which would quietly leave a call unprotected.
+    /// Fails if a `hold` or `quiet` entry names nothing, which would quietly leave a call unprotected.
     fn check_holders(&self) -> Result<(), String> {
         let functions = self.subjects.iter().map(|subject| self.functions(subject)).collect::<Result<Vec<_>, _>>()?;
         let exists = |holder: &&String| functions.iter().flatten().any(|function| function.is_named_by(holder));
-        let missing = self.holders.iter().find(|holder| !exists(holder));
+        let missing = self.holders.iter().chain(&self.quiet).find(|holder| !exists(holder));
         missing.map_or(Ok(()), |holder| Err(format!("`{holder}` holds its objects, but does not exist")))
     }
 

@@ -144,14 +144,15 @@ fn count_under_the_lock(own: usize, newcomers: usize, theirs: usize) {
     membarrier::IS_USED.set(true);
     let lock = shared(BiasedLock::new(Cell::new(0)));
     let count = move |times| (0..times).for_each(|_| lock.with(|total| total.set(total.get() + 1)));
+    assert!(!lock.is_taken());
     count(1);
-    assert_eq!(lock.with_bias(|total| Some(total.get())), Some(1));
+    assert_eq!(lock.enter_by_first_seat().map(|total| total.get()), Some(1));
     assert!(!lock.is_wanted() && !lock.is_taken());
     let threads = Vec::from_iter((0..newcomers).map(|_| thread::spawn(move || count(theirs))));
     count(own);
     threads.into_iter().for_each(|thread| thread.join().unwrap());
     count(2);
-    assert_eq!(lock.with_bias(|total| Some(total.get())), Some(3 + own + newcomers * theirs));
+    assert_eq!(lock.enter_by_first_seat().map(|total| total.get()), Some(3 + own + newcomers * theirs));
 }
 
 #[test]
@@ -193,7 +194,7 @@ fn hand_over(comes_back: bool) {
         })
     };
     lane.with(|_| workload.count_requests(1));
-    assert!(lane.with_bias(|_| Some(())).is_some() && !lane.is_wanted() && !lane.is_taken());
+    assert!(lane.enter_by_first_seat().is_some() && !lane.is_wanted() && !lane.is_taken());
     let (tell, is_done) = loom::sync::mpsc::channel();
     let told = tell.clone();
     let deputy = thread::spawn(move || {

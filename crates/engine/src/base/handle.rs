@@ -15,7 +15,7 @@ use super::error::Result;
 use crate::error;
 use crate::sys::sync::Mutex;
 
-/// The kinds of object that have ids.
+/// The kinds of object that have ids. The numbers 13 to 15 and 0 are taken by [`Id::of_request`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Comm = 1,
@@ -44,6 +44,7 @@ impl Id {
     pub const LIMIT: usize = 1 << 23;
     const DYNAMIC: u32 = 0b11 << 30;
     const GENERATION: u32 = 0b111 << 23;
+    const SPARE_KINDS: u32 = 13;
 
     /// The first id of a slot.
     pub const fn new(kind: Kind, index: usize) -> Self {
@@ -69,7 +70,30 @@ impl Id {
     /// The id of the slot's next tenant.
     #[inline]
     pub const fn successor(self) -> Self {
-        Self(self.0 & !Self::GENERATION | self.0.wrapping_add(1 << 23) & Self::GENERATION)
+        self.advanced(1 << 23)
+    }
+
+    /// The same with the step that [`Id::of_request`] gave.
+    #[inline]
+    pub const fn advanced(self, step: u32) -> Self {
+        Self(self.0 & !Self::GENERATION | self.0.wrapping_add(step) & Self::GENERATION)
+    }
+
+    /// The first id of a request's slot in one of 16 lanes, and the step between its generations. Past the first lane,
+    /// the number takes the spare kinds and two of the generation's bits.
+    pub const fn of_request(lane: usize, index: usize) -> (Self, u32) {
+        let (high, low) = (lane as u32 / 4, lane as u32 % 4);
+        match lane {
+            0 => (Self::new(Kind::Request, index), 1 << 23),
+            _ => (Self(Self::DYNAMIC | ((Self::SPARE_KINDS + high) % 16) << 26 | low << 23 | index as u32), 4 << 23),
+        }
+    }
+
+    /// The lane that these bits name, unless they are of a request in the first.
+    #[inline(always)]
+    pub fn lane(self) -> Option<u8> {
+        let high = (self.0 >> 26).wrapping_sub(Self::SPARE_KINDS) % 4;
+        (!self.is(Kind::Request)).then_some((4 * high + (self.0 >> 23) % 4) as u8)
     }
 }
 
@@ -351,6 +375,18 @@ mod tests {
         assert!(Ref::<Thing>::find(id).is_none());
         assert_eq!(thing.publish().unwrap(), id);
         assert_eq!((**Ref::<Thing>::find(id).unwrap()).0, 7);
+    }
+
+    #[test]
+    fn a_requests_id_keeps_its_lane_and_index_and_is_of_no_other_kind() {
+        for lane in 0..16 {
+            let (first, step) = Id::of_request(lane, Id::LIMIT - 1);
+            assert_ne!(first.advanced(step), first);
+            for id in std::iter::successors(Some(first), |id| Some(id.advanced(step))).take(20) {
+                assert_eq!((id.lane().map_or(0, usize::from), id.index()), (lane, Id::LIMIT - 1));
+                assert!(id.is_dynamic() && (lane == 0 || !(1..=Kind::Session as u32).contains(&(id.0 >> 26 & 15))));
+            }
+        }
     }
 
     #[test]

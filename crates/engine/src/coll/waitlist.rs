@@ -22,7 +22,7 @@ impl Waitlist {
         }
         drop(waiting);
         let list = self.0.clone();
-        progress::spawn(move || {
+        progress::spawn_in(request.lane(), move || {
             let (mut waiting, mut step) = (list.lock(), TaskState::Idle);
             while let Some(&(number, request)) = waiting.front() {
                 let outcome = match has_ended(number) {

@@ -26,14 +26,20 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_strict_persistent_collective_ordering",
 ];
 
+/// Only communicators get lanes of their own: windows and files stay in the first.
+pub(super) fn new(team: Arc<Team>, errhandler: ErrhandlerCell) -> Comm {
+    progress::assign_lane(&team, team.chosen_lane());
+    Comm::new(team, errhandler)
+}
+
 /// The communicator of a team that was made from `parent`.
 pub fn child(parent: &Comm, team: Arc<Team>) -> Ref<Comm> {
-    Ref::new(Comm::new(team, parent.errhandler.clone()))
+    Ref::new(new(team, parent.errhandler.clone()))
 }
 
 /// A communicator that has no parent.
 pub(super) fn orphan(team: Arc<Team>, hints: &Info, errhandler: &Ref<Errhandler>) -> Ref<Comm> {
-    let comm = Ref::new(Comm::new(team, ErrhandlerCell::new(errhandler)));
+    let comm = Ref::new(new(team, ErrhandlerCell::new(errhandler)));
     set_info(&comm, hints);
     comm
 }
@@ -105,7 +111,7 @@ pub fn idup(comm: &Ref<Comm>, hints: &Info) -> Result<(Ref<Comm>, Request)> {
 
 /// Gives `team` the topology of `comm`, and the attributes that their callbacks copy.
 fn copy(comm: &Ref<Comm>, team: Arc<Team>, hints: &Info) -> Result<Ref<Comm>> {
-    let copy = Ref::new(Comm { topology: comm.topology.clone(), ..Comm::new(team, comm.errhandler.clone()) });
+    let copy = Ref::new(Comm { topology: comm.topology.clone(), ..new(team, comm.errhandler.clone()) });
     set_info(&copy, hints);
     // The first failure is the one to report.
     comm.attributes.copy_to(comm, &copy.attributes).inspect_err(|_| _ = copy.attributes.clear(&copy))?;

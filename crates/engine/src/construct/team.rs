@@ -77,7 +77,7 @@ pub(super) fn gather<T: Plain>(team: &Arc<Team>, mine: T) -> Result<Sides<Vec<T>
 /// A context in which no message waits, for a team that all members of `parent` are making.
 pub(crate) fn reserve(parent: &Team) -> Result<Context> {
     progress::reclaim_contexts(parent);
-    Context::reserve().inspect(|context| parent.lane().with(|lane| lane.clear_context(context)))
+    Context::reserve().inspect(progress::clear_context)
 }
 
 /// Keeps the messages of a founding that a death has cut short from being taken for those of another group's. It is zero
@@ -96,11 +96,12 @@ pub(super) fn fingerprint(group: &Group) -> u64 {
 pub(super) struct Ticket(pub u32);
 
 impl Ticket {
-    /// No id has its space bits set.
+    /// No id has all its space bits set.
     pub const NONE: Self = Self(u32::MAX);
 
     pub fn of(context: &Result<Context>) -> Self {
-        context.as_ref().map_or(Self::NONE, |context| Self(context.id()))
+        let wish = if progress::wishes_lanes() { Members::WISHES_LANE } else { 0 };
+        context.as_ref().map_or(Self::NONE, |context| Self(context.id() | wish))
     }
 
     pub fn ids(tickets: impl IntoIterator<Item = Self>) -> Result<Vec<u32>> {
@@ -151,7 +152,7 @@ pub fn duplicate(team: &Arc<Team>) -> Result<Arc<Team>> {
 }
 
 /// What is left of a nonblocking duplication.
-pub(super) struct Duplication(Vec<(Members, Gathering<Ticket>)>);
+pub(super) struct Duplication(Vec<(Members, Gathering<Ticket>)>, Option<Arc<Team>>);
 
 impl Duplication {
     /// The new team, which must not carry messages until the rest has finished.
@@ -165,14 +166,19 @@ impl Duplication {
             Ok((members.clone(), Gathering::start(side, ticket, Purpose::Dup)?))
         };
         let rest = members.iter().zip(sides(team).iter()).map(begin).collect::<Result<_>>()?;
-        Ok((context.map(|context| members.into_team(context)), Self(rest)))
+        let team = context.map(|context| members.into_team(context));
+        Ok((team.clone(), Self(rest, team.ok())))
     }
 
     pub fn poll(&mut self) -> Option<Result> {
         let mut outcome = Ok(());
         self.0.retain_mut(|(members, gathering)| {
             let Some(tickets) = gathering.poll() else { return true };
-            outcome = outcome.clone().and(tickets.and_then(Ticket::ids).map(|ids| members.settle(&ids)));
+            let lane = tickets.and_then(Ticket::ids).map(|mut ids| members.settle(&mut ids));
+            if let (Ok(lane), Some(team)) = (&lane, &self.1) {
+                progress::assign_lane(team, *lane);
+            }
+            outcome = outcome.clone().and(lane.map(drop));
             false
         });
         self.0.is_empty().then_some(outcome)

@@ -14,7 +14,7 @@ use crate::object::topology::{Cartesian, Distributed, Graph};
 use crate::object::{Comm, Team, Topology};
 
 fn shaped(parent: &Comm, team: Arc<Team>, topology: Topology) -> Ref<Comm> {
-    Ref::new(Comm { topology: Some(Arc::new(topology)), ..Comm::new(team, parent.errhandler.clone()) })
+    Ref::new(Comm { topology: Some(Arc::new(topology)), ..super::comm::new(team, parent.errhandler.clone()) })
 }
 
 /// The communicator of the first `nodes` ranks.

@@ -54,6 +54,11 @@ pub fn index(id: u32) -> usize {
     id as usize % (1 << INDEX_BITS)
 }
 
+/// The number of a context's slot.
+pub fn slot(id: u32) -> usize {
+    index(id) >> SPACE_BITS
+}
+
 /// Whether `id` is, or is a space of, a context that is reserved now.
 pub fn is_live(id: u32) -> bool {
     slots::lock().is_live(Space::User.of(id))

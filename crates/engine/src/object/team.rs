@@ -3,8 +3,8 @@
 //! It is the part of a communicator that messages need. Windows and files have a team and no communicator.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use super::annex::Annex;
 use super::context::{self, Context, Space};
@@ -18,28 +18,44 @@ use crate::transport::Peer;
 pub struct Members {
     pub group: Ref<Group>,
     contexts: Series,
+    /// See [`Members::choose_lane`].
+    chosen_lane: u8,
 }
 
 impl Members {
-    /// `contexts` holds each member's [`Context::id`], by rank.
-    pub fn new(group: Ref<Group>, contexts: Vec<u32>) -> Self {
+    /// `contexts` holds each member's [`Context::id`], by rank, perhaps with [`Members::WISHES_LANE`].
+    pub fn new(group: Ref<Group>, mut contexts: Vec<u32>) -> Self {
         assert_eq!(contexts.len(), group.size());
-        Self { group, contexts: Series::new(contexts) }
+        Self { group, chosen_lane: Self::choose_lane(&mut contexts), contexts: Series::new(contexts) }
+    }
+
+    /// A member adds this to its context's id if it would like the team to have a lane of its own.
+    pub const WISHES_LANE: u32 = 1;
+
+    /// Takes the wishes off the ids. If all have one, the first member's slot decides the lane, so teams that are made
+    /// one after another get different ones. Otherwise it is zero.
+    fn choose_lane(contexts: &mut [u32]) -> u8 {
+        let is_wished = contexts.iter().all(|id| id & Self::WISHES_LANE != 0);
+        contexts.iter_mut().for_each(|id| *id &= !Self::WISHES_LANE);
+        let others = skein_settings::get().transport.lanes - 1;
+        contexts.first().filter(|_| is_wished).map_or(0, |&id| 1 + (super::context::slot(id) % others) as u8)
     }
 
     /// Members that all use one of the fixed contexts.
     pub fn fixed(group: Ref<Group>, context: &Context) -> Self {
-        Self { group, contexts: Series::all(context.id()) }
+        Self { group, contexts: Series::all(context.id()), chosen_lane: 0 }
     }
 
     /// Members whose contexts are not known yet. Nothing receives what is sent to them before [`Members::settle`].
     pub fn awaited(group: Ref<Group>) -> Self {
-        Self { contexts: Series::blank(group.size(), Context::COMMON.id()), group }
+        Self { contexts: Series::blank(group.size(), Context::COMMON.id()), group, chosen_lane: 0 }
     }
 
-    /// Gives awaited members, and their clones, their contexts.
-    pub fn settle(&self, contexts: &[u32]) {
+    /// Gives awaited members, and their clones, their contexts. Returns the lane that those choose.
+    pub fn settle(&self, contexts: &mut [u32]) -> u8 {
+        let lane = Self::choose_lane(contexts);
         self.contexts.fill(contexts);
+        lane
     }
 
     pub(super) fn is_awaited(&self) -> bool {
@@ -60,6 +76,8 @@ pub struct Route {
     pub context: u32,
     /// The sender's rank.
     pub source: u32,
+    /// The number of the team's lane.
+    pub lane: u8,
 }
 
 pub struct Team {
@@ -76,6 +94,8 @@ pub struct Team {
     _context: Option<Context>,
     tags: [AtomicU32; 3],
     pub(super) fate: Fate,
+    /// The same for all members. Belongs to `progress`.
+    lane: AtomicU8,
     /// Belongs to `coll`.
     pub collectives: Annex,
     /// Duplicates that were made ahead. Belongs to `construct`.
@@ -131,6 +151,7 @@ impl Team {
             local: None,
             _context: None,
             tags: Default::default(),
+            lane: AtomicU8::new(0),
             collectives: Annex::default(),
             spares: Annex::default(),
         }
@@ -187,6 +208,20 @@ impl Team {
         self.collective_space == Space::Founding
     }
 
+    /// The lane that the members would take for a communicator.
+    pub fn chosen_lane(&self) -> u8 {
+        self.targets.chosen_lane
+    }
+
+    #[inline(always)]
+    pub fn lane_number(&self) -> u8 {
+        self.lane.load(Relaxed)
+    }
+
+    pub fn set_lane_number(&self, lane: u8) {
+        self.lane.store(lane, Relaxed);
+    }
+
     /// The tag for the next collective. Members start collectives in the same order, so they draw the same tags.
     /// Blocking, nonblocking and persistent ones each have a `series` of their own.
     #[inline]
@@ -207,7 +242,7 @@ impl Team {
     #[inline(always)]
     pub fn route(&self, space: Space, rank: usize) -> Route {
         let context = self.targets.contexts.get(rank) | self.resolve(space);
-        Route { peer: self.targets.group.peer(rank), context, source: self.rank as u32 }
+        Route { peer: self.targets.group.peer(rank), context, source: self.rank as u32, lane: self.lane_number() }
     }
 
     /// The context that messages to this process carry in `space`.

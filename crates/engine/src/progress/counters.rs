@@ -1,10 +1,14 @@
-//! What the lane counts, for MPI_T.
+//! What the lanes count, for MPI_T.
 
-use super::lane;
+use std::slice;
+
+use super::lane::Lane;
+use super::lanes::{self, LaneId};
 use crate::runtime::Job;
 use crate::transport::fabric::{self, Network};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Counters {
     /// The receives that wait for a message now.
     pub posted: u64,
@@ -42,22 +46,28 @@ pub struct Counters {
     pub self_bytes: u64,
 }
 
+impl Counters {
+    /// Adds a lane's.
+    fn add(&mut self, lane: &Lane) {
+        let (matching, counted) = (&lane.matching, &lane.counters);
+        self.posted += matching.posted() as u64;
+        self.unexpected += matching.unexpected() as u64;
+        self.posted_steps += matching.posted_steps();
+        self.unexpected_steps += matching.unexpected_steps();
+        self.inbox_packets += lane.endpoint.inbox_packets();
+        let sums: &mut [u64] = bytemuck::cast_slice_mut(slice::from_mut(self));
+        let more: &[u64] = bytemuck::cast_slice(slice::from_ref(counted));
+        sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+    }
+}
+
 /// The counters as they stand. They are all zero before the first initialisation.
 pub fn counters() -> Counters {
-    if !lane::is_open() {
-        return Counters::default();
+    let mut counters = Counters::default();
+    if lanes::is_open() {
+        LaneId::all().for_each(|lane| lane.with(|lane| counters.add(lane)));
+        counters.reordered_frames = fabric::network().map_or(0, Network::reordered);
+        counters.launcher_fetches = Job::get().map_or(0, Job::fetches);
     }
-    lane::with(|lane| {
-        let matching = &lane.matching;
-        Counters {
-            posted: matching.posted() as u64,
-            unexpected: matching.unexpected() as u64,
-            posted_steps: matching.posted_steps(),
-            unexpected_steps: matching.unexpected_steps(),
-            reordered_frames: fabric::network().map_or(0, Network::reordered),
-            inbox_packets: lane.endpoint.inbox_packets(),
-            launcher_fetches: Job::get().map_or(0, Job::fetches),
-            ..lane.counters
-        }
-    })
+    counters
 }

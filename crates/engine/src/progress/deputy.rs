@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use super::lane::{self, LaneId};
+use super::lanes::LaneId;
 use super::needs::{self, Asker};
 use super::task::TaskState;
 use super::wait::{self, FIRST_SLEEP, LAST_SLEEP};
@@ -57,9 +57,13 @@ pub fn note_thread_level(asks_multiple: bool) {
     (if asks_multiple { &ASKS_MULTIPLE } else { &ASKS_LESS }).store(true, Relaxed);
 }
 
+pub(super) fn asks_multiple() -> bool {
+    ASKS_MULTIPLE.load(Relaxed)
+}
+
 /// Whether the program's thread level lets any thread run its callbacks.
 pub fn may_call_back() -> bool {
-    ASKS_MULTIPLE.load(Relaxed) && !ASKS_LESS.load(Relaxed)
+    asks_multiple() && !ASKS_LESS.load(Relaxed)
 }
 
 /// Has reductions in the background round as the calling thread's would.
@@ -124,12 +128,20 @@ fn serve(stop: &Stop) {
     while !stop.is_due() {
         own.presence.await_summons(NEVER, || stop.is_due());
         let mut nap = FIRST_NAP;
-        while !is_over() && LaneId::all().all(LaneId::is_taken) {
+        while !is_over() && pending_lanes().all(LaneId::is_taken) {
             thread::park_timeout(nap);
             nap = FIRST_SLEEP.min(2 * nap);
         }
         work_until(stop, || if is_over() { TaskState::Done } else { TaskState::Idle });
     }
+}
+
+fn pending_lanes() -> impl Iterator<Item = LaneId> {
+    LaneId::all().filter(|lane| lane.workload().is_pending())
+}
+
+fn has_tasks() -> bool {
+    pending_lanes().any(|lane| lane.with(|lane| !lane.tasks.is_empty()))
 }
 
 /// Makes progress on a thread of the library's, and gives `step` its turns, until that is done or the process exits.
@@ -156,7 +168,7 @@ pub fn work_until(stop: &Stop, mut step: impl FnMut() -> TaskState) -> bool {
             let sleep = match slept {
                 // The first sleep is short because a ring may miss a bell that is being armed.
                 _ if has_chores || slept.is_zero() => FIRST_SLEEP,
-                _ if control::own().presence.has_needs() || lane::has_tasks() => LAST_SLEEP.min(slept),
+                _ if control::own().presence.has_needs() || has_tasks() => LAST_SLEEP.min(slept),
                 _ => NEVER,
             };
             sleeping = (!doorbell.sleep(armed, sleep)).then_some((armed, slept + sleep));

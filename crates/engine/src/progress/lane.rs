@@ -1,15 +1,14 @@
-//! The state behind the one lock, and one round of progress on it.
+//! The state behind one lock, and one round of progress on it.
 
-use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::counters::Counters;
+use super::deputy;
 use super::fault::Faults;
+use super::lanes::LaneId;
 use super::matching::Matching;
 use super::protocol::check::Checker;
 use super::protocol::claim::Claims;
@@ -17,23 +16,20 @@ use super::protocol::incoming::{Assembly, Message};
 use super::protocol::outgoing::Outbox;
 use super::protocol::precedence::Precedence;
 use super::protocol::rendezvous::{Devices, Stalled};
-use super::request::Request;
 use super::request::entry::Entries;
 use super::service::Service;
 use super::task::Tasks;
 use crate::base::error::Result;
-use crate::object::{Route, Team};
-use crate::sys::biased_lock::BiasedLock;
+use crate::object::Team;
+use crate::runtime::deaths;
 use crate::sys::sparse::Sparse;
-use crate::transport::Peer;
 use crate::transport::endpoint::Endpoint;
 use crate::transport::gauge::Gauge;
 use crate::transport::shm::control::{self, Signals};
-
-pub(super) static LANE: BiasedLock<Option<Lane>> = BiasedLock::new(None);
-static OPEN: AtomicBool = AtomicBool::new(false);
+use crate::transport::{Peer, arena};
 
 pub struct Lane {
+    pub(super) id: LaneId,
     pub(super) endpoint: Endpoint,
     pub(super) matching: Matching,
     pub(super) entries: Entries,
@@ -71,143 +67,77 @@ pub struct Lane {
     pub(super) faults: Faults,
 }
 
-/// Makes the lane, which then lasts as long as the process. Called once, after the peers are known.
+/// Makes the first lane. Called once, after the peers are known. A lane lasts as long as the process.
 pub fn open() -> Result {
-    let settings = &skein_settings::get().transport;
-    let mut lane = Lane {
-        endpoint: Endpoint::open()?,
-        matching: Matching::default(),
-        entries: Entries::new(&control::own().workload),
-        counters: Counters::default(),
-        signals: &Peer::me().neighbor()?.control().signals,
-        settings,
-        outboxes: Sparse::EMPTY,
-        backlogged: Vec::new(),
-        must_send_first: false,
-        precedence: Precedence::default(),
-        claims: Claims::default(),
-        messages: Slab::new(),
-        offers: FxHashMap::default(),
-        assemblies: Sparse::EMPTY,
-        stalled: Stalled::default(),
-        devices: Box::default(),
-        reading: Default::default(),
-        direct_receives: 0,
-        services: FxHashMap::default(),
-        tasks: Tasks::default(),
-        checker: Checker::new(),
-        faults: Faults::default(),
-    };
-    super::deadlock::open(&mut lane);
-    super::deputy::open();
-    // Without the bias, small sends take no short cut, and so can be made to wait.
-    if !settings.biased_lock || skein_settings::get().tools.makes_sends_synchronous() {
-        LANE.revoke();
-    }
-    LANE.with(|place| *place = Some(lane));
-    // Release: pairs with the Acquire in `is_open`.
-    OPEN.store(true, Release);
+    LaneId::open(0, |id| {
+        let mut lane = Lane::new(id)?;
+        super::deadlock::open(&mut lane);
+        Result::Ok(lane)
+    })?;
+    deputy::open();
     super::attach_network()?;
-    crate::runtime::deaths::listen(crate::transport::endpoint::rouse)
+    deaths::listen(crate::transport::endpoint::rouse)
 }
 
-/// Whether the library has ever been initialised.
-#[inline(always)]
-pub fn is_open() -> bool {
-    OPEN.load(Acquire)
-}
-
-/// Names a lane. A process has one, but the layers above find it through the object that they work on.
-#[derive(Clone, Copy)]
-pub struct LaneId(());
-
-impl LaneId {
-    /// The lane of the processes of other jobs, of the network, and of whatever has no team.
-    pub const FIRST: Self = Self(());
-
-    /// For work that belongs to the whole process.
-    pub fn all() -> impl Iterator<Item = Self> {
-        std::iter::once(Self(()))
-    }
-
-    /// Runs `work` in the lane. It must not wait, enter a lane again or call the user's code.
-    #[inline(always)]
-    pub fn with<R>(self, work: impl FnOnce(&mut Lane) -> R) -> R {
-        with(work)
-    }
-
-    /// A hint that some thread is inside.
-    pub(super) fn is_taken(self) -> bool {
-        LANE.is_taken()
+/// Has the messages of a new communicator's team go through the lane that its members have `chosen`. All of them call
+/// it, before they use the team.
+pub fn assign_lane(team: &Team, chosen: u8) {
+    if chosen != 0 && !team.is_inter() && team.group().peers().all(|peer| peer.is_of_our_job() && peer.is_on_node()) {
+        LaneId::open(chosen, Lane::new).expect("the process has set its lanes aside");
+        team.set_lane_number(chosen);
     }
 }
 
-impl Team {
-    /// The lane that carries the team's messages.
-    #[inline(always)]
-    pub fn lane(&self) -> LaneId {
-        LaneId(())
-    }
+/// Whether this process would like its new communicators to have lanes of their own, and is ready for that.
+pub fn wishes_lanes() -> bool {
+    static IS_READY: OnceLock<bool> = OnceLock::new();
+    // Only the first lane is roused when a process dies.
+    deputy::asks_multiple()
+        && !deaths::are_expected()
+        && !deaths::are_announced()
+        && *IS_READY.get_or_init(|| skein_settings::get().transport.lanes > 1 && arena::set_lanes_aside())
 }
 
-impl Route {
-    /// The lane of the team that gave the route.
-    #[inline(always)]
-    pub fn lane(self) -> LaneId {
-        LaneId(())
-    }
-}
-
-impl Request {
-    /// The lane that has the request's entry.
-    #[inline(always)]
-    pub fn lane(self) -> LaneId {
-        LaneId(())
-    }
-}
-
-/// [`LaneId::with`], for the code of this layer.
+/// Runs `work` in the first lane.
 #[inline(always)]
 pub(super) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> R {
-    LANE.with(
-        #[inline(always)]
-        |lane| inside(lane.as_mut().expect("the library is initialised"), work),
-    )
-}
-
-pub(super) fn has_tasks() -> bool {
-    LaneId::all().any(|lane| lane.with(|lane| !lane.tasks.is_empty()))
-}
-
-/// Tries a short cut, which is open only to a process's first MPI thread while that has the lane to itself.
-#[inline(always)]
-pub(super) fn with_bias<R>(work: impl FnOnce(&mut Lane) -> Option<R>) -> Option<R> {
-    LANE.with_bias(
-        #[inline(always)]
-        |lane| inside(lane.as_mut()?, work),
-    )
-}
-
-thread_local! {
-    /// Only debug builds keep it.
-    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
-}
-
-#[inline(always)]
-fn inside<R>(lane: &mut Lane, work: impl FnOnce(&mut Lane) -> R) -> R {
-    debug_assert!(!IS_INSIDE.replace(true), "the lane was entered twice");
-    let result = work(lane);
-    debug_assert!(IS_INSIDE.replace(false));
-    result
-}
-
-/// Comes before a call of the user's code.
-#[inline(always)]
-pub fn debug_assert_outside() {
-    debug_assert!(!IS_INSIDE.get(), "the user's code was called inside the lane");
+    LaneId::FIRST.with(work)
 }
 
 impl Lane {
+    fn new(id: LaneId) -> Result<Self> {
+        Ok(Self {
+            id,
+            endpoint: Endpoint::open(id.number())?,
+            matching: Matching::default(),
+            entries: Entries::new(id),
+            counters: Counters::default(),
+            signals: &control::own().signals,
+            settings: &skein_settings::get().transport,
+            outboxes: Sparse::EMPTY,
+            backlogged: Vec::new(),
+            must_send_first: false,
+            precedence: Precedence::default(),
+            claims: Claims::default(),
+            messages: Slab::new(),
+            offers: FxHashMap::default(),
+            assemblies: Sparse::EMPTY,
+            stalled: Stalled::default(),
+            devices: Box::default(),
+            reading: Default::default(),
+            direct_receives: 0,
+            services: FxHashMap::default(),
+            tasks: Tasks::default(),
+            checker: Checker::new(),
+            faults: Faults::default(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn id(&self) -> LaneId {
+        self.id
+    }
+
     /// Takes in what has arrived and sends what has been waiting. Says whether anything moved.
     #[inline(always)]
     pub fn poll(&mut self) -> bool {
@@ -225,7 +155,7 @@ impl Lane {
         self.endpoint.is_idle()
             && !self.endpoint.has_network()
             && self.tasks.is_empty()
-            && !control::own().presence.has_needs()
+            && control::own().presence.is_calm()
     }
 
     /// Whether there is work that no doorbell may announce.
@@ -235,7 +165,7 @@ impl Lane {
     }
 
     #[inline(never)]
-    fn work(&mut self) -> bool {
+    pub(super) fn work(&mut self) -> bool {
         let received = self.drain() | self.take_news_of_deaths();
         let fetched = self.stalled.is_watching() && self.fetch_from_idle_senders(received);
         let sent = !self.backlogged.is_empty() && self.send_backlog();

@@ -1,6 +1,6 @@
 //! Matching, protocols, requests and waiting: what makes messages move.
 //!
-//! All hot state is in the [`Lane`], behind a lock that is almost free for a single thread. The user's code never
+//! All hot state is in a [`Lane`], behind a lock that is almost free for a single thread. The user's code never
 //! runs inside the lane, and nothing that is dropped there enters it again. The layers above mostly use the functions
 //! of this module, each of which enters the lane briefly, or enter it by a [`LaneId`]. They get their turn as [`Task`]s
 //! and [`Service`]s.
@@ -9,7 +9,7 @@
 //!
 //! | Level | Part | Job |
 //! |---|---|---|
-//! | 2 | `lane`, `wait`, `task`, `service` | The state, and the rounds of progress on it |
+//! | 2 | `lane`, `lanes`, `wait`, `task`, `service` | The state, and the rounds of progress on it |
 //! | 2 | `deputy`, `needs` | The progress thread, and summoning those of the ranks that this one waits for |
 //! | 2 | `background` | The helper thread, which serves windows while the program computes |
 //! | 2 | `request` | Requests and statuses |
@@ -24,6 +24,7 @@ mod deadlock;
 pub mod deputy;
 mod fault;
 mod lane;
+mod lanes;
 mod matching;
 mod needs;
 mod outsiders;
@@ -40,7 +41,8 @@ pub use deadlock::{Offload, note_open_port, note_overlapping_calls};
 pub use deputy::leave_running;
 pub use fault::revocation::revoke;
 pub use fault::{agreement, release_the_dead, setbacks};
-pub use lane::{Lane, LaneId, debug_assert_outside, is_open, open};
+pub use lane::{Lane, assign_lane, open, wishes_lanes};
+pub use lanes::{LaneId, Lanes, debug_assert_outside, has_several_lanes, is_open};
 pub use matching::Pattern;
 pub use needs::rely_on;
 pub use outsiders::release_outsiders;
@@ -50,14 +52,14 @@ pub use protocol::outgoing::{Mode, flush, send, send_and_abandon, send_and_wait,
 pub use protocol::precedence::{Glimpse, guarded_barrier};
 pub use protocol::receive::{
     Probed, glance, glance_and_take, probe, receive, receive_and_wait, receive_in, receive_probed,
-    receive_probed_at_once, take_probed,
+    receive_probed_at_once, take_probed, take_probed_at_hand,
 };
 pub use protocol::rendezvous::{close_gpu_mappings, release_freed_gpu_memory};
-pub use reclaim::reclaim_contexts;
+pub use reclaim::{clear_context, reclaim_contexts};
 pub use request::Request;
 pub use request::entry::{Extension, Failure, Outcome, Owner, Phase};
 pub use request::escort::Escort;
 pub use request::status::{Source, Status};
 pub use service::Service;
-pub use task::{Blockers, ForProgram, Task, TaskState, spawn, spawn_calling};
+pub use task::{Blockers, ForProgram, Task, TaskState, spawn, spawn_calling, spawn_in};
 pub use wait::{Awaited, poll, poll_once, wait_for, wait_out, wake_threads};

@@ -3,13 +3,15 @@
 //!
 //! A receive of the program's names nobody, whatever its source: its message is either here or in a backlog.
 
+use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustc_hash::FxHashSet;
 
 use super::deputy;
-use super::lane::{Lane, LaneId};
+use super::lane::Lane;
+use super::lanes::LaneId;
 use super::request::Request;
 use super::request::entry::{Entry, Stage};
 use crate::object::Space;
@@ -35,8 +37,10 @@ const NO_TASK: u32 = u32::MAX;
 static LAST_SEARCH: AtomicU64 = AtomicU64::new(0);
 static PAUSE: AtomicU64 = AtomicU64::new(0);
 
-/// How many polls of tests and probes in a row have found nothing, roughly.
-static MISSES: AtomicU32 = AtomicU32::new(0);
+thread_local! {
+    /// How many polls of tests and probes in a row have found nothing.
+    static MISSES: Cell<u32> = const { Cell::new(0) };
+}
 
 /// Who asks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,8 +86,8 @@ pub fn rely_on(requests: impl Iterator<Item = Request>) {
 /// For the poll of a test or probe, while there may be needs. It seldom reads the clock in a tight loop.
 #[inline(never)]
 pub(super) fn note_test(has_moved: bool) {
-    let misses = if has_moved { 1 } else { MISSES.load(Relaxed).wrapping_add(1) };
-    MISSES.store(misses, Relaxed);
+    let misses = if has_moved { 1 } else { MISSES.get().wrapping_add(1) };
+    MISSES.set(misses);
     if misses > 1 && misses.is_power_of_two() || misses.is_multiple_of(32) {
         ask_neighbors(Asker::Poller);
     }
@@ -115,6 +119,10 @@ pub(super) fn ask_neighbors(asker: Asker) {
     };
     let mut has_needs = false;
     for lane in LaneId::all() {
+        if asker == Asker::Poller && lane.is_anothers() {
+            has_needs = true;
+            continue;
+        }
         let mut mates = Vec::new();
         lane.with(|lane| {
             let needs = lane.needs();

@@ -9,7 +9,8 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::fault;
-use super::lane::{self, Lane};
+use super::lane::Lane;
+use super::lanes::LaneId;
 use super::request::Request;
 use super::request::entry::Phase;
 use crate::transport::shm::control;
@@ -129,7 +130,12 @@ impl Lane {
 }
 
 /// Gives a task its first turn, and more until it is done.
-pub fn spawn(mut task: impl Task + 'static) {
+pub fn spawn(task: impl Task + 'static) {
+    spawn_in(LaneId::FIRST, task);
+}
+
+/// The same for a task that is polled along with `home`, unless it is blocked. It then goes to the lane of its blockers.
+pub fn spawn_in(home: LaneId, mut task: impl Task + 'static) {
     let stirs = fault::stirs();
     let blockers = match task.poll() {
         TaskState::Done | TaskState::Vanished => return,
@@ -138,8 +144,12 @@ pub fn spawn(mut task: impl Task + 'static) {
     };
     let task = Box::new(task);
     super::deputy::note_float_mode();
-    lane::with(|lane| lane.park(task, &blockers, stirs));
+    park(home, task, &blockers, stirs);
     super::wake_threads();
+}
+
+fn park(home: LaneId, task: Box<dyn Task>, blockers: &[Request], stirs: u64) {
+    blockers.first().map_or(home, |request| request.lane()).with(|lane| lane.park(task, blockers, stirs));
 }
 
 /// Like [`spawn`], for a task that `may_call_back`. Only the program's threads run that, unless its thread level lets any.
@@ -147,20 +157,20 @@ pub fn spawn_calling(may_call_back: bool, task: impl Task + 'static) {
     if may_call_back && !super::deputy::may_call_back() { spawn(ForProgram(task)) } else { spawn(task) }
 }
 
-/// Gives a turn to each of the tasks, which were taken out of the lane, and puts the unfinished ones back.
+/// Gives a turn to each of the tasks, which were taken out of `home`, and puts the unfinished ones back.
 #[inline(never)]
-pub(super) fn run(mut tasks: Vec<Box<dyn Task>>) -> bool {
+pub(super) fn run(home: LaneId, mut tasks: Vec<Box<dyn Task>>) -> bool {
     let (mut moved, stirs) = (false, fault::stirs());
     tasks.retain_mut(|task| {
         let step = task.poll();
         moved |= !matches!(step, TaskState::Idle | TaskState::Vanished);
         if let TaskState::Blocked(blockers) = &step {
             let task = mem::replace(task, Box::new(|| TaskState::Vanished));
-            lane::with(|lane| lane.park(task, blockers, stirs));
+            park(home, task, blockers, stirs);
         }
         matches!(step, TaskState::Idle | TaskState::Progressed)
     });
-    lane::with(|lane| {
+    home.with(|lane| {
         lane.tasks.len += tasks.len();
         tasks.append(&mut lane.tasks.ready);
         lane.tasks.ready = tasks;

@@ -1,20 +1,21 @@
 //! Waiting: poll, then spin, then yield the CPU, then sleep on the doorbell.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use super::deadlock::{self, Sleeper};
-use super::lane::{self, LANE};
+use super::deputy;
+use super::lane::{self, Lane};
+use super::lanes::{self, LaneId};
 use super::matching::Pattern;
 use super::needs::{self, Asker};
 use super::request::Request;
-use super::{deputy, task};
+use super::task::{self, Task};
 use crate::base::error::Result;
 use crate::object::{Space, Team};
-use crate::runtime;
-use crate::sys::cpu;
+use crate::runtime::{self, call};
 use crate::transport::Peer;
 use crate::transport::shm::control;
 use crate::transport::shm::doorbell::Armed;
@@ -60,10 +61,6 @@ static SKIP_YIELDS: AtomicU32 = AtomicU32::new(0);
 /// What the next long yield makes of [`SKIP_YIELDS`]. Empty yields wear it down.
 static NEXT_SKIP: AtomicU32 = AtomicU32::new(0);
 
-/// The first thread that has had to wait for a while, and whether another has since.
-static FIRST_WAITER: AtomicUsize = AtomicUsize::new(0);
-static HAS_SEVERAL_WAITERS: AtomicBool = AtomicBool::new(false);
-
 /// What a thread waits for, as far as its caller knows. It says whose loss would make the wait fail.
 #[derive(Clone, Copy)]
 pub enum Awaited {
@@ -93,28 +90,49 @@ impl Awaited {
     }
 }
 
-/// One round of all progress. Says whether anything moved.
-#[inline(always)]
+/// One round of progress in all lanes. Says whether anything moved.
 pub fn poll() -> bool {
-    #[inline(never)]
-    fn in_passing() -> bool {
-        let _attendance = Attendance;
-        poll_fully()
+    if is_surely_idle() {
+        return false;
     }
-    !is_surely_idle() && in_passing()
+    let _attendance = Attendance;
+    control::own().presence.attend();
+    LaneId::all().fold(false, |moved, lane| poll_lane(lane, Lane::take_ready_tasks) | moved)
 }
 
 #[inline(always)]
 fn is_surely_idle() -> bool {
-    lane::with_bias(|lane| (lane.is_idle() && lane.tasks.is_empty()).then_some(())).is_some()
+    !lanes::has_several_lanes()
+        && LaneId::FIRST.with_bias(|lane| (lane.is_idle() && lane.tasks.is_empty()).then_some(())).is_some()
 }
 
-/// It shows the neighbors that the program is at hand, until an [`Attendance`] ends.
+#[inline(always)]
+fn poll_lane(id: LaneId, take_tasks: impl FnOnce(&mut Lane) -> Option<Vec<Box<dyn Task>>>) -> bool {
+    id.let_others_in();
+    let (moved, tasks) = id.with(|lane| (lane.poll(), take_tasks(lane)));
+    tasks.is_some_and(|tasks| task::run(id, tasks)).then(deadlock::note_moved_task).is_some() || moved
+}
+
+/// Polls the lanes that this thread uses. It shows the neighbors that the program is at hand, until an [`Attendance`]
+/// ends.
 #[inline(never)]
 fn poll_fully() -> bool {
+    #[inline(never)]
+    fn among_several() -> bool {
+        let presence = &control::own().presence;
+        // Threads that shared the flag would take its cache line from each other in every call.
+        if lanes::has_threads() {
+            presence.wipe_plea()
+        } else {
+            presence.attend()
+        }
+        lanes::poll_own(|lane| poll_lane(lane, Lane::take_ready_tasks))
+    }
+    if lanes::has_several_lanes() {
+        return among_several();
+    }
     control::own().presence.attend();
-    let (moved, tasks) = lane::with(|lane| (lane.poll(), lane.take_ready_tasks()));
-    tasks.is_some_and(task::run).then(deadlock::note_moved_task).is_some() || moved
+    poll_lane(LaneId::FIRST, Lane::take_ready_tasks)
 }
 
 /// Dropping it says that the program may go back to computing.
@@ -125,42 +143,54 @@ impl Drop for Attendance {
     fn drop(&mut self) {
         let own = control::own();
         own.presence.leave();
-        if own.presence.has_alarms() && own.is_pending() {
+        if own.presence.has_alarms_for_waits() && own.is_pending() {
             deputy::note_end_of_polling();
         }
     }
 }
 
+impl Lane {
+    /// For a wait that is in the lane already: takes in what lies in shared memory, unless there is more to progress than
+    /// that. It spares one whose message is here all the rest. Says whether anything moved.
+    #[inline(always)]
+    pub fn poll_at_hand(&mut self) -> bool {
+        if self.endpoint.is_idle() || self.endpoint.has_network() || !self.tasks.is_empty() || lanes::has_threads() {
+            return false;
+        }
+        let _attendance = Attendance;
+        control::own().presence.attend();
+        self.work()
+    }
+}
+
 /// [`poll`] for a thread of the library's.
 pub(super) fn poll_as_deputy() -> bool {
-    let (moved, tasks) = lane::with(|lane| (lane.poll(), lane.take_background_tasks()));
-    tasks.is_some_and(task::run).then(deadlock::note_moved_task).is_some() || moved
+    let is_due = |lane: &LaneId| *lane == LaneId::FIRST || lane.workload().is_pending();
+    LaneId::all().filter(is_due).fold(false, |moved, lane| poll_lane(lane, Lane::take_background_tasks) | moved)
 }
 
 /// For a thread that has armed the doorbell. Says whether there is work that rings no bell, unless it must poll again.
 pub(super) fn prepare_to_sleep() -> Option<bool> {
-    lane::with(|lane| lane.watch_network().then(|| lane.has_chores() || lane.must_poll_network()))
+    lanes::sweep_soon();
+    let has_chores = lane::with(|lane| lane.watch_network().then(|| lane.has_chores() || lane.must_poll_network()));
+    Some(has_chores? || control::own().is_backlogged())
 }
 
 /// Whether another thread of this process may need the CPU, or the lane.
 #[inline(always)]
-pub(super) fn has_company() -> bool {
-    HAS_SEVERAL_WAITERS.load(Relaxed) || LANE.is_shared()
-}
-
-fn note_waiter() {
-    let (me, first) = (cpu::thread_id(), FIRST_WAITER.load(Relaxed));
-    if first == 0 {
-        FIRST_WAITER.store(me, Relaxed);
-    } else if first != me && !HAS_SEVERAL_WAITERS.load(Relaxed) {
-        HAS_SEVERAL_WAITERS.store(true, Relaxed);
-    }
+fn has_company() -> bool {
+    lanes::has_threads() || LaneId::FIRST.is_shared()
 }
 
 /// Progress for a test or probe that has found nothing. Programs call those in loops, so on a crowded node it yields.
 #[inline(always)]
 pub fn poll_once() -> bool {
-    let moved = poll();
+    #[inline(never)]
+    fn in_passing() -> bool {
+        let _attendance = Attendance;
+        poll_fully()
+    }
+    let moved = !is_surely_idle() && in_passing();
     if control::own().presence.has_needs() {
         needs::note_test(moved);
     }
@@ -260,7 +290,7 @@ impl Idle {
             return Ok(());
         }
         control::own().presence.attend();
-        note_waiter();
+        call::show_quiet_call();
         needs::ask_neighbors(match *self {
             Self::Armed { polls: ARMED_POLLS, slept, .. } if slept > FIRST_SLEEP || !runtime::is_crowded() => {
                 Asker::Sleeper

@@ -180,7 +180,7 @@ fn launch(buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Comm) -> Result<
     let Some(dest) = dest else { return Ok(None) };
     let _reservation = Pool::serving(comm).reserve(buffer.bytes())?;
     let parcel = Arc::new(Parcel { data: Packed::of(buffer)?, _reservation });
-    let request = Request::new(Owner::Nobody, Some(parcel.clone()))?;
+    let request = Request::new_in(comm.team.lane(), Owner::Nobody, Some(parcel.clone()))?;
     progress::send_and_abandon(request, comm.team.route(Space::User, dest), tag, parcel.data.buffer())?;
     Ok((Arc::strong_count(&parcel) > 1).then(|| Flight { request, parcel: Arc::downgrade(&parcel) }))
 }
@@ -241,7 +241,7 @@ pub fn send(buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Comm) -> Resul
 pub fn isend(buffer: Buffer, dest: Option<usize>, tag: i32, comm: &Comm) -> Result<Request> {
     let Some(flight) = launch(buffer, dest, tag, comm)? else { return Ok(Request::COMPLETE) };
     let receipt = Receipt { flight: Some(flight).into(), ..Receipt::default() };
-    let request = Request::new(Owner::Nobody, Some(Arc::new(receipt)))?;
+    let request = Request::new_in(comm.team.lane(), Owner::Nobody, Some(Arc::new(receipt)))?;
     request.complete(Status::EMPTY, Ok(())).and(Ok(request))
 }
 

@@ -8,7 +8,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::error;
-use crate::progress::{self, Awaited, Failure, Lane, LaneId, Outcome, Phase, Request};
+use crate::progress::{self, Awaited, Failure, Lane, LaneId, Lanes, Outcome, Phase, Request};
 use crate::runtime::{self, deaths};
 
 /// The user's array of requests, and where their outcomes go. The methods may be called inside the lane.
@@ -20,12 +20,6 @@ pub trait Requests {
 
     /// Takes the outcome of one request. The calls come in order of index.
     fn record(&mut self, index: usize, outcome: Outcome);
-}
-
-/// The lane of an array's requests. While a process has one lane, any request tells.
-#[inline(always)]
-fn lane_of(_: &impl Requests) -> LaneId {
-    Request::COMPLETE.lane()
 }
 
 /// What a call on any or some of the requests found.
@@ -70,8 +64,10 @@ pub fn wait_all(requests: &mut impl Requests) -> Result {
     survey(requests)?;
     let (mut next, mut setbacks) = (0, 0);
     while next < requests.count() {
-        if progress::is_open() {
-            next = lane_of(requests).with(|lane| record_plain_run(lane, requests, next))?;
+        if progress::has_several_lanes() {
+            next = record_run_of_one_lane(requests, next)?;
+        } else if progress::is_open() {
+            next = LaneId::FIRST.with(|lane| record_plain_run(lane, requests, next, |_| true))?;
         }
         if next < requests.count() {
             let Some(outcome) = wait_among(requests, next, &mut setbacks)? else {
@@ -138,11 +134,35 @@ fn interrupted(requests: &impl Requests) -> Option<(usize, Outcome)> {
     })
 }
 
-/// Finishes requests from `first` on for as long as they are complete and need nothing special.
+#[inline(never)]
+fn record_run_of_one_lane(requests: &mut impl Requests, first: usize) -> Result<usize> {
+    let Some(id) = requests.get(first).and_then(own_lane) else { return Ok(first) };
+    id.with(|lane| record_plain_run(lane, requests, first, |request| is_in(id, request)))
+}
+
+/// The lane of a request, unless any will do.
+fn own_lane(request: Request) -> Option<LaneId> {
+    (request != Request::COMPLETE && request != Request::FROM_NULL).then(|| request.lane())
+}
+
+fn is_in(lane: LaneId, request: Request) -> bool {
+    own_lane(request).is_none_or(|own| own == lane)
+}
+
+/// Finishes requests from `first` on for as long as they are in the lane, are complete and need nothing special.
 #[inline]
-fn record_plain_run(lane: &mut Lane, requests: &mut impl Requests, first: usize) -> Result<usize> {
+fn record_plain_run(
+    lane: &mut Lane,
+    requests: &mut impl Requests,
+    first: usize,
+    is_here: impl Fn(Request) -> bool,
+) -> Result<usize> {
+    let mut has_polled = false;
     for index in first..requests.count() {
-        let Some(request) = requests.get(index) else { return Ok(index) };
+        let Some(request) = requests.get(index).filter(|&request| is_here(request)) else { return Ok(index) };
+        if lane.is_active(request) && (std::mem::replace(&mut has_polled, true) || !lane.poll_at_hand()) {
+            return Ok(index);
+        }
         let Some(outcome) = lane.plain_outcome(request, true)? else { return Ok(index) };
         requests.record(index, outcome);
     }
@@ -173,7 +193,7 @@ pub fn wait_some(requests: &mut impl Requests, most: usize) -> Result<Found> {
             || Awaited::Something,
             || {
                 // Looking through the requests takes long, so do it only when one may have changed.
-                let now = Some(lane_of(requests).with(|lane| lane.completions()));
+                let now = Some(seen.lanes.iter().map(|lane| lane.with(|lane| lane.completions())).sum::<u64>());
                 if std::mem::replace(&mut completions, now) != now {
                     latest = survey(requests);
                 }
@@ -232,9 +252,20 @@ fn record_complete(requests: &mut impl Requests, seen: Survey, most: usize, fini
 struct Survey {
     active: bool,
     first_complete: Option<usize>,
+    /// Those of the active requests, at least.
+    lanes: Lanes,
 }
 
 impl Survey {
+    #[inline(always)]
+    fn note(&mut self, index: usize, phase: Phase) {
+        match phase {
+            Phase::Active => self.active = true,
+            Phase::Complete => _ = self.first_complete.get_or_insert(index),
+            Phase::Inactive => {}
+        }
+    }
+
     fn is_pending(self) -> bool {
         self.active && self.first_complete.is_none()
     }
@@ -247,20 +278,41 @@ fn survey(requests: &impl Requests) -> Result<Survey> {
     if !progress::is_open() {
         return (0..count).find_map(|index| requests.get(index)).map_or(Ok(Survey::default()), |it| Err(it.invalid()));
     }
-    lane_of(requests).with(|lane| {
-        let (mut seen, mut index) = (Survey::default(), 0);
+    if progress::has_several_lanes() {
+        return survey_lanes(requests);
+    }
+    LaneId::FIRST.with(|lane| {
+        let (mut seen, mut index) = (Survey { lanes: Lanes::FIRST, ..Survey::default() }, 0);
         loop {
             // Most are active or null, and those take a loop of their own that stores nothing.
             while index < count && requests.get(index).is_none_or(|request| seen.active && lane.is_active(request)) {
                 index += 1;
             }
             let Some(request) = (index < count).then(|| requests.get(index)).flatten() else { return Ok(seen) };
-            match lane.phase(request)? {
-                Phase::Active => seen.active = true,
-                Phase::Complete => _ = seen.first_complete.get_or_insert(index),
-                Phase::Inactive => {}
-            }
+            seen.note(index, lane.phase(request)?);
             index += 1;
         }
     })
+}
+
+/// The same, with one visit for each run of requests that are in one lane.
+#[inline(never)]
+fn survey_lanes(requests: &impl Requests) -> Result<Survey> {
+    let mut seen = Survey::default();
+    let mut rest = (0..requests.count()).filter_map(|index| Some((index, requests.get(index)?))).peekable();
+    while let Some(&(index, first)) = rest.peek() {
+        let Some(id) = own_lane(first) else {
+            seen.note(index, Phase::Complete);
+            rest.next();
+            continue;
+        };
+        seen.lanes = seen.lanes.with(id);
+        id.with(|lane| {
+            while let Some((index, request)) = rest.next_if(|&(_, request)| is_in(id, request)) {
+                seen.note(index, lane.phase(request)?);
+            }
+            Result::Ok(())
+        })?;
+    }
+    Ok(seen)
 }

@@ -67,7 +67,8 @@ impl Note {
 
     fn send(route: Route, tag: i32, numbers: [usize; 3]) -> Result {
         let note = Arc::new(Self(numbers.map(AtomicUsize::new)));
-        progress::send_and_abandon(Request::new(Owner::Nobody, Some(note.clone()))?, route, tag, note.buffer())
+        let request = Request::new_in(route.lane(), Owner::Nobody, Some(note.clone()))?;
+        progress::send_and_abandon(request, route, tag, note.buffer())
     }
 }
 

@@ -111,6 +111,9 @@ pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Opt
 #[inline(always)]
 pub fn mprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Matched> {
     let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Matched::FROM_NULL) };
+    if let Some(taken) = progress::take_probed_at_hand(pattern) {
+        return Ok(Matched::new(taken, comm));
+    }
     let comm = comm.clone();
     wait_for(pattern, progress::take_probed).map(|taken| Matched::new(taken, &comm))
 }

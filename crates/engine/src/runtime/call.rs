@@ -5,6 +5,8 @@
 //! The record is a static, so that a call writes it with one store of a constant. Start-up lays a part of the
 //! launcher's [`Records`] over that static. With several threads, or calls from callbacks, it tells of the latest event.
 
+mod quiet;
+
 use std::cell::UnsafeCell;
 use std::ffi::c_char;
 use std::fs::File;
@@ -19,6 +21,7 @@ use std::{env, fmt, io, mem, ptr};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
+pub use self::quiet::{enter_quietly, grow_quiet, leave_quietly, set_quiet_switch, show_quiet_call};
 use crate::sys::memfd::Memfd;
 use crate::sys::python;
 
@@ -103,6 +106,7 @@ impl fmt::Display for Call {
 
 /// This process's latest call.
 pub fn latest() -> Option<Call> {
+    show_quiet_call();
     Call::decode(RECORD.event.load(Relaxed), NAMES.get()?)
 }
 

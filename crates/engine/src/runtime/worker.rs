@@ -2,6 +2,7 @@
 //!
 //! An exit does not end or wake a worker. It only waits until none is at work under a [`Reprieve`], and grants no more.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -28,6 +29,15 @@ struct Exit {
 static EXIT: Exit =
     Exit { process: AtomicU32::new(0), has_begun: AtomicBool::new(false), reprieves: AtomicUsize::new(0) };
 
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the calling thread is one of ours.
+pub fn is_current() -> bool {
+    IS_WORKER.get()
+}
+
 /// A thread of ours. If this is dropped, the thread goes on.
 pub struct Worker {
     thread: JoinHandle<()>,
@@ -49,7 +59,10 @@ pub struct Reprieve(());
 pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Worker> {
     let stop = Arc::new(Stop { is_asked: AtomicBool::new(false), outlives_exit: EXIT.has_begun.load(SeqCst) });
     let its_stop = stop.clone();
-    let life = move || run_as(role, || work(&its_stop));
+    let life = move || {
+        IS_WORKER.set(true);
+        run_as(role, || work(&its_stop))
+    };
     membarrier::register_if_alone();
     let thread = skein_pmi::masked(|| thread::Builder::new().name(name.into()).spawn(life))?;
     Ok(Worker { thread, stop })

@@ -8,6 +8,8 @@
 //! A thread that has lost the bias may not know it yet, and still write `busy`. So each has a *seat* of its own, for good.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::atomic::{self, AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
@@ -55,10 +57,12 @@ struct History {
 // SAFETY: one thread at a time reaches the value, and one the history.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
-struct Guard<'a, T> {
+pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
     /// Without one, the thread holds `state`.
     seat: Option<&'a Seat>,
+    /// It is left by the thread that entered.
+    _stays: PhantomData<*mut T>,
 }
 
 impl Seat {
@@ -112,19 +116,28 @@ impl<T> BiasedLock<T> {
     }
 
     /// Runs `work` alone with the value. `work` must not take this lock again.
-    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let _guard = Guard { lock: self, seat: self.seats[0].enter().or_else(|| self.enter_otherwise()) };
-        // SAFETY: this thread is inside the lock until the guard drops.
-        work(unsafe { &mut *self.value.get() })
+        work(&mut self.enter())
     }
 
-    /// Runs `work` if that is free of charge, which keeps calls out of the hottest paths.
+    #[inline]
+    pub fn enter(&self) -> Guard<'_, T> {
+        let seat = self.favoured_seat().and_then(Seat::enter);
+        if seat.is_none() {
+            self.enter_slowly();
+        }
+        Guard { lock: self, seat, _stays: PhantomData }
+    }
+
+    /// Enters if the lock's first thread calls and has the bias. It keeps calls out of the hottest paths.
     #[inline(always)]
-    pub fn with_bias<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        let _guard = Guard { lock: self, seat: Some(self.seats[0].enter()?) };
-        // SAFETY: this thread is inside the lock until the guard drops.
-        work(unsafe { &mut *self.value.get() })
+    pub fn enter_by_first_seat(&self) -> Option<Guard<'_, T>> {
+        Some(Guard { lock: self, seat: Some(self.seats[0].enter()?), _stays: PhantomData })
+    }
+
+    /// A hint that a thread other than the caller has the bias.
+    pub fn favours_another(&self) -> bool {
+        self.favoured_seat().is_some_and(|seat| seat.holder.load(Relaxed) != cpu::thread_id())
     }
 
     /// Whether no thread has the bias now, usually because several have come lately.
@@ -156,15 +169,6 @@ impl<T> BiasedLock<T> {
 
     fn favoured_seat(&self) -> Option<&Seat> {
         self.seats.get(self.favoured.load(Relaxed))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn enter_otherwise(&self) -> Option<&Seat> {
-        self.favoured_seat().and_then(Seat::enter).or_else(|| {
-            self.enter_slowly();
-            None
-        })
     }
 
     #[inline(never)]
@@ -218,6 +222,24 @@ impl<T> BiasedLock<T> {
     }
 }
 
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this thread is inside the lock until the guard drops.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
@@ -254,7 +276,7 @@ mod tests {
         let lock = BiasedLock::new(());
         let is_biased_after = |entries| {
             (0..entries).for_each(|_| lock.with(|()| ()));
-            lock.with_bias(|()| Some(())).is_some()
+            lock.enter_by_first_seat().is_some()
         };
         assert_eq!(is_biased_after(1), can_fence_all_threads());
         thread::scope(|scope| _ = scope.spawn(|| is_biased_after(2 * ENTRIES_PER_FENCE)));

@@ -16,6 +16,7 @@ use super::link::Link;
 use super::off_node::OffNode;
 use super::packet::{Envelope, INLINE, Kind, Packet};
 use super::peer::{Address, Peer};
+use super::shm::control::Control;
 use super::shm::inbox::Inbox;
 use super::shm::neighbor::Neighbor;
 use super::shm::pool::{Pool, Span};
@@ -81,6 +82,9 @@ enum RingPlace {
 
 pub struct Endpoint {
     me: Address,
+    /// It talks only to the endpoints of the lanes with this number.
+    lane: usize,
+    control: &'static Control,
     /// By peer. Only those of this node have one.
     links: Sparse<Option<Box<Link>>>,
     off_node: Option<Box<OffNode>>,
@@ -100,18 +104,24 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// There is one endpoint in a process, made after [`super::peer::create`].
-    pub fn open() -> Result<Self> {
-        let settings = &skein_settings::get().transport;
+    /// There is one endpoint for each lane, made after [`super::peer::create`].
+    pub fn open(lane: usize) -> Result<Self> {
+        let (settings, control) = (&skein_settings::get().transport, Peer::me().neighbor()?.open_lane(lane)?);
         Ok(Self {
             me: Peer::me().address(),
             links: Sparse::EMPTY,
             off_node: None,
-            inbox: Peer::me().neighbor()?.control().inbox(),
+            lane,
+            control,
+            inbox: control.inbox(),
             inbound: Vec::new(),
             ring_of: Sparse::EMPTY,
             by_cookie: FxHashMap::default(),
-            pool: Pool::new(burial::safe_pool_size(settings.pool_size)),
+            pool: Pool::new(burial::safe_pool_size(if lane == 0 {
+                settings.pool_size
+            } else {
+                settings.pool_size / 2
+            })),
             lessees: Vec::new(),
             pushes: 0,
             inbox_packets: 0,
@@ -125,6 +135,10 @@ impl Endpoint {
         if matches!(self.links.get(peer.index()), Some(Some(_))) { Ok(()) } else { self.add_link(peer) }
     }
 
+    pub fn is_connected(&self, peer: Peer) -> bool {
+        self.neighbor(peer).is_some() || self.is_off_node(peer)
+    }
+
     #[inline(never)]
     fn add_link(&mut self, peer: Peer) -> Result {
         if self.is_off_node(peer) {
@@ -135,7 +149,8 @@ impl Endpoint {
             let closed = || error!(Intern, "a process on another node was met before the network was opened");
             return self.off_node().ok_or_else(closed)?.connect(peer);
         }
-        *peer.entry(&mut self.links) = Some(Box::new(Link::new(peer.neighbor()?)));
+        let neighbor = peer.neighbor()?;
+        *peer.entry(&mut self.links) = Some(Box::new(Link::new(neighbor, neighbor.lane(self.lane)?)));
         Ok(())
     }
 
@@ -386,7 +401,7 @@ impl Endpoint {
                     let me = Peer::me().neighbor().unwrap_or_else(|error| runtime::fatal(&error));
                     *peer.entry(&mut self.ring_of) = RingPlace::Some(self.inbound.len() as u8);
                     let (number, writer) = (packet.envelope.source, peer.neighbor().ok());
-                    let (reader, usage) = (Reader::new(me.ring(number)), recall::Usage::default());
+                    let (reader, usage) = (Reader::new(me.ring(self.control, number)), recall::Usage::default());
                     self.inbound.push(Inbound { reader, peer, number, writer, usage });
                 }
                 Kind::Left => self.see_off(cookie)?,

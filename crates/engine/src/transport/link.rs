@@ -3,11 +3,9 @@
 //! A `Moved` packet through the inbox switches the link to a ring, and a `Left` packet starts it afresh. One path at a
 //! time keeps packets in order with no sequence numbers.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::packet::{Envelope, Kind};
 use super::peer::Address;
-use super::shm::control::Signals;
+use super::shm::control::{Control, Signals};
 use super::shm::inbox::Inbox;
 use super::shm::neighbor::Neighbor;
 use super::shm::pool::Lease;
@@ -29,6 +27,8 @@ pub struct Link {
     ring: Option<Writer>,
     signals: &'static Signals,
     neighbor: &'static Neighbor,
+    /// The neighbor's lane that has our lane's number.
+    lane: &'static Control,
     inbox: Inbox,
     stage: Stage,
     /// The position after our last packet in the inbox.
@@ -59,12 +59,13 @@ impl Inbox {
 }
 
 impl Link {
-    pub fn new(neighbor: &'static Neighbor) -> Self {
+    pub fn new(neighbor: &'static Neighbor, lane: &'static Control) -> Self {
         Self {
             ring: None,
             signals: &neighbor.control().signals,
             neighbor,
-            inbox: neighbor.control().inbox(),
+            lane,
+            inbox: lane.inbox(),
             stage: Stage::Unintroduced,
             posted: 0,
             lease: Lease::default(),
@@ -74,7 +75,7 @@ impl Link {
 
     #[inline(always)]
     pub fn is_congested(&self) -> bool {
-        self.signals.congested.load(Relaxed)
+        self.signals.is_congested()
     }
 
     pub fn neighbor(&self) -> &'static Neighbor {
@@ -104,7 +105,7 @@ impl Link {
             self.stage = match stage {
                 Stage::Unintroduced if self.tell(Kind::Hello, 0, me) => Stage::Counting(PACKETS_BEFORE_RING),
                 Stage::Counting(0) => {
-                    self.neighbor.claim_ring().map_or(Stage::Counting(PACKETS_BEFORE_RETRY), Stage::Moving)
+                    self.neighbor.claim_ring(self.lane).map_or(Stage::Counting(PACKETS_BEFORE_RETRY), Stage::Moving)
                 }
                 Stage::Counting(packets) => {
                     self.stage = Stage::Counting(packets - 1);
@@ -112,7 +113,7 @@ impl Link {
                 }
                 Stage::Moving(index) if self.tell(Kind::Moved, index, me) => {
                     // SAFETY: `claim_ring` gave this ring to us alone.
-                    self.ring = Some(unsafe { Writer::new(self.neighbor.ring(index)) });
+                    self.ring = Some(unsafe { Writer::new(self.neighbor.ring(self.lane, index)) });
                     return self.push_to_ring(packet);
                 }
                 Stage::Unintroduced | Stage::Moving(_) => return false,
@@ -124,7 +125,7 @@ impl Link {
     pub fn close(&mut self, me: &Address) -> bool {
         let is_told = matches!(self.stage, Stage::Unintroduced) || self.tell(Kind::Left, 0, me);
         if let (Stage::Moving(index), None, true) = (self.stage, &self.ring, is_told) {
-            self.neighbor.control().release_ring(index);
+            self.lane.release_ring(index);
         }
         is_told
     }

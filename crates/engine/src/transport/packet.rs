@@ -1,7 +1,7 @@
 //! What travels between processes.
 
 /// Raised whenever a packet or a structure in shared memory changes, so that mixed builds refuse each other.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// The most bytes that travel inside a packet.
 pub const INLINE: usize = 104;

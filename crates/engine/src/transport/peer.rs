@@ -199,6 +199,11 @@ impl Peer {
         self.with_record(|known| Ok(known.address)).unwrap_or_else(|error| runtime::fatal(&error))
     }
 
+    /// Fetches the address ahead of its use, which will report a failure.
+    pub fn look_up(self) {
+        _ = self.with_record(|_| Ok(()));
+    }
+
     fn with_record<T>(self, work: impl FnOnce(&mut Known) -> Result<T>) -> Result<T> {
         if let Some(known) = directory().known.get_mut(&self) {
             return work(known);

@@ -52,6 +52,8 @@ settings! {
         rings: Integer<0, 32> = "32";
         /// Whether a waiting rank gives up its CPU at once. Unless set, it does when ranks outnumber CPUs.
         crowded: Optional<bool> = "";
+        /// How many lanes a process under `MPI_THREAD_MULTIPLE` deals its communicators to. Threads in different lanes share no lock.
+        lanes: Integer<1, 16> = "16", shared;
         /// Whether threads of the library's carry on nonblocking operations and file accesses while the program computes. Off: they advance only inside MPI calls.
         background_progress: bool = "on";
         /// Whether a thread that has the library to itself skips locking. That needs `membarrier`, and is off where that is denied.

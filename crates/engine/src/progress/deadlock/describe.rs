@@ -3,7 +3,8 @@
 use std::cell::LazyCell;
 use std::ffi::{CString, c_char};
 
-use super::super::lane::{self, Lane};
+use super::super::lane::Lane;
+use super::super::lanes::{self, LaneId};
 use super::super::matching::Pattern;
 use super::super::wait::Awaited;
 use crate::base::handle::Ref;
@@ -54,18 +55,28 @@ fn comms() -> Vec<Ref<Comm>> {
     builtin.chain(Ref::published().into_iter().take(SEARCHED)).collect()
 }
 
+/// What all lanes have after `prepare`, and how many messages are unmatched in all.
+fn gather(prepare: impl Fn(&mut Lane)) -> (Vec<Pending>, Vec<Arrived>, usize) {
+    let (mut pending, mut messages, mut unmatched) = (Vec::new(), Vec::new(), 0);
+    for lane in LaneId::all() {
+        lane.with(|lane| {
+            prepare(lane);
+            pending.extend(lane.entries.iter().take(SEARCHED).filter_map(|entry| lane.pending(entry)));
+            messages.extend(lane.messages.iter().take(SEARCHED).filter_map(|(_, message)| arrived(message)));
+            unmatched += lane.matching.unexpected();
+        });
+    }
+    (pending, messages, unmatched)
+}
+
 /// A line for each pending transfer and unmatched message of the program's. `skein debug` has gdb call it, wherever the
 /// rank was stopped. The string is never freed.
 pub(super) extern "C" fn list_pending() -> *const c_char {
-    if !lane::is_open() || lane::LANE.is_taken() {
+    if !lanes::is_open() || LaneId::all().any(LaneId::is_taken) {
         return c"was stopped in the middle of moving messages; let it go on a little, and ask again\n".as_ptr();
     }
-    let (mut pending, arrived) = lane::with(|lane| {
-        // What has been sent to a rank that has not looked since is still in its queues.
-        (0..SEARCHED).find(|_| !lane.poll());
-        let pending = Vec::from_iter(lane.entries.iter().take(SEARCHED).filter_map(|entry| lane.pending(entry)));
-        (pending, Vec::from_iter(lane.messages.iter().take(SEARCHED).filter_map(|(_, message)| arrived(message))))
-    });
+    // What has been sent to a rank that has not looked since is still in its queues.
+    let (mut pending, arrived, _) = gather(|lane| _ = (0..SEARCHED).find(|_| !lane.poll()));
     pending.retain(|transfer| transfer.is_users());
     let comms: Comms = LazyCell::new(comms);
     let mut text = String::new();
@@ -78,12 +89,8 @@ pub(super) extern "C" fn list_pending() -> *const c_char {
 
 /// Fills in a rank state whose waits are for `awaited`, in order.
 pub(super) fn describe(rank_state: &mut RankState, awaited: &[Awaited]) {
-    let (pending, arrived, all_arrived, wanted) = lane::with(|lane| {
-        let pending = Vec::from_iter(lane.entries.iter().take(SEARCHED).filter_map(|entry| lane.pending(entry)));
-        let arrived = lane.messages.iter().take(SEARCHED).filter_map(|(_, message)| arrived(message));
-        let wanted = Vec::from_iter(awaited.iter().map(|&awaited| lane.wanted(awaited)));
-        (pending, Vec::from_iter(arrived), lane.matching.unexpected(), wanted)
-    });
+    let (pending, arrived, all_arrived) = gather(|_| ());
+    let wanted = Vec::from_iter(awaited.iter().map(|&awaited| wanted(awaited)));
     let comms: Comms = LazyCell::new(comms);
     let mut named = Vec::new();
     for ((wait, awaited), wanted) in rank_state.waits.iter_mut().zip(awaited).zip(wanted) {
@@ -132,16 +139,18 @@ impl Lane {
             _ => None,
         }
     }
+}
 
-    /// The one transfer that a thread waits for, if it is known.
-    fn wanted(&self, awaited: Awaited) -> Option<Pending> {
-        match awaited {
-            Awaited::Request(request) => self.pending(self.entries.iter().nth(request.index() as usize)?),
-            Awaited::Message(Pattern { context, source, tag }) => {
-                Some(Pending::Receive { context, source: source.map(|(source, _)| source), tag })
-            }
-            _ => None,
+/// The one transfer that a thread waits for, if it is known.
+fn wanted(awaited: Awaited) -> Option<Pending> {
+    match awaited {
+        Awaited::Request(request) => {
+            request.lane().with(|lane| lane.pending(lane.entries.iter().nth(request.index() as usize)?))
         }
+        Awaited::Message(Pattern { context, source, tag, .. }) => {
+            Some(Pending::Receive { context, source: source.map(|(source, _)| source), tag })
+        }
+        _ => None,
     }
 }
 

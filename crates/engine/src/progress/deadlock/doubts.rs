@@ -34,7 +34,7 @@ pub fn note_overlapping_calls() {
 
 /// Whether another thread of the program's may be inside MPI.
 pub fn may_be_in_two_calls() -> bool {
-    SHARED.calls_may_overlap.load(Relaxed) && crate::progress::wait::has_company()
+    SHARED.calls_may_overlap.load(Relaxed) && crate::progress::lanes::has_threads()
 }
 
 /// Says that other jobs may come to know this process.

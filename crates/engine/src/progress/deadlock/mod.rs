@@ -25,6 +25,7 @@ use self::doubts::{Doubts, Sightings};
 use self::verdict::Judge;
 use self::wave::{Answer, Signal, Wave};
 use super::lane::{self, Lane};
+use super::lanes::LaneId;
 use super::service::Service;
 use super::wait::Awaited;
 use crate::diagnosis::{RankState, Stack, Wait};
@@ -95,6 +96,8 @@ struct Detector {
     sleeps: Vec<Sleep>,
     /// What [`Lane::movement`] was last seen to be.
     movement: u64,
+    /// The same for the lanes past the first, together.
+    movement_elsewhere: u64,
     /// When anything last moved, or a sleep began or ended.
     still_since: Instant,
     /// Since the last answer.
@@ -150,6 +153,7 @@ pub(super) fn open(lane: &mut Lane) {
         identity,
         sleeps: Vec::new(),
         movement: 0,
+        movement_elsewhere: 0,
         still_since: now,
         has_stirred: true,
         is_described: false,
@@ -220,6 +224,13 @@ impl Lane {
     }
 }
 
+/// The movement of the lanes past the first, and whether they have anything to do. Sweeps may be late for that.
+fn other_lanes() -> (u64, bool) {
+    let look = |lane: &mut Lane| (lane.movement(), !lane.is_idle() || !lane.entries.woken.is_empty());
+    let looks = LaneId::all().skip(1).map(|lane| lane.with(look));
+    looks.fold((0, false), |(sum, any), (movement, has_work)| (sum.wrapping_add(movement), any || has_work))
+}
+
 impl Detector {
     fn stir(&mut self) {
         (self.still_since, self.has_stirred, self.is_described) = (Instant::now(), true, false);
@@ -253,6 +264,11 @@ impl Detector {
             sleep.looks = sleep.looks.saturating_add(1);
         }
         let (movement, traffic, has_chores) = lane::with(|lane| (lane.movement(), lane.traffic(), lane.has_chores()));
+        let (elsewhere, has_chores_elsewhere) = other_lanes();
+        let has_chores = has_chores || has_chores_elsewhere;
+        if mem::replace(&mut self.movement_elsewhere, elsewhere) != elsewhere {
+            self.stir();
+        }
         self.notice(movement);
         self.heed_deaths();
         if self.still_since.elapsed() >= SETTLING && !mem::replace(&mut self.is_described, true) {
@@ -369,7 +385,7 @@ impl Detector {
     fn send(&mut self, place: usize, tag: i32, data: &[u8]) {
         let rank = self.dead.iter().fold(place as u32, |rank, &dead| rank + u32::from(dead <= rank));
         let tag = (self.dead.len() as i32) << TAG_BITS | tag;
-        let route = Route { peer: Peer(rank), context: DEADLOCK_CONTEXT, source: self.identity.rank };
+        let route = Route { peer: Peer(rank), context: DEADLOCK_CONTEXT, source: self.identity.rank, lane: 0 };
         // Only MPI_Finalize keeps all ranks alive, and the network may not take kindly to a peer that has left.
         if comm::WORLD.get().is_some() || route.peer.is_on_node() && route.peer.has_started() {
             let (before, _, after) =

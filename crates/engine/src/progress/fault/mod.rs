@@ -14,7 +14,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use self::agreement::Agreements;
 use self::revocation::Revocations;
-use super::lane::{Lane, LaneId};
+use super::lane::Lane;
+use super::lanes::LaneId;
 use super::matching::Pattern;
 use super::request::Request;
 use super::request::entry::{Entry, Phase, Stage};
@@ -246,7 +247,7 @@ impl Lane {
 
     /// Sends one of this part's messages. A process that is out of reach has no use for it.
     pub(super) fn tell(&mut self, peer: Peer, tag: i32, data: &[u8]) {
-        let sent = self.send_to_service(Route { peer, context: reclaim::context(), source: 0 }, tag, data);
+        let sent = self.send_to_service(Route { peer, context: reclaim::context(), source: 0, lane: 0 }, tag, data);
         sent.unwrap_or_else(|error| runtime::fatal(&error));
     }
 

@@ -10,7 +10,7 @@ use super::{is_programs, tag};
 use crate::base::error::Result;
 use crate::object::context::{self, slots};
 use crate::object::{Route, Space, Team};
-use crate::progress::lane::{self, Lane};
+use crate::progress::lane::Lane;
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Entry, Stage};
 use crate::progress::task::TaskState;
@@ -82,11 +82,12 @@ impl Lane {
     pub(super) fn on_revocation(&mut self, informant: Peer, context: u32) {
         // The informant may have finished making the team first.
         if slots::lock().is_unsettled(context) {
+            let id = self.id;
             return self.spawn(move || {
                 if slots::lock().is_unsettled(context) {
                     return TaskState::Idle;
                 }
-                lane::with(|lane| lane.on_revocation(informant, context));
+                id.with(|lane| lane.on_revocation(informant, context));
                 TaskState::Done
             });
         }

@@ -24,6 +24,7 @@ pub struct Pattern {
     /// The source, and which process that is. `None` is any.
     pub(super) source: Option<(u32, Peer)>,
     pub(super) tag: i32,
+    pub(super) lane: u8,
 }
 
 impl Pattern {
@@ -31,7 +32,7 @@ impl Pattern {
     #[inline(always)]
     pub fn new(team: &Team, space: Space, source: Option<usize>, tag: Option<i32>) -> Self {
         let source = source.map(|rank| (team.source(space, rank), team.remote_group().peer(rank)));
-        Self { context: team.context(space), source, tag: tag.unwrap_or(ANY_TAG) }
+        Self { context: team.context(space), source, tag: tag.unwrap_or(ANY_TAG), lane: team.lane_number() }
     }
 
     #[inline(always)]

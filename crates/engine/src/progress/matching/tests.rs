@@ -12,7 +12,7 @@ enum Event {
 }
 
 fn pattern(context: u32, source: Option<u32>, tag: Option<i32>) -> Pattern {
-    Pattern { context, source: source.map(|source| (source, Peer(source))), tag: tag.unwrap_or(ANY_TAG) }
+    Pattern { lane: 0, context, source: source.map(|source| (source, Peer(source))), tag: tag.unwrap_or(ANY_TAG) }
 }
 
 /// Bursts of arrivals and of receives, so that both kinds of queue get deep enough for an index.

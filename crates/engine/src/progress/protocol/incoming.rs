@@ -14,15 +14,20 @@ use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::object::{Space, context};
 use crate::progress::lane::Lane;
+use crate::progress::lanes;
 use crate::progress::matching::Filing;
 use crate::progress::request::Request;
 use crate::progress::request::entry::Stage;
 use crate::progress::request::status::Status;
+use crate::progress::task::TaskState;
 use crate::sys::copy;
 use crate::transport::Peer;
 use crate::transport::endpoint::Queue;
 use crate::transport::packet::{Envelope, Kind, Packet};
 use crate::transport::shm::control::MOST_SLOTS;
+
+/// The most that is copied in one piece inside a lane that threads share.
+const LONGEST_COPY: usize = 256 << 10;
 
 /// A message that has no receive yet.
 pub(in crate::progress) struct Message {
@@ -111,6 +116,8 @@ impl Lane {
                 self.on_small(peer, packet);
             } else if packet.kind == Kind::First && self.entries.completions != completions {
                 // The caller may have what it waits for, and post this one's receive next, which saves a copy.
+                break;
+            } else if count > 0 && self.id.is_wanted() {
                 break;
             } else {
                 self.on_other(queue, peer, packet);
@@ -307,9 +314,32 @@ impl Lane {
     /// Stores only on a change, since every sender has the line in its cache.
     #[inline]
     fn set_congested(&self, congested: bool) {
-        if self.signals.congested.load(Relaxed) != congested {
-            self.signals.congested.store(congested, Relaxed);
+        let bit = 1 << self.id.number();
+        if (self.signals.congested.load(Relaxed) & bit != 0) != congested {
+            self.signals.congested.fetch_xor(bit, Relaxed);
         }
+    }
+
+    /// Whether a copy of `len` bytes would keep other threads out of the lane for too long.
+    pub(in crate::progress) fn copies_outside(&self, len: usize) -> bool {
+        len > LONGEST_COPY.max(self.settings.eager_limit) && lanes::has_threads() && self.id.is_shared()
+    }
+
+    /// Has a task copy the data of a send to this process, and complete it and its receive.
+    pub(in crate::progress) fn copy_outside(&mut self, send: u32, receive: u32) {
+        self.entries[send].stage = Stage::None;
+        let [from, into] = [send, receive].map(|index| self.entries[index].buffer().hold());
+        let id = self.id;
+        self.spawn(move || {
+            // SAFETY: it is a receive's buffer, and only this task completes either request.
+            let copied = unsafe { into.get().try_copy_from(from.get()) };
+            id.with(|lane| {
+                lane.entries[receive].note(copied);
+                lane.entries.complete(receive);
+                lane.entries.complete_with(send, Status::EMPTY);
+            });
+            TaskState::Done
+        });
     }
 
     /// A send to this process, which bypasses the transport.
@@ -324,14 +354,15 @@ impl Lane {
         let envelope = matched_as(me, envelope);
         let mut result = Request::COMPLETE;
         self.counters.self_bytes += len as u64;
-        if let Some(index) = self.matching.take_receive(envelope, || true) {
+        let is_long = self.copies_outside(len);
+        if !is_long && let Some(index) = self.matching.take_receive(envelope, || true) {
             self.entries[index].accept(envelope, len);
             self.check_copy(index, envelope, buffer);
             // SAFETY: it is a receive's buffer.
             let copied = unsafe { self.entries[index].buffer().try_copy_from(buffer) };
             self.entries[index].note(copied);
             self.entries.complete(index);
-        } else if may_buffer && !self.signals.congested.load(Relaxed) {
+        } else if may_buffer && !is_long && !self.signals.is_congested() {
             let key = self.keep_message(me, envelope, len, len, Origin::Eager).expect("the sender holds the context");
             let mut packed = Ok(());
             // SAFETY: packing the whole buffer writes `len` bytes, and if it fails nobody gets to read them.
@@ -344,6 +375,9 @@ impl Lane {
             let entry = &mut self.entries[result.index()];
             (entry.stage, entry.buffer) =
                 (Stage::Kept(key.expect("the sender holds the context")), Some(buffer.hold()));
+            if is_long && let Some(index) = self.matching.take_receive(envelope, || true) {
+                self.deliver(index, key.expect("the sender holds the context"));
+            }
         }
         // Another thread may be waiting for this message.
         self.signals.doorbell.ring();

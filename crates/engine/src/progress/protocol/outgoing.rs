@@ -11,7 +11,8 @@ use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::datatype::Buffer;
 use crate::object::{Comm, Route, Space};
-use crate::progress::lane::{self, Lane};
+use crate::progress::lane::Lane;
+use crate::progress::lanes::{self, LaneId};
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
 use crate::progress::request::status::Status;
@@ -80,7 +81,8 @@ pub fn send_and_wait(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Resu
 
 /// Starts a send that completes an existing, active request.
 pub fn send_in(request: Request, route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result {
-    route.lane().with(|lane| {
+    debug_assert_eq!(request.lane(), route.lane());
+    enter_to_send(route, |lane| {
         if lane.send(route, tag, buffer, mode, true, |_| Ok(request))? == Request::COMPLETE {
             lane.entries.complete_with(request.index(), Status::EMPTY);
         }
@@ -97,10 +99,9 @@ pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer
 
 /// Waits until all that was sent to the peers that are `parting` has left, and has been read out of the pool.
 pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
-    wait_for(
-        || Awaited::Something,
-        || lane::with(|lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting)),
-    )
+    let has_left =
+        |lane: &mut Lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting);
+    wait_for(|| Awaited::Something, || LaneId::all().all(|lane| lane.with(has_left)))
 }
 
 /// The hottest path: no call, no allocation and no locked instruction.
@@ -108,7 +109,7 @@ pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
 fn send_small(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> bool {
     let len = buffer.bytes();
     let Some(data) = buffer.host_bytes().filter(|_| len <= INLINE && mode == Mode::Standard) else { return false };
-    let pushed = lane::with_bias(
+    let pushed = route.lane().with_bias(
         #[inline(always)]
         |lane| {
             // SAFETY: the buffer holds `len` bytes there, which is few enough.
@@ -121,7 +122,21 @@ fn send_small(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> bool {
 
 #[inline(never)]
 fn send_generally(route: Route, tag: i32, buffer: Buffer, mode: Mode, detached: bool) -> Result<Request> {
-    route.lane().with(|lane| lane.send(route, tag, buffer, mode, detached, |lane| lane.entries.create(Owner::Nobody)))
+    enter_to_send(route, |lane| {
+        lane.send(route, tag, buffer, mode, detached, |lane| lane.entries.create(Owner::Nobody))
+    })
+}
+
+/// The first send to a peer may have to ask the launcher for its address. That must not keep other threads out.
+#[inline(always)]
+fn enter_to_send<R>(route: Route, work: impl FnOnce(&mut Lane) -> R) -> R {
+    if lanes::has_threads()
+        && route.peer != Peer::me()
+        && !route.lane().with(|lane| lane.endpoint.is_connected(route.peer))
+    {
+        route.peer.look_up();
+    }
+    route.lane().with(work)
 }
 
 #[inline(always)]

@@ -19,7 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::{Comm, Route, Space, Team};
-use crate::progress::lane::{self, Lane};
+use crate::progress::lane::Lane;
+use crate::progress::lanes::LaneId;
 use crate::progress::matching::Pattern;
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Extension, Owner, Phase};
@@ -89,6 +90,7 @@ impl<T> Glimpse<T> {
 
 /// The extension of a barrier's request, and the service that hears its notices.
 struct Guard {
+    lane: LaneId,
     team: Weak<Team>,
     context: u32,
     tag: i32,
@@ -97,13 +99,13 @@ struct Guard {
 /// The active request for the nonblocking barrier with this `number`, unless the program has no use for the guard. It
 /// comes before the barrier is entered.
 pub fn guarded_barrier(comm: &Ref<Comm>, number: u64) -> Result<Option<Request>> {
-    lane::with(|lane| {
+    comm.team.lane().with(|lane| {
         if lane.precedence.unprobed == MOST_UNPROBED {
             return Ok(None);
         }
         lane.precedence.unprobed += 1;
         let (context, tag) = (comm.team.context(Space::Service), number as i32 & i32::MAX);
-        let guard = Arc::new(Guard { team: Arc::downgrade(&comm.team), context, tag });
+        let guard = Arc::new(Guard { lane: lane.id, team: Arc::downgrade(&comm.team), context, tag });
         let request = lane.create_request(Owner::Comm(comm.clone()), Some(guard.clone()))?;
         let entered = &mut lane.precedence.entered;
         entered.retain(|earlier| earlier.context != context);
@@ -127,12 +129,12 @@ impl Service for Guard {
 
 impl Extension for Guard {
     fn query(&self, _: &mut Status) -> Result {
-        lane::with(|lane| lane.leave_barrier(self));
+        self.lane.with(|lane| lane.leave_barrier(self));
         Ok(())
     }
 
     fn free(&self) -> Result {
-        lane::with(|lane| lane.leave_barrier(self));
+        self.lane.with(|lane| lane.leave_barrier(self));
         Ok(())
     }
 }

@@ -7,7 +7,8 @@ use super::precedence::Glimpse;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::object::Space;
-use crate::progress::lane::{self, Lane};
+use crate::progress::lane::Lane;
+use crate::progress::lanes::LaneId;
 use crate::progress::matching::Pattern;
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Owner, Stage};
@@ -21,12 +22,12 @@ use crate::transport::packet::Kind;
 const DIRECT_SPINS: u32 = 2000;
 
 /// A message that a matched probe has taken out of the queues.
-pub struct Probed(u32);
+pub struct Probed(LaneId, u32);
 
 /// Starts a receive. The team of the pattern must outlive it, which an [`Owner::Comm`] sees to.
 #[inline(always)]
 pub fn receive(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> Result<Request> {
-    lane::with(
+    pattern.lane().with(
         #[inline(always)]
         |lane| {
             let (index, entry) = lane.entries.occupy()?;
@@ -41,7 +42,7 @@ pub fn receive(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) 
 
 /// Starts a receive that completes an existing, active request.
 pub fn receive_in(request: Request, pattern: Pattern, buffer: Buffer) {
-    lane::with(|lane| {
+    pattern.lane().with(|lane| {
         lane.entries[request.index()].buffer = Some(buffer.hold());
         lane.receive(request.index(), pattern);
     });
@@ -52,12 +53,17 @@ pub fn receive_in(request: Request, pattern: Pattern, buffer: Buffer) {
 pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
     #[inline(never)]
     fn slowly(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
-        if let Some(status) = lane::with_bias(|lane| lane.receive_unexpected(&pattern, buffer)) {
+        let id = pattern.lane();
+        // It may spin in the lane, which no other thread should want meanwhile.
+        let try_directly = |lane: &mut Lane| {
+            (id != LaneId::FIRST && !id.is_shared()).then(|| lane.receive_directly(&pattern, buffer))?
+        };
+        if let Some(status) = id.with(|lane| lane.receive_unexpected(&pattern, buffer).or_else(|| try_directly(lane))) {
             return (status, Ok(()));
         }
         receive(pattern, buffer, owner).map_or_else(|error| (Status::EMPTY, Err(error)), Request::wait)
     }
-    match lane::with_bias(
+    match pattern.lane().with_bias(
         #[inline(always)]
         |lane| lane.receive_directly(&pattern, buffer),
     ) {
@@ -69,7 +75,7 @@ pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -
 /// The status of the message that a receive would get now. It makes no progress.
 #[inline(always)]
 pub fn probe(pattern: Pattern) -> Option<Status> {
-    lane::with(
+    pattern.lane().with(
         #[inline(always)]
         |lane| lane.find_message(&pattern, false).map(|key| lane.status_of(key)),
     )
@@ -77,17 +83,24 @@ pub fn probe(pattern: Pattern) -> Option<Status> {
 
 /// Like [`probe`], but nothing else can receive or cancel the message afterwards.
 pub fn take_probed(pattern: Pattern) -> Option<(Probed, Status)> {
-    lane::with(|lane| {
-        let key = lane.find_message(&pattern, true)?;
-        lane.unfile_message(key);
-        Some((Probed(key), lane.status_of(key)))
+    pattern.lane().with(|lane| lane.take_probed(&pattern))
+}
+
+/// The same for the start of a wait. It takes in what has arrived, if that is quickly done.
+#[inline]
+pub fn take_probed_at_hand(pattern: Pattern) -> Option<(Probed, Status)> {
+    pattern.lane().with(|lane| {
+        if lane.matching.unexpected() == 0 && !lane.poll_at_hand() {
+            return None;
+        }
+        lane.take_probed(&pattern)
     })
 }
 
 /// [`probe`] for a caller that does not wait, and so may be between two tests of a barrier.
 #[inline(always)]
 pub fn glance(pattern: Pattern) -> Glimpse<Status> {
-    lane::with(
+    pattern.lane().with(
         #[inline(always)]
         |lane| lane.glance(&pattern, false).map(|key| lane.status_of(key)),
     )
@@ -95,17 +108,17 @@ pub fn glance(pattern: Pattern) -> Glimpse<Status> {
 
 /// The same for [`take_probed`].
 pub fn glance_and_take(pattern: Pattern) -> Glimpse<(Probed, Status)> {
-    lane::with(|lane| {
+    pattern.lane().with(|lane| {
         lane.glance(&pattern, true).map(|key| {
             lane.unfile_message(key);
-            (Probed(key), lane.status_of(key))
+            (Probed(lane.id, key), lane.status_of(key))
         })
     })
 }
 
 /// Starts to receive a message from [`take_probed`].
-pub fn receive_probed(Probed(key): Probed, buffer: Buffer, owner: Owner) -> Result<Request> {
-    lane::with(|lane| {
+pub fn receive_probed(Probed(lane, key): Probed, buffer: Buffer, owner: Owner) -> Result<Request> {
+    lane.with(|lane| {
         let request = lane.entries.create(owner)?;
         lane.entries[request.index()].buffer = Some(buffer.hold());
         lane.deliver(request.index(), key);
@@ -116,10 +129,17 @@ pub fn receive_probed(Probed(key): Probed, buffer: Buffer, owner: Owner) -> Resu
 /// Receives a message from [`take_probed`] with no request, or else gives it back.
 #[inline]
 pub fn receive_probed_at_once(probed: Probed, buffer: Buffer) -> std::result::Result<Status, Probed> {
-    lane::with(|lane| lane.receive_whole(probed.0, buffer)).ok_or(probed)
+    probed.0.with(|lane| lane.receive_whole(probed.1, buffer)).ok_or(probed)
 }
 
 impl Lane {
+    #[inline(always)]
+    fn take_probed(&mut self, pattern: &Pattern) -> Option<(Probed, Status)> {
+        let key = self.find_message(pattern, true)?;
+        self.unfile_message(key);
+        Some((Probed(self.id, key), self.status_of(key)))
+    }
+
     /// Takes a short message straight from its ring, with no request, if nothing else is going on.
     #[inline(always)]
     fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
@@ -257,7 +277,7 @@ impl Lane {
     }
 
     /// Gives an unexpected message to a receive.
-    fn deliver(&mut self, index: u32, key: u32) {
+    pub(super) fn deliver(&mut self, index: u32, key: u32) {
         let message = self.remove_message(key);
         self.entries[index].accept(message.envelope, message.len);
         self.fill(index, 0, message.data.as_ptr(), message.data.len());
@@ -270,6 +290,9 @@ impl Lane {
             Origin::Lost(error) => self.fail(index, error),
             Origin::Kept(send) => {
                 self.check_match(index, message.peer, send);
+                if self.copies_outside(message.len) {
+                    return self.copy_outside(send, index);
+                }
                 // SAFETY: it is a receive's buffer.
                 let copied = unsafe { self.entries[index].buffer().try_copy_from(self.entries[send].buffer()) };
                 self.entries[index].note(copied);

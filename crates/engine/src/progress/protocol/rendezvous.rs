@@ -352,6 +352,9 @@ impl Lane {
             }
             stream.from += room.len;
             self.counters.pipeline_bytes += room.len as u64;
+            if stream.from < stream.len && self.id.is_wanted() {
+                return false;
+            }
         }
         true
     }
@@ -431,6 +434,7 @@ impl Lane {
         let entry = &self.entries[index];
         (self.claims.bytes >= LEAST_MESSAGE || runtime::is_crowded())
             && entry.status.bytes >= LEAST_MESSAGE
+            && !self.copies_outside(entry.status.bytes)
             && entry.buffer().host_bytes().is_some()
     }
 
@@ -540,6 +544,9 @@ impl Lane {
                 };
                 self.read(index, &mut fetch, range);
                 has_read = true;
+                if self.id.is_wanted() {
+                    break;
+                }
             }
             self.update_fetch(index, fetch);
         }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::Request;
 use super::status::Status;
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Id, Kind, Ref};
+use crate::base::handle::{Id, Ref};
 use crate::datatype::{Buffer, HeldBuffer};
 use crate::error;
 use crate::object::Comm;
+use crate::progress::LaneId;
 use crate::progress::matching::Posting;
 use crate::progress::protocol::outgoing::Eager;
 use crate::progress::protocol::rendezvous::{Fetch, Offered, Stream};
@@ -55,6 +56,12 @@ pub enum Owner {
     Comm(Ref<Comm>),
     /// A window, file or session.
     Handle(Id),
+}
+
+impl Owner {
+    pub(super) fn lane(&self) -> LaneId {
+        if let Self::Comm(comm) = self { comm.team.lane() } else { LaneId::FIRST }
+    }
 }
 
 pub struct Failure {
@@ -130,12 +137,15 @@ pub(in crate::progress) struct Entries {
     pub woken: Vec<u32>,
     /// It counts the entries that are active.
     pub workload: &'static Workload,
+    lane: LaneId,
+    /// From an entry's id to its next.
+    step: u32,
 }
 
 impl Entry {
-    fn new(index: usize) -> Self {
+    fn new(id: Id) -> Self {
         Self {
-            id: Id::new(Kind::Request, index),
+            id,
             held: false,
             persistent: false,
             phase: Phase::Inactive,
@@ -209,15 +219,12 @@ impl std::ops::IndexMut<u32> for Entries {
 }
 
 impl Entries {
-    pub fn new(workload: &'static Workload) -> Self {
-        let constant = |request: Request, status| Entry {
-            held: true,
-            phase: Phase::Complete,
-            status,
-            ..Entry::new(request.index() as usize)
-        };
+    pub fn new(lane: LaneId) -> Self {
+        let constant =
+            |request: Request, status| Entry { held: true, phase: Phase::Complete, status, ..Entry::new(request.0) };
         let entries = vec![constant(Request::COMPLETE, Status::EMPTY), constant(Request::FROM_NULL, Status::FROM_NULL)];
-        Self { entries, vacant: None, completions: 0, woken: Vec::new(), workload }
+        let (_, step) = Id::of_request(lane.number(), 0);
+        Self { entries, vacant: None, completions: 0, woken: Vec::new(), workload: lane.workload(), lane, step }
     }
 
     /// A new, active request.
@@ -247,7 +254,7 @@ impl Entries {
         if index == Id::LIMIT || heap::fallibly(|| self.entries.try_reserve(1)).is_err() {
             return Err(error!(NoMem, "{index} requests exist already, and there is no room for more"));
         }
-        self.entries.push(Entry::new(index));
+        self.entries.push(Entry::new(Id::of_request(self.lane.number(), index).0));
         Ok(index as u32)
     }
 
@@ -324,7 +331,8 @@ impl Entries {
         debug_assert_ne!(self[index].phase, Phase::Active);
         let entry = &mut self.entries[index as usize];
         entry.next_vacant = self.vacant.replace(index);
-        (entry.id, entry.held, entry.persistent, entry.phase) = (entry.id.successor(), false, false, Phase::Inactive);
+        (entry.id, entry.held, entry.persistent, entry.phase) =
+            (entry.id.advanced(self.step), false, false, Phase::Inactive);
         (entry.error, entry.owner, entry.extension) = (None, Owner::Nobody, None);
     }
 }

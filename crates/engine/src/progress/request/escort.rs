@@ -6,7 +6,6 @@ use super::Request;
 use super::entry::Extension;
 use super::status::Status;
 use crate::base::error::Result;
-use crate::progress::lane;
 
 /// It is dropped when its request ends, which for a freed one is inside the lane, as the operation completes.
 pub trait Escort: Send + Sync + 'static {
@@ -47,7 +46,7 @@ impl Request {
     /// Gives the request an escort, which is dropped at once if the operation has ended already. From then on
     /// [`Request::extension`] finds nothing.
     pub fn escort(self, escort: impl Escort) {
-        lane::with(|lane| {
+        self.lane().with(|lane| {
             if let Some(entry) = lane.entries.find(self).filter(|_| !self.is_constant()) {
                 entry.extension = Some(Arc::new(Escorted { inner: entry.extension.take(), escort }));
             }

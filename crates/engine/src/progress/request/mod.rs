@@ -10,7 +10,8 @@ use std::sync::Arc;
 use self::entry::{Extension, Failure, Outcome, Owner, Phase, Stage};
 use self::status::Status;
 use super::deputy::leave_running;
-use super::lane::{self, Lane};
+use super::lane::Lane;
+use super::lanes::{self, LaneId};
 use super::wait::{Awaited, wait_for, wake_threads};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Id, Kind};
@@ -31,12 +32,17 @@ impl Request {
 
     /// An active request, which is over when somebody calls [`Request::complete`].
     pub fn new(owner: Owner, extension: Option<Arc<dyn Extension>>) -> Result<Self> {
-        lane::with(|lane| lane.create_request(owner, extension))
+        Self::new_in(owner.lane(), owner, extension)
+    }
+
+    /// The same in a given lane. One that stands for a send or a receive must be in that of its team.
+    pub fn new_in(lane: LaneId, owner: Owner, extension: Option<Arc<dyn Extension>>) -> Result<Self> {
+        lane.with(|lane| lane.create_request(owner, extension))
     }
 
     /// An inactive request, which [`Extension::start`] sets going.
     pub fn persistent(owner: Owner, extension: Arc<dyn Extension>) -> Result<Self> {
-        lane::with(|lane| {
+        owner.lane().with(|lane| {
             let request = lane.create_request(owner, Some(extension))?;
             lane.entries[request.index()].persistent = true;
             lane.entries.set_phase(request.index(), Phase::Inactive);
@@ -60,14 +66,17 @@ impl Request {
         error!(Request, "request is {:#x}, which is not a request or has been freed", self.0.0)
     }
 
-    /// Like [`lane::with`], for a request from the user, who may not have initialised the library.
+    /// Like [`LaneId::with`], for a request from the user, who may not have initialised the library.
     #[inline(always)]
     fn with<R>(self, work: impl FnOnce(&mut Lane) -> Result<R>) -> Result<R> {
-        if lane::is_open() { self.lane().with(work) } else { Err(self.invalid()) }
+        if lanes::is_open() { self.lane().with(work) } else { Err(self.invalid()) }
     }
 
     #[inline]
     pub fn phase(self) -> Result<Phase> {
+        if self == Self::COMPLETE && lanes::is_open() {
+            return Ok(Phase::Complete);
+        }
         self.with(|lane| lane.phase(self))
     }
 
@@ -80,11 +89,13 @@ impl Request {
     /// Whether the request is active, and a poll would find nothing to do. It may say no when that is so.
     #[inline(always)]
     pub fn is_surely_pending(self) -> bool {
-        lane::with_bias(
-            #[inline(always)]
-            |lane| (lane.entries.is_active(self) && lane.is_at_rest()).then_some(()),
-        )
-        .is_some()
+        // The first lane does not know the id of a request in another.
+        LaneId::FIRST
+            .with_bias(
+                #[inline(always)]
+                |lane| (lane.entries.is_active(self) && lane.is_at_rest()).then_some(()),
+            )
+            .is_some()
     }
 
     /// The extension, if the request exists and has one of this type.
@@ -110,6 +121,9 @@ impl Request {
     /// The outcome, unless the request is still active. With `finish`, a complete request ends or becomes inactive.
     #[inline]
     pub fn outcome(self, finish: bool) -> Result<Option<Outcome>> {
+        if self == Self::COMPLETE && lanes::is_open() {
+            return Ok(Some(Outcome { released: finish, ..Outcome::EMPTY }));
+        }
         match self.with(|lane| lane.plain_outcome(self, finish))? {
             Some(outcome) => Ok(Some(outcome)),
             None if self.is_complete() => self.extended_outcome(finish).map(Some),

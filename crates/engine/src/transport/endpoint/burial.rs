@@ -77,7 +77,7 @@ impl Endpoint {
         self.stop_hearing(cookie);
         if packet.kind == Kind::Moved {
             let (me, number) = (Peer::me().neighbor().expect("a process has its own arena"), packet.envelope.source);
-            Self::free_ring(Reader::new(me.ring(number)), number);
+            self.free_ring(Reader::new(me.ring(self.control, number)), number);
         }
         true
     }

@@ -32,14 +32,14 @@ impl Endpoint {
             if let Some(moved) = self.inbound.get(usize::from(place)) {
                 self.ring_of[moved.peer.index()] = RingPlace::Some(place);
             }
-            Self::free_ring(reader, number);
+            self.free_ring(reader, number);
         }
         hold::announce();
     }
 
-    pub(super) fn free_ring(reader: Reader, number: u32) {
+    pub(super) fn free_ring(&self, reader: Reader, number: u32) {
         reader.clear();
-        Peer::me().neighbor().expect("a process has its own arena").control().release_ring(number);
+        self.control.release_ring(number);
     }
 
     /// Whether a packet may come from the process without a `Hello` before it.

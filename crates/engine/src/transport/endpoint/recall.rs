@@ -7,6 +7,7 @@
 use super::{Endpoint, Inbound};
 use crate::transport::packet::{Envelope, Kind};
 use crate::transport::peer::Peer;
+use crate::transport::shm::control::Control;
 use crate::transport::shm::slot::Outbound;
 
 /// A ring is idle if it has carried nothing while the inbox has carried this many packets.
@@ -38,15 +39,14 @@ impl Endpoint {
 
     #[cold]
     fn review_rings(&mut self) {
-        let has_free_ring = Peer::me().neighbor().is_ok_and(|me| me.control().has_free_ring());
-        let mut wanted = if has_free_ring { 0 } else { MOST_RECALLS };
+        let mut wanted = if self.control.has_free_ring() { 0 } else { MOST_RECALLS };
         let envelope = Envelope { source: self.me.rank, ..Envelope::default() };
         for Inbound { reader, peer, writer, usage, .. } in &mut self.inbound {
             let read = reader.position();
             let is_idle = std::mem::replace(&mut usage.read, read) == read;
             // A process of another job has no number for this one that a packet could carry.
             let Some(writer) = writer.filter(|_| is_idle && wanted > 0 && peer.is_of_our_job()) else { continue };
-            let inbox = writer.control().inbox();
+            let Ok(inbox) = writer.lane(self.lane).map(Control::inbox) else { continue };
             // SAFETY: a word fits in a packet.
             let recall =
                 unsafe { Outbound::from_raw(Kind::Recall, envelope, (&raw const read).cast(), size_of::<u64>()) };

@@ -1,7 +1,6 @@
 //! Frames to and from all connections: what is sent in answer to what.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
@@ -277,7 +276,7 @@ impl Connections {
     }
 
     fn is_congested(&self) -> bool {
-        self.signals.is_some_and(|signals| signals.congested.load(Relaxed))
+        self.signals.is_some_and(|signals| signals.is_congested())
     }
 
     fn signal_all(&mut self, subject: Subject, is_chosen: impl Fn(&Connection) -> bool) {

@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use once_cell::sync::OnceCell;
 
 use super::buddy::Buddy;
-use super::control::{Control, MOST_RINGS, MOST_SLOTS};
+use super::control::{self, Control, Identity, MOST_LANES, MOST_RINGS, MOST_SLOTS};
 use super::segments::{self, FIRST_ORDER, LAST_ORDER, LOW_END, Segments};
 use super::slot::Slot;
 use crate::base::error::Result;
@@ -85,6 +85,14 @@ pub fn reserve(bytes: usize) -> Option<Block> {
     own().allocate(bytes, false).ok()
 }
 
+/// Makes room for the inboxes of the lanes past the first, to which neighbors may write before this process uses them.
+/// Says whether there is any. Lanes take address space, so a limit on that rules them out.
+pub fn set_lanes_aside() -> bool {
+    let block = (allowance() == usize::MAX).then(|| reserve((MOST_LANES - 1) * size_of::<Control>())).flatten();
+    let offset = block.map(|block| std::mem::ManuallyDrop::new(block).offset());
+    offset.inspect(|&offset| control::own().identity.lanes_offset.store(offset, Relaxed)).is_some()
+}
+
 /// The most bytes that this process should have for a purpose that makes all its neighbors map them.
 pub fn allowance() -> usize {
     own().allowance
@@ -140,18 +148,25 @@ impl Arena {
     fn write_identity(&self, cookie: u64) -> io::Result<()> {
         let settings = &skein_settings::get().transport;
         let slots = settings.queue_slots.next_power_of_two().min(MOST_SLOTS);
-        let rings = settings.rings.min(MOST_RINGS).min(self.allowance / (slots * size_of::<Slot>()));
         // SAFETY: the file starts with room for a `Control`, for which zeros are valid.
         let identity = unsafe { &(*self.address(0)?.cast::<Control>()).identity };
         identity.cookie.store(cookie, Relaxed);
         identity.slots.store(slots as u32, Relaxed);
+        self.add_rings(identity, settings.rings);
+        Ok(())
+    }
+
+    /// Gives a lane up to so many rings.
+    pub(super) fn add_rings(&self, identity: &Identity, most: usize) {
+        let slots = identity.slots.load(Relaxed) as usize;
+        let rings = most.min(MOST_RINGS).min(self.allowance / (slots * size_of::<Slot>()));
         // Under a low file size limit there are no rings, and everything goes through the inbox.
         if let Ok(block) = self.allocate(rings * slots * size_of::<Slot>(), false) {
-            identity.rings.store(rings as u32, Relaxed);
             identity.ring_offset.store(block.offset(), Relaxed);
+            // Release: pairs with the Acquire in `Control::claim_ring`.
+            identity.rings.store(rings as u32, Release);
             std::mem::forget(block);
         }
-        Ok(())
     }
 
     fn allocate(&self, len: usize, backed: bool) -> io::Result<Block> {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use super::doorbell::Doorbell;
 use super::inbox::{Inbox, Positions};
@@ -18,12 +18,15 @@ pub const MOST_RINGS: usize = 32;
 /// The most slots in an inbox or a ring.
 pub const MOST_SLOTS: usize = 256;
 
+pub const MOST_LANES: usize = 16;
+
+/// Each lane past the first has one too, of which it uses only the queues.
 #[repr(C)]
 pub struct Control {
     pub(super) identity: Identity,
     pub signals: Padded<Signals>,
     pub presence: Padded<Presence>,
-    pub workload: Padded<Workload>,
+    pub workloads: [Padded<Workload>; MOST_LANES],
     /// A bit for each ring that has a writer.
     rings_claimed: Padded<AtomicU32>,
     rings_consumed: [Padded<AtomicU64>; MOST_RINGS],
@@ -31,7 +34,7 @@ pub struct Control {
     inbox_slots: [Slot; MOST_SLOTS],
 }
 
-/// Written once, before any other process knows of the arena.
+/// Written once. That is before any other process knows of the arena, but for what belongs to the lanes past the first.
 #[repr(C)]
 pub(super) struct Identity {
     /// A random number that proves that this is the arena of an address.
@@ -40,6 +43,8 @@ pub(super) struct Identity {
     pub rings: AtomicU32,
     /// The offset of the rings' slots.
     pub ring_offset: AtomicU64,
+    /// That of the other lanes' control blocks.
+    pub lanes_offset: AtomicU64,
 }
 
 /// Read around every send and seldom written, so it stays in every sender's cache.
@@ -49,10 +54,17 @@ pub struct Signals {
     pub doorbell: Doorbell,
     /// Wakes the helper thread, if there is one.
     pub helper_doorbell: Doorbell,
-    /// So much unexpected data waits here that senders should keep theirs.
-    pub congested: AtomicBool,
+    /// A bit for each lane in which so much unexpected data waits that senders should keep theirs.
+    pub congested: AtomicU32,
     /// The owner has had time to fill its windows up to the one with this number.
     pub windows_filled: AtomicU64,
+}
+
+impl Signals {
+    #[inline(always)]
+    pub fn is_congested(&self) -> bool {
+        self.congested.load(Relaxed) != 0
+    }
 }
 
 /// Stands for this process's own until the arena is made.
@@ -71,14 +83,19 @@ impl Control {
         OWN.store(ptr::from_ref(self).cast_mut(), Relaxed);
     }
 
+    fn open_workloads(&self) -> impl Iterator<Item = &Workload> {
+        let lanes = self.presence.lanes();
+        self.workloads[..=lanes.ilog2() as usize % MOST_LANES].iter().map(|workload| &workload.0)
+    }
+
     /// Whether the owner has an operation under way.
     pub fn is_pending(&self) -> bool {
-        self.workload.is_pending()
+        self.open_workloads().any(Workload::is_pending)
     }
 
     /// Whether the owner has something that waits for room in a receiver's queue.
     pub fn is_backlogged(&self) -> bool {
-        self.workload.is_backlogged()
+        self.open_workloads().any(Workload::is_backlogged)
     }
 
     /// Sets the owner's progress thread to work, if it has one.
@@ -96,7 +113,8 @@ impl Control {
 
     /// Takes one of the owner's rings, if any is free.
     pub(super) fn claim_ring(&self) -> Option<u32> {
-        let rings = self.identity.rings.load(Relaxed);
+        // Acquire: pairs with the Release in `Arena::add_rings`.
+        let rings = self.identity.rings.load(Acquire);
         let claim = |claimed: u32| (claimed.trailing_ones() < rings).then(|| claimed | 1 << claimed.trailing_ones());
         // Acquire: pairs with the Release in `release_ring`.
         self.rings_claimed.fetch_update(Acquire, Relaxed, claim).ok().map(u32::trailing_ones)

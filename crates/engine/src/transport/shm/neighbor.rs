@@ -58,21 +58,40 @@ impl Neighbor {
         self.segments.blank();
     }
 
-    fn rings(&self) -> Result<*mut u8> {
-        self.address(self.control.identity.ring_offset.load(Relaxed))
+    /// The block that has a lane's queues. For one past the first, the neighbor has wished for lanes.
+    pub(in crate::transport) fn lane(&self, lane: usize) -> Result<&'static Control> {
+        let Some(place) = lane.checked_sub(1) else { return Ok(self.control) };
+        let identity = &self.control.identity;
+        let first = self.address(identity.lanes_offset.load(Relaxed))?;
+        // SAFETY: the owner has set aside that many, for which zeros are valid.
+        let control = unsafe { &*first.cast::<Control>().add(place) };
+        // Whoever comes first writes it, so that a lane which is never used takes no memory.
+        control.identity.slots.store(identity.slots.load(Relaxed), Relaxed);
+        Ok(control)
     }
 
-    /// Takes one of the neighbor's rings, if any is free and they can be mapped.
-    pub(in crate::transport) fn claim_ring(&self) -> Option<u32> {
-        self.control
-            .claim_ring()
-            .filter(|&index| self.rings().inspect_err(|_| self.control.release_ring(index)).is_ok())
+    /// The same for this process, as it opens the lane.
+    pub(in crate::transport) fn open_lane(&self, lane: usize) -> Result<&'static Control> {
+        let control = self.lane(lane)?;
+        if lane > 0 {
+            arena::own().add_rings(&control.identity, skein_settings::get().transport.rings.div_ceil(2));
+        }
+        Ok(control)
+    }
+
+    fn rings(&self, lane: &Control) -> Result<*mut u8> {
+        self.address(lane.identity.ring_offset.load(Relaxed))
+    }
+
+    /// Takes one of the rings of the neighbor's `lane`, if any is free and they can be mapped.
+    pub(in crate::transport) fn claim_ring(&self, lane: &Control) -> Option<u32> {
+        lane.claim_ring().filter(|&index| self.rings(lane).inspect_err(|_| lane.release_ring(index)).is_ok())
     }
 
     /// One of this process's rings, or one that it has claimed.
-    pub(in crate::transport) fn ring(&self, index: u32) -> Ring {
+    pub(in crate::transport) fn ring(&self, lane: &'static Control, index: u32) -> Ring {
         // SAFETY: that is where the rings are mapped.
-        unsafe { self.control.ring(self.rings().expect("the rings are mapped"), index) }
+        unsafe { lane.ring(self.rings(lane).expect("the rings are mapped"), index) }
     }
 
     /// Where the neighbor's block at `offset` is in this process. The address stays valid while the block lives.

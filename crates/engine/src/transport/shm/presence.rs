@@ -15,13 +15,16 @@ use crate::sys::atomic::{AtomicBool, AtomicU32, AtomicUsize, fence};
 const NO_PLEA: u32 = 0;
 const SUMMONED: u32 = 2;
 
+/// An operation may need a neighbor that computes. The owner clears it when it finds none.
+const NEEDS: u32 = 1;
+
 #[derive(Default)]
 #[repr(C)]
 pub struct Presence {
     /// A thread of the program's is making progress. With several, one may clear what another has set.
     is_attended: AtomicBool,
-    /// An operation may need a neighbor that computes. The owner clears it when it finds none.
-    has_needs: AtomicBool,
+    /// [`NEEDS`], and the bit of each lane that is open but the first.
+    concerns: AtomicU32,
     /// [`NO_PLEA`], [`SUMMONED`], or the time of the first plea in microseconds, which is made odd.
     plea: AtomicU32,
     /// The [`Alarm`]s that are set.
@@ -80,9 +83,40 @@ impl Presence {
         self.plea.store(NO_PLEA, Relaxed);
     }
 
+    /// Only the latter part of [`Presence::attend`], and with no store unless there is a plea.
+    pub fn wipe_plea(&self) {
+        if self.plea.load(Relaxed) != NO_PLEA {
+            self.plea.store(NO_PLEA, Relaxed);
+        }
+    }
+
     #[inline(always)]
     pub fn leave(&self) {
-        self.is_attended.store(false, Relaxed);
+        if self.is_attended() {
+            self.is_attended.store(false, Relaxed);
+        }
+    }
+
+    /// A wait leaves nothing running that did not start the thread.
+    #[inline(always)]
+    pub fn has_alarms_for_waits(&self) -> bool {
+        self.alarms.load(Relaxed) & !(Alarm::Unstarted as u32) != 0
+    }
+
+    pub fn note_lane(&self, lane: usize) {
+        self.concerns.fetch_or(1 << lane & !NEEDS, Relaxed);
+    }
+
+    /// The bits of the lanes that are open.
+    #[inline]
+    pub fn lanes(&self) -> u32 {
+        self.concerns.load(Relaxed) | 1
+    }
+
+    /// Whether there are no needs, and no lane but the first.
+    #[inline(always)]
+    pub fn is_calm(&self) -> bool {
+        self.concerns.load(Relaxed) == 0
     }
 
     #[inline(always)]
@@ -101,18 +135,20 @@ impl Presence {
 
     #[inline(always)]
     pub fn has_needs(&self) -> bool {
-        self.has_needs.load(Relaxed)
+        self.concerns.load(Relaxed) & NEEDS != 0
     }
 
     /// It comes inside the lane in which the need can be found, or after a visit to that.
     #[inline]
     pub fn note_need(&self) {
-        self.has_needs.store(true, Relaxed);
+        if !self.has_needs() {
+            self.concerns.fetch_or(NEEDS, Relaxed);
+        }
     }
 
     /// Begins a search for needs, and gives the bits of the senders that it must cover.
     pub fn forget_needs(&self) -> usize {
-        self.has_needs.store(false, Relaxed);
+        self.concerns.fetch_and(!NEEDS, Relaxed);
         // Pairs with the fence in `note_held_up`: this sees the backlog, or the sender notes the need again.
         fence(SeqCst);
         self.held_up.load(Relaxed)
@@ -127,9 +163,7 @@ impl Presence {
             self.held_up.fetch_or(bit, Relaxed);
         }
         fence(SeqCst);
-        if !self.has_needs() {
-            self.note_need();
-        }
+        self.note_need();
     }
 
     pub fn raise(&self, alarm: Alarm) {
@@ -138,6 +172,7 @@ impl Presence {
         }
     }
 
+    #[inline(always)]
     pub fn is_attended(&self) -> bool {
         self.is_attended.load(Relaxed)
     }
