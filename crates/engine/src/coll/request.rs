@@ -12,6 +12,8 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::Comm;
 use crate::progress::{self, Extension, Owner, Request, Status, TaskState};
+use crate::runtime::worker;
+use crate::sys::cpu::FloatMode;
 use crate::sys::sync::Mutex;
 
 /// Starts a nonblocking collective.
@@ -32,9 +34,10 @@ pub(super) fn launch(comm: &Ref<Comm>, mut operation: Operation, request: Option
         (None, Some(Ok(()))) => return Ok(Request::COMPLETE),
         (None, _) => Request::new(Owner::Comm(comm.clone()), None)?,
     };
+    let mode = FloatMode::current();
     match outcome {
         Some(outcome) => _ = complete(request, outcome),
-        None => progress::spawn_calling(operation.calls_back(), move || take_turn(&mut operation, request)),
+        None => progress::spawn_calling(operation.calls_back(), move || take_turn(&mut operation, request, mode)),
     }
     Ok(request)
 }
@@ -46,7 +49,11 @@ fn complete(request: Request, outcome: Result) -> TaskState {
 
 /// A turn of the task of an operation that is under way. Any lock on the operation is given up before the request
 /// completes, since the user may then start it again.
-fn take_turn(mut operation: impl DerefMut<Target = Operation>, request: Request) -> TaskState {
+fn take_turn(mut operation: impl DerefMut<Target = Operation>, request: Request, mode: FloatMode) -> TaskState {
+    if worker::is_current() {
+        // It rounds as the thread that started it did.
+        mode.adopt_without_traps();
+    }
     let Some(outcome) = operation.can_advance().then(|| operation.advance()).flatten() else {
         return TaskState::Blocked(operation.blockers().collect());
     };
@@ -67,10 +74,10 @@ impl Extension for Persistent {
             operation.pace();
             (operation.advance(), operation.calls_back())
         };
-        let operation = self.0.clone();
+        let (operation, mode) = (self.0.clone(), FloatMode::current());
         match outcome {
             Some(outcome) => _ = complete(request, outcome),
-            None => progress::spawn_calling(calls_back, move || take_turn(operation.lock(), request)),
+            None => progress::spawn_calling(calls_back, move || take_turn(operation.lock(), request, mode)),
         }
         Ok(())
     }

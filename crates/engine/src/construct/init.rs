@@ -68,6 +68,7 @@ impl Client {
                 start(job, together)?;
             } else if *clients == 0 {
                 job.sign_on_again()?;
+                progress::deputy::open();
             }
             Result::Ok(job)
         })?;

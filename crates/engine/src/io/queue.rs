@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use crate::progress::{self, ForProgram, LaneId, Task, TaskState, deputy};
-use crate::runtime::worker::{self, Role, Stop};
+use crate::runtime::worker::{self, Stop};
 use crate::sys::sync::{Mutex, MutexGuard};
 
 pub(super) struct Work {
@@ -72,7 +72,7 @@ impl Runner {
     fn hand_over(&self, next: Work) -> bool {
         self.queue.waiting().as_mut().expect("it has a runner").push_front(next);
         let runner = Self { queue: self.queue.clone(), current: None, keeps_all: true };
-        worker::spawn("skein-io", Role::Worker, move |stop| runner.run(stop)).is_ok()
+        worker::spawn_deputy("skein-io", deputy::may_call_back(), move |stop| runner.run(stop)).is_ok()
     }
 
     fn run(mut self, stop: &Stop) {

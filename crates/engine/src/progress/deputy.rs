@@ -4,8 +4,8 @@
 //! It is started when an operation first outlives its call, and sleeps until it is summoned. It is then a waiter like
 //! any other: it polls, runs tasks, asks the neighbors that it needs in turn, and sleeps on the doorbell.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
@@ -14,8 +14,7 @@ use super::needs::{self, Asker};
 use super::task::TaskState;
 use super::wait::{self, FIRST_SLEEP, LAST_SLEEP};
 use crate::runtime;
-use crate::runtime::worker::{self, Role, Stop, Worker};
-use crate::sys::cpu::FloatMode;
+use crate::runtime::worker::{self, Stop, Worker};
 use crate::sys::sync::Mutex;
 use crate::sys::{membarrier, threads};
 use crate::transport::fabric;
@@ -37,11 +36,8 @@ static THREAD: Mutex<Option<Worker>> = Mutex::new(None);
 static ASKS_MULTIPLE: AtomicBool = AtomicBool::new(false);
 static ASKS_LESS: AtomicBool = AtomicBool::new(false);
 
-/// That of the thread that last started a task.
-static FLOAT_MODE: AtomicU64 = AtomicU64::new(FloatMode::USUAL.0);
-
-/// Part of opening the lane.
-pub(super) fn open() {
+/// Part of starting the library, each time.
+pub fn open() {
     if is_enabled() {
         control::own().presence.raise(Alarm::Unstarted);
     }
@@ -64,15 +60,6 @@ pub(super) fn asks_multiple() -> bool {
 /// Whether the program's thread level lets any thread run its callbacks.
 pub fn may_call_back() -> bool {
     asks_multiple() && !ASKS_LESS.load(Relaxed)
-}
-
-/// Has reductions in the background round as the calling thread's would.
-#[inline]
-pub(super) fn note_float_mode() {
-    let mode = FloatMode::current().0;
-    if FLOAT_MODE.load(Relaxed) != mode {
-        FLOAT_MODE.store(mode, Relaxed);
-    }
 }
 
 /// For a call that returns to the program with an operation under way. It must be outside the lane.
@@ -107,16 +94,17 @@ pub(super) fn note_end_of_polling() {
 /// Starts the thread, unless that has been tried. If it fails, operations advance only inside MPI calls.
 pub(super) fn start() {
     if control::own().presence.take(Alarm::Unstarted) {
-        *THREAD.lock() = worker::spawn("skein-progress", Role::Worker, serve).ok();
+        *THREAD.lock() = worker::spawn_deputy("skein-progress", may_call_back(), serve).ok();
     }
 }
 
 /// Ends the thread, until the library is used again.
 pub fn stop() {
-    let (own, thread) = (control::own(), THREAD.lock().take());
+    let own = control::own();
+    own.presence.take(Alarm::Unstarted);
+    let thread = THREAD.lock().take();
     if let Some(thread) = thread {
         thread.stop(|| own.presence.wake(&own.signals.doorbell));
-        open();
     }
 }
 
@@ -154,7 +142,6 @@ pub fn work_until(stop: &Stop, mut step: impl FnMut() -> TaskState) -> bool {
     // The bell, and how long the thread has slept since it armed it.
     let mut sleeping: Option<(Armed, Duration)> = None;
     while let Some(reprieve) = stop.reprieve() {
-        FloatMode(FLOAT_MODE.load(Relaxed)).adopt_without_traps();
         let state = step();
         if matches!(state, TaskState::Done | TaskState::Vanished) {
             return true;

@@ -143,7 +143,6 @@ pub fn spawn_in(home: LaneId, mut task: impl Task + 'static) {
         TaskState::Blocked(blockers) => blockers,
     };
     let task = Box::new(task);
-    super::deputy::note_float_mode();
     park(home, task, &blockers, stirs);
     super::wake_threads();
 }

@@ -140,7 +140,8 @@ impl Pool {
         loop {
             match self.try_reserve(bytes) {
                 Err(_) if LaneId::all().any(|lane| lane.with(Lane::poll)) => {}
-                outcome => return outcome,
+                // Another thread may have let one leave meanwhile.
+                outcome => return outcome.or_else(|_| self.try_reserve(bytes)),
             }
         }
     }

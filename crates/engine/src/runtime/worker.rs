@@ -4,19 +4,26 @@
 
 use std::cell::Cell;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::signal::{SigSet, Signal};
 use skein_pmi::own_threads::run_as;
 pub use skein_pmi::own_threads::{Role, errand};
 
-use crate::sys::membarrier;
+use crate::sys::{membarrier, threads};
 
 /// How long an exit waits for the workers, which may need a lock that the exiting thread holds.
 const PARTING: Duration = Duration::from_secs(1);
+
+const STACK: usize = 2 << 20;
+
+/// A callback gets as much as the program's first thread has, up to this.
+const LARGEST_STACK: usize = 256 << 20;
 
 struct Exit {
     /// The process that has the workers, as opposed to a child of its. It is zero until the handler is registered.
@@ -57,6 +64,34 @@ pub struct Reprieve(());
 /// Starts a thread that takes none of the program's signals or floating-point traps, and that the deadlock detector
 /// knows as ours.
 pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Worker> {
+    spawn_with_stack(name, role, STACK, work)
+}
+
+/// The same for a thread that works in the program's buffers, and `may_call_back`. The program's handlers and ours hear
+/// of its faults, and an exit stops it.
+pub fn spawn_deputy(name: &str, may_call_back: bool, work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Worker> {
+    static ARRANGED: Once = Once::new();
+    ARRANGED.call_once(stop_at_exit);
+    let stack = match getrlimit(Resource::RLIMIT_STACK) {
+        Ok((limit, _)) if may_call_back => (limit as usize).clamp(STACK, LARGEST_STACK),
+        _ => STACK,
+    };
+    spawn_with_stack(name, Role::Worker, stack, |stop| {
+        // The kernel ends a process at once for a fault that is blocked.
+        let faults = SigSet::from_iter([Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL]);
+        faults.thread_unblock().expect("any mask is valid");
+        work(stop)
+    })
+}
+
+fn spawn_with_stack(
+    name: &str,
+    role: Role,
+    stack: usize,
+    work: impl FnOnce(&Stop) + Send + 'static,
+) -> io::Result<Worker> {
+    // glibc takes the program's thread-local data out of the stack, and OpenMP programs can have much.
+    let builder = thread::Builder::new().name(name.into()).stack_size(stack + threads::thread_local_bytes());
     let stop = Arc::new(Stop { is_asked: AtomicBool::new(false), outlives_exit: EXIT.has_begun.load(SeqCst) });
     let its_stop = stop.clone();
     let life = move || {
@@ -64,7 +99,7 @@ pub fn spawn(name: &str, role: Role, work: impl FnOnce(&Stop) + Send + 'static) 
         run_as(role, || work(&its_stop))
     };
     membarrier::register_if_alone();
-    let thread = skein_pmi::masked(|| thread::Builder::new().name(name.into()).spawn(life))?;
+    let thread = skein_pmi::masked(|| builder.spawn(life))?;
     Ok(Worker { thread, stop })
 }
 
@@ -73,17 +108,15 @@ pub fn stop_at_exit() {
     /// It takes no lock, since a signal handler may exit in the middle of any call. A later handler may still call MPI.
     extern "C" fn stop_all() {
         if EXIT.process.load(SeqCst) == std::process::id() {
-            EXIT.has_begun.store(true, SeqCst);
-            let start = Instant::now();
-            while EXIT.reprieves.load(SeqCst) > 0 && start.elapsed() < PARTING {
+            let (has_waited, start) = (EXIT.has_begun.swap(true, SeqCst), Instant::now());
+            while !has_waited && EXIT.reprieves.load(SeqCst) > 0 && start.elapsed() < PARTING {
                 thread::sleep(start.elapsed() / 8);
             }
         }
     }
-    if EXIT.process.swap(std::process::id(), SeqCst) == 0 {
-        // SAFETY: the library is never unloaded, so the function stays.
-        unsafe { libc::atexit(stop_all) };
-    }
+    EXIT.process.store(std::process::id(), SeqCst);
+    // SAFETY: the library is never unloaded, so the function stays.
+    unsafe { libc::atexit(stop_all) };
 }
 
 impl Worker {

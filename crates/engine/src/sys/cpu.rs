@@ -44,13 +44,11 @@ pub fn prefetch_for_write(address: *const u8) {
 
 /// How a thread rounds, whether it flushes tiny numbers to zero, and which floating-point exceptions trap.
 #[derive(Clone, Copy)]
-pub struct FloatMode(pub u64);
+pub struct FloatMode(u64);
 
 /// The x87 unit's control word above `MXCSR`, without that one's flags.
 #[cfg(target_arch = "x86_64")]
 impl FloatMode {
-    pub const USUAL: Self = Self(0x037f << 32 | 0x1f80);
-
     #[inline]
     pub fn current() -> Self {
         let (mut vector, mut scalar) = (0u32, 0u16);
@@ -73,8 +71,6 @@ impl FloatMode {
 /// `FPCR`
 #[cfg(target_arch = "aarch64")]
 impl FloatMode {
-    pub const USUAL: Self = Self(0);
-
     #[inline]
     pub fn current() -> Self {
         let mode;

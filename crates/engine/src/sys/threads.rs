@@ -1,6 +1,6 @@
 //! What this process's threads are doing, and what could interrupt them. See proc(5).
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::{fs, io, mem, ptr};
 
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
@@ -136,6 +136,23 @@ pub fn ask_for_quick_wakes() {
 /// When a process began, in ticks since the boot. `process` is its pid, or `self`.
 pub fn birth(process: impl std::fmt::Display) -> Option<u64> {
     split_stat(&read(format!("/proc/{process}/stat"))?)?.get(19)?.parse().ok()
+}
+
+/// About how much thread-local data the loaded objects have for each thread.
+pub fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, total: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object, and passes our total on.
+        unsafe {
+            let headers = (0..usize::from((*object).dlpi_phnum)).map(|index| &*(*object).dlpi_phdr.add(index));
+            let local = headers.filter(|header| header.p_type == libc::PT_TLS);
+            *total.cast::<usize>() += local.map(|header| (header.p_memsz + header.p_align) as usize).sum::<usize>();
+        }
+        0
+    }
+    let mut total = 0usize;
+    // SAFETY: the function only reads what it is shown.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
+    total
 }
 
 /// Whether the process has a child that it has not waited for.

@@ -43,7 +43,7 @@ pub struct NetworkThread {
     timer: OnceLock<Timer>,
     /// When the timer expires, or zero if it is not set. Changed under the network's lock.
     due: AtomicU64,
-    /// When the program last left an operation running, or zero if it has polled since.
+    /// When the program first left an operation running since its last poll, or zero.
     departure: AtomicU64,
     /// Whether that may have needed other ranks.
     left_needs: AtomicBool,
@@ -107,6 +107,10 @@ impl NetworkThread {
     /// Notes that the program leaves an operation running. False means that [`NetworkThread::remind`] must follow.
     pub(super) fn note_departure(&self) -> bool {
         self.left_needs.store(control::own().presence.has_needs(), Relaxed);
+        if self.departure.load(Relaxed) != 0 && self.due.load(Relaxed) != 0 {
+            // The first since the last poll stands for all.
+            return true;
+        }
         self.departure.store(timer::now(), Relaxed);
         // Pairs with the fence in `attend`: the thread sees the operation, or this sees that the timer has expired.
         fence(SeqCst);
