@@ -16,19 +16,19 @@ static atomic_int foreign_calls;
 static MPI_Op op;
 static double given[2], sums[2];
 
+/* glibc takes this out of every thread's stack. */
+_Thread_local char ballast[4 << 20];
+
 static void add(void *in, void *inout, int *length, MPI_Datatype *type)
 {
     volatile char frame[256 << 10];
     (void)type;
     for (size_t i = 0; i < sizeof frame; i += 1024)
-        frame[i] = ballast[i];
+        frame[i] = ballast[i], ballast[i] = frame[i];
     foreign_calls += !pthread_equal(pthread_self(), main_thread);
     for (int i = 0; i < *length; i++)
         ((double *)inout)[i] += ((double *)in)[i];
 }
-
-/* glibc takes this out of every thread's stack. */
-_Thread_local char ballast[4 << 20];
 
 static void start(MPI_Request *request) { MPI_Iallreduce(given, sums, 2, MPI_DOUBLE, op, WORLD, request); }
 

@@ -227,6 +227,11 @@ impl LaneId {
         }
     }
 
+    /// Whether another thread is inside, for one that has no business there and would rather come again.
+    pub(super) fn is_occupied(self) -> bool {
+        has_several_lanes() && has_threads() && self.is_taken()
+    }
+
     /// Whether entering would disturb a thread that is using the lane by itself.
     pub(super) fn is_anothers(self) -> bool {
         has_threads() && self.lock().favours_another() && PLACES[self.number()].is_fresh.load(Relaxed)

@@ -118,8 +118,8 @@ pub(super) fn ask_neighbors(asker: Asker) {
         Asker::Poller | Asker::Deputy => {}
     };
     let mut has_needs = false;
-    for lane in LaneId::all() {
-        if asker == Asker::Poller && lane.is_anothers() {
+    for lane in LaneId::all().filter(|lane| lane.workload().is_pending()) {
+        if lane.is_occupied() || asker == Asker::Poller && lane.is_anothers() {
             has_needs = true;
             continue;
         }

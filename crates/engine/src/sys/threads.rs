@@ -119,15 +119,13 @@ impl Thread {
 /// Lets the calling thread take its CPU at once when it wakes, from one that computes there. From Linux 6.12 on, a
 /// shorter time slice does that, and any thread may ask for one. See sched_setattr(2).
 pub fn ask_for_quick_wakes() {
-    /// In nanoseconds: the shortest that the kernel grants.
-    const SHORTEST_SLICE: u64 = 100_000;
     // SAFETY: zeros are valid attributes, and the calls touch no more than the size that they are given.
     unsafe {
         let mut attributes: libc::sched_attr = mem::zeroed();
         let is_known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of_val(&attributes), 0) == 0;
-        if is_known && attributes.sched_policy == libc::SCHED_OTHER as u32 && attributes.sched_runtime > SHORTEST_SLICE
-        {
-            attributes.sched_runtime = SHORTEST_SLICE;
+        if is_known && attributes.sched_policy == libc::SCHED_OTHER as u32 && attributes.sched_runtime > 0 {
+            // A much shorter one would end in the middle of a long transfer.
+            attributes.sched_runtime -= attributes.sched_runtime / 4;
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
     }

@@ -32,7 +32,7 @@ use crate::diagnosis::{RankState, Stack, Wait};
 use crate::object::{Context, Route, Space, comm};
 use crate::runtime::{self, Job, call, deaths};
 use crate::sys::sync::Mutex;
-use crate::sys::{python, threads};
+use crate::sys::{python, threads, timer};
 use crate::transport::Peer;
 use crate::transport::off_node::{DEADLOCK_CONTEXT, Traffic};
 
@@ -224,10 +224,12 @@ impl Lane {
     }
 }
 
-/// The movement of the lanes past the first, and whether they have anything to do. Sweeps may be late for that.
+/// The movement of the lanes past the first, and whether they have anything to do. Sweeps may be late for that. One that
+/// is occupied moves.
 fn other_lanes() -> (u64, bool) {
     let look = |lane: &mut Lane| (lane.movement(), !lane.is_idle() || !lane.entries.woken.is_empty());
-    let looks = LaneId::all().skip(1).map(|lane| lane.with(look));
+    let looks =
+        LaneId::all().skip(1).map(|lane| if lane.is_occupied() { (timer::now(), true) } else { lane.with(look) });
     looks.fold((0, false), |(sum, any), (movement, has_work)| (sum.wrapping_add(movement), any || has_work))
 }
 
