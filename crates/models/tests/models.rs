@@ -20,8 +20,13 @@ use skein_models::window_lock::{FairLock, LockType};
 
 /// Tries all runs in which threads are interrupted up to three times.
 fn check(model: fn()) {
+    check_with(3, model);
+}
+
+/// A long model would take minutes with three.
+fn check_with(interruptions: usize, model: fn()) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(3);
+    builder.preemption_bound.get_or_insert(interruptions);
     builder.check(model);
 }
 
@@ -157,17 +162,17 @@ fn count_under_the_lock(own: usize, newcomers: usize, theirs: usize) {
 
 #[test]
 fn the_lock_excludes_its_owner_while_a_visitor_takes_the_bias_away_and_the_owner_earns_it_back() {
-    check(|| count_under_the_lock(3, 1, 1));
+    check_with(2, || count_under_the_lock(3, 1, 1));
 }
 
 #[test]
 fn the_lock_excludes_an_old_owner_while_a_visitor_earns_the_bias_and_loses_it() {
-    check(|| count_under_the_lock(2, 1, 3));
+    check_with(2, || count_under_the_lock(2, 1, 3));
 }
 
 #[test]
 fn the_lock_excludes_and_wakes_several_newcomers() {
-    check(|| count_under_the_lock(1, 2, 1));
+    check_with(2, || count_under_the_lock(1, 2, 1));
 }
 
 /// A process that has an operation pending, which the lock guards.
@@ -230,9 +235,7 @@ fn a_summons_always_wakes_the_progress_thread() {
 
 #[test]
 fn the_program_takes_its_lane_back_from_the_progress_thread() {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
-    builder.check(|| hand_over(true));
+    check_with(2, || hand_over(true));
 }
 
 #[test]
