@@ -59,7 +59,23 @@ impl Id {
 
     #[inline]
     pub const fn is(self, kind: Kind) -> bool {
+        self.has_number_of(kind) || matches!(kind, Kind::Request) && self.is_dynamic() && self.spare_kind() < 4
+    }
+
+    #[inline(always)]
+    const fn has_number_of(self, kind: Kind) -> bool {
         self.0 >> 26 == Self::new(kind, 0).0 >> 26
+    }
+
+    #[inline(always)]
+    const fn spare_kind(self) -> u32 {
+        (self.0 >> 26).wrapping_sub(Self::SPARE_KINDS) % 16
+    }
+
+    /// Tells apart all objects of one kind that exist at once, as an index alone does not for requests.
+    pub fn slot(self) -> usize {
+        let lane = self.lane().filter(|_| self.is(Kind::Request)).unwrap_or(0);
+        usize::from(lane) * Self::LIMIT + self.index()
     }
 
     #[inline]
@@ -92,8 +108,7 @@ impl Id {
     /// The lane that these bits name, unless they are of a request in the first.
     #[inline(always)]
     pub fn lane(self) -> Option<u8> {
-        let high = (self.0 >> 26).wrapping_sub(Self::SPARE_KINDS) % 4;
-        (!self.is(Kind::Request)).then_some((4 * high + (self.0 >> 23) % 4) as u8)
+        (!self.has_number_of(Kind::Request)).then(|| (4 * (self.spare_kind() % 4) + (self.0 >> 23) % 4) as u8)
     }
 }
 
@@ -384,7 +399,10 @@ mod tests {
             assert_ne!(first.advanced(step), first);
             for id in std::iter::successors(Some(first), |id| Some(id.advanced(step))).take(20) {
                 assert_eq!((id.lane().map_or(0, usize::from), id.index()), (lane, Id::LIMIT - 1));
-                assert!(id.is_dynamic() && (lane == 0 || !(1..=Kind::Session as u32).contains(&(id.0 >> 26 & 15))));
+                assert_eq!(id.slot(), (lane + 1) * Id::LIMIT - 1);
+                assert!(
+                    id.is(Kind::Request) && (lane == 0 || !(1..=Kind::Session as u32).contains(&(id.0 >> 26 & 15)))
+                );
             }
         }
     }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::deputy;
 use super::lane::Lane;
-use super::lanes::LaneId;
+use super::lanes::{self, LaneId};
 use super::request::Request;
 use super::request::entry::{Entry, Stage};
 use crate::object::Space;
@@ -118,7 +118,10 @@ pub(super) fn ask_neighbors(asker: Asker) {
         Asker::Poller | Asker::Deputy => {}
     };
     let mut has_needs = false;
-    for lane in LaneId::all().filter(|lane| lane.workload().is_pending()) {
+    for lane in LaneId::all() {
+        if lanes::has_several_lanes() && !lane.workload().is_pending() {
+            continue;
+        }
         if lane.is_occupied() || asker == Asker::Poller && lane.is_anothers() {
             has_needs = true;
             continue;

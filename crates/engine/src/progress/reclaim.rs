@@ -77,16 +77,16 @@ impl Lane {
 /// Drops what earlier tenants left unmatched in the slot of a context that has just been reserved, and the queues of the
 /// slots that now rest.
 pub fn clear_context(context: &Context) {
+    let resting = slots::lock().take_newly_resting();
     for lane in LaneId::all() {
         lane.with(|lane| {
             lane.forget_agreements(context.id());
             if lane.matching.unexpected() > 0 {
                 context::spaces(context.id()).for_each(|space| lane.drop_leftovers(space));
             }
-            // A slot may be in use again by the time that another lane is entered, so those keep its empty queues.
-            if lane.id == LaneId::FIRST {
-                let resting = slots::lock().take_newly_resting();
-                for space in resting.into_iter().flat_map(context::spaces) {
+            // A slot that has stopped resting meanwhile is cleared by its next tenant.
+            for &id in resting.iter().filter(|&&id| slots::lock().is_resting(id)) {
+                for space in context::spaces(id) {
                     lane.drop_leftovers(space);
                     lane.matching.forget(space);
                 }

@@ -193,8 +193,12 @@ impl Slots {
     /// An id of each slot that has come to rest since the last call, and still rests.
     pub fn take_newly_resting(&mut self) -> Vec<u32> {
         let mut ids = mem::take(&mut self.newly_resting);
-        ids.retain(|&id| self.get(id).is_some_and(|slot| matches!(slot.tenancy, Tenancy::Resting)));
+        ids.retain(|&id| self.is_resting(id));
         ids
+    }
+
+    pub fn is_resting(&self, id: u32) -> bool {
+        self.get(id).is_some_and(|slot| matches!(slot.tenancy, Tenancy::Resting))
     }
 
     /// Those of `peers` whom it is time to ask, each with an id of every slot that rests on its account.

@@ -47,13 +47,13 @@ pub fn note(kind: Kind, id: Id, call: Option<(u32, &'static str)>) {
         maker = Some(Maker(call, script().unwrap_or(native), id));
     }
     match maker {
-        Some(maker) => MAKERS.lock().insert((kind as u8, id.index()), maker),
-        None => MAKERS.lock().remove(&(kind as u8, id.index())),
+        Some(maker) => MAKERS.lock().insert((kind as u8, id.slot()), maker),
+        None => MAKERS.lock().remove(&(kind as u8, id.slot())),
     };
 }
 
 pub fn maker_of_request(id: Id) -> Option<Frame> {
-    let Maker(_, place, made) = *MAKERS.lock().get(&(Kind::Request as u8, id.index()))?;
+    let Maker(_, place, made) = *MAKERS.lock().get(&(Kind::Request as u8, id.slot()))?;
     PLACES.lock().1[place as usize].clone().filter(|_| made == id)
 }
 
@@ -76,7 +76,7 @@ fn index_of(frames: &mut Vec<Option<Frame>>, frame: &Option<Frame>) -> u32 {
 
 /// Counts `handles` for a slot, if a call gave them out.
 fn add(leaks: &mut Leaks, (kind, id): (Kind, Id), what: &str, handles: u32) {
-    if let Some(&Maker(call, place, _)) = MAKERS.lock().get(&(kind as u8, id.index())) {
+    if let Some(&Maker(call, place, _)) = MAKERS.lock().get(&(kind as u8, id.slot())) {
         *leaks.entry((format!("{what} from {call}"), PLACES.lock().1[place as usize].clone())).or_default() += handles;
     }
 }

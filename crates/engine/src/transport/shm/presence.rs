@@ -141,6 +141,11 @@ impl Presence {
     /// It comes inside the lane in which the need can be found, or after a visit to that.
     #[inline]
     pub fn note_need(&self) {
+        if self.concerns.load(Relaxed) == NEEDS {
+            return;
+        }
+        // Pairs with the fence in `forget_needs`, since a search enters only those of several lanes that seem pending.
+        fence(SeqCst);
         if !self.has_needs() {
             self.concerns.fetch_or(NEEDS, Relaxed);
         }
