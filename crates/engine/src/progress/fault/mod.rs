@@ -157,9 +157,13 @@ impl Lane {
     #[cold]
     #[inline(never)]
     fn attend_to_deaths(&mut self) {
-        let news = deaths::news();
-        self.bury_the_dead();
-        self.faults.news = news;
+        // A burial drains the inbox, and so may take the packet that was to rouse the lane for later news.
+        while let news = deaths::news()
+            && news != self.faults.news
+        {
+            self.bury_the_dead();
+            self.faults.news = news;
+        }
         self.relay_revocations();
         self.advance_agreements();
         if deaths::is_troubled() {
