@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 use std::{env, ptr};
 
-use nix::sys::signal::{Signal, raise};
+use nix::sys::signal::{SigHandler, Signal, raise, signal};
 
 use super::stack::{self, Stack};
 use crate::runtime::call::{self, LastWords};
@@ -43,6 +43,8 @@ pub fn fail(event: &str, message: impl Display, status: i32) -> ! {
     runtime::report(message);
     crash::look_before_end(|| leave(format_args!("{event}")), runtime::abort, status);
     if !call::has_reader() {
+        // SAFETY: the default runs no code. The program's handler must not hear of the child that finds the lines.
+        let _ = unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) };
         // SAFETY: the string is in a static, and ends within it.
         explain(unsafe { CStr::from_ptr(LastWords::own()) }.to_bytes()).into_iter().for_each(runtime::report);
     }
