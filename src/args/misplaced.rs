@@ -28,16 +28,17 @@ fn find<'call>(call: &Call<'call>, comm: &Comm) -> Option<[Buffer<'call>; 2]> {
     Some([send, block(rank)?])
 }
 
-/// For a call that runs once, and starts now.
+/// For a call that runs once, and starts now. Passing the call by value would hide from the compiler which it is.
 ///
 /// # Safety
 /// The call's buffers are as it describes them.
 #[inline(always)]
-pub unsafe fn moved<'call>(call: Call<'call>, comm: &Comm) -> Result<Call<'call>> {
-    let Some([send, own]) = find(&call, comm) else { return Ok(call) };
+pub unsafe fn settle(call: &mut Call, comm: &Comm) -> Result {
+    let Some([send, own]) = find(call, comm) else { return Ok(()) };
     // SAFETY: the caller's promise.
     unsafe { move_block(send, own) }?;
-    Ok(call.in_place())
+    call.make_in_place();
+    Ok(())
 }
 
 #[cold]

@@ -53,6 +53,14 @@ pub fn get_status(request: MPI_Request, flag: Out<c_int>, status: OutStatus) -> 
 /// Ends a complete request only if the `place` of its handle is given.
 #[inline(always)]
 fn look(request: MPI_Request, place: Option<Out<MPI_Request>>, flag: Out<c_int>, status: OutStatus) -> Result {
+    if decode(request).is_some_and(complete::would_miss) {
+        return flag.put(false);
+    }
+    look_closely(request, place, flag, status)
+}
+
+#[inline(never)]
+fn look_closely(request: MPI_Request, place: Option<Out<MPI_Request>>, flag: Out<c_int>, status: OutStatus) -> Result {
     let Some(request) = decode(request) else {
         status.set_empty();
         return flag.put(true);

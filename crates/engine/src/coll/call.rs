@@ -144,9 +144,10 @@ impl<'a> Call<'a> {
         Some((self.send.first().filter(|_| gathers && !matches!(self.receive, Blocks::Absent))?, &self.receive))
     }
 
-    /// The same call with `MPI_IN_PLACE` as its send buffer.
-    pub fn in_place(self) -> Self {
-        Self { send: Blocks::Absent, ..self }
+    /// Makes `MPI_IN_PLACE` its send buffer.
+    #[inline]
+    pub fn make_in_place(&mut self) {
+        self.send = Blocks::Absent;
     }
 
     pub fn with_neighbors(self, neighbors: Neighbors) -> Self {

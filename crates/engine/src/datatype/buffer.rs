@@ -164,6 +164,12 @@ impl<'a> Buffer<'a> {
         (self.count <= datatype.contiguous_up_to).then(|| self.address.wrapping_offset(datatype.layout.offset))
     }
 
+    /// [`Buffer::host_bytes`] and [`Buffer::bytes`] together, which is quicker.
+    #[inline(always)]
+    pub fn host_span(self) -> Option<(*mut u8, usize)> {
+        Some((self.host_bytes()?, self.count.wrapping_mul(self.datatype.size())))
+    }
+
     /// [`Buffer::host_bytes`], if it has just this count and datatype.
     #[inline(always)]
     pub fn host_bytes_of(self, count: usize, datatype: &Ref<Datatype>) -> Option<*mut u8> {

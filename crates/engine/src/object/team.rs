@@ -80,6 +80,14 @@ pub struct Route {
     pub lane: u8,
 }
 
+impl Route {
+    /// A copy made field by field, which lets the original stay in registers.
+    #[inline(always)]
+    pub fn rebuilt(self) -> Self {
+        Self { peer: self.peer, context: self.context, source: self.source, lane: self.lane }
+    }
+}
+
 pub struct Team {
     rank: usize,
     /// The size of `targets`.

@@ -44,19 +44,20 @@ pub fn wait(request: Request) -> Result<Outcome> {
 }
 
 /// `MPI_Test`
-#[inline(always)]
 pub fn test(request: Request, finish: bool) -> Result<Option<Outcome>> {
-    #[inline(never)]
-    fn slowly(request: Request, finish: bool) -> Result<Option<Outcome>> {
-        if !request.is_complete() && !progress::poll_once() && !request.is_complete() {
-            if deaths::is_troubled() {
-                request.check_uninterrupted().map_err(|error| error.on(request.owner()))?;
-            }
-            return Ok(None);
+    if !request.is_complete() && !progress::poll_once() && !request.is_complete() {
+        if deaths::is_troubled() {
+            request.check_uninterrupted().map_err(|error| error.on(request.owner()))?;
         }
-        request.outcome(finish)
+        return Ok(None);
     }
-    if request.is_surely_pending() && !runtime::is_crowded() { Ok(None) } else { slowly(request, finish) }
+    request.outcome(finish)
+}
+
+/// A short cut: true only if [`test`](fn@test) would do nothing, and find nothing.
+#[inline(always)]
+pub fn would_miss(request: Request) -> bool {
+    request.is_surely_pending() && !runtime::is_crowded()
 }
 
 /// `MPI_Waitall`

@@ -35,6 +35,12 @@ impl Pattern {
         Self { context: team.context(space), source, tag: tag.unwrap_or(ANY_TAG), lane: team.lane_number() }
     }
 
+    /// A copy made field by field, which lets the original stay in registers.
+    #[inline(always)]
+    pub(super) fn rebuilt(self) -> Self {
+        Self { context: self.context, source: self.source, tag: self.tag, lane: self.lane }
+    }
+
     #[inline(always)]
     pub(super) fn takes(&self, envelope: Envelope) -> bool {
         self.context == envelope.context

@@ -54,7 +54,7 @@ pub fn send(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result<Reques
     if send_small(route, tag, buffer, mode) {
         Ok(Request::COMPLETE)
     } else {
-        send_generally(route, tag, buffer, mode, true)
+        send_generally(route.rebuilt(), tag, buffer.rebuilt(), mode, true)
     }
 }
 
@@ -76,7 +76,7 @@ pub fn send_and_wait(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Resu
     fn slowly(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> Result {
         send_generally(route, tag, buffer, mode, false)?.wait().1
     }
-    if send_small(route, tag, buffer, mode) { Ok(()) } else { slowly(route, tag, buffer, mode) }
+    if send_small(route, tag, buffer, mode) { Ok(()) } else { slowly(route.rebuilt(), tag, buffer.rebuilt(), mode) }
 }
 
 /// Starts a send that completes an existing, active request.
@@ -107,8 +107,7 @@ pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
 /// The hottest path: no call, no allocation and no locked instruction.
 #[inline(always)]
 fn send_small(route: Route, tag: i32, buffer: Buffer, mode: Mode) -> bool {
-    let len = buffer.bytes();
-    let Some(data) = buffer.host_bytes().filter(|_| len <= INLINE && mode == Mode::Standard) else { return false };
+    let (Some((data, len @ ..=INLINE)), Mode::Standard) = (buffer.host_span(), mode) else { return false };
     let pushed = route.lane().with_bias(
         #[inline(always)]
         |lane| {

@@ -68,7 +68,7 @@ pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -
         |lane| lane.receive_directly(&pattern, buffer),
     ) {
         Some(status) => (status, Ok(())),
-        None => slowly(pattern, buffer, owner),
+        None => slowly(pattern.rebuilt(), buffer.rebuilt(), owner),
     }
 }
 
@@ -143,7 +143,7 @@ impl Lane {
     /// Takes a short message straight from its ring, with no request, if nothing else is going on.
     #[inline(always)]
     fn receive_directly(&mut self, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
-        let (into, queue) = (buffer.host_bytes()?, self.endpoint.ring_from(pattern.source?.1)?);
+        let ((into, room), queue) = (buffer.host_span()?, self.endpoint.ring_from(pattern.source?.1)?);
         let is_busy = !self.matching.is_clear(pattern) || self.has_chores() || !self.tasks.is_empty();
         self.direct_receives = self.direct_receives.wrapping_add(1);
         // Now and then the long way is taken, or a steady stream from one peer would starve all others.
@@ -154,8 +154,8 @@ impl Lane {
         if !pattern.takes(packet.envelope) {
             return None;
         }
-        if packet.kind != Kind::Small || packet.len > buffer.bytes() {
-            return self.receive_chunk_directly(queue, buffer);
+        if packet.kind != Kind::Small || packet.len > room {
+            return self.receive_chunk_directly(queue, buffer.rebuilt());
         }
         // SAFETY: the buffer has room for the packet's data.
         unsafe { copy::small(packet.data, into, packet.len) };
