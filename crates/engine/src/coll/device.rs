@@ -151,7 +151,8 @@ impl Shadows {
 #[cold]
 #[inline(never)]
 pub fn barrier(team: &Arc<Team>) -> Result {
-    let barrier = || super::run_on_host(team, Call::barrier());
+    let barrier =
+        || super::shm::run(team, &Call::barrier()).unwrap_or_else(|| super::run_otherwise(team, Call::barrier()));
     if gpu::has_driver() { progress::release_freed_gpu_memory(team, barrier) } else { barrier() }
 }
 
@@ -169,6 +170,6 @@ pub fn run(team: &Arc<Team>, mut call: Call) -> Result {
     // SAFETY: the call blocks.
     let mut shadows = unsafe { Shadows::substitute(team, &mut call) }?;
     shadows.load()?;
-    super::run_on_host(team, call)?;
+    super::run(team, call)?;
     shadows.store()
 }

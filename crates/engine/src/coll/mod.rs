@@ -74,7 +74,7 @@ pub fn prefers_sparse(team: &Team) -> bool {
     matches!(messages::execution::preferred(team, Collective::Alltoallv, 0), Checked | Sparse)
 }
 
-/// Runs a blocking collective.
+/// Runs a blocking collective. Passing `call` on by value before the board has had it would cost a hundred instructions.
 #[inline(always)]
 pub fn run(team: &Arc<Team>, call: Call) -> Result {
     team.check()?;
@@ -84,11 +84,6 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
     if call.collective == Collective::Barrier && call.purpose.is_none() && gpu::may_be_in_use() {
         return device::barrier(team);
     }
-    run_on_host(team, call)
-}
-
-#[inline(always)]
-fn run_on_host(team: &Arc<Team>, call: Call) -> Result {
     // Another thread may free the datatypes while this one waits.
     let _held = (call.send.first().map(Buffer::hold), call.receive.first().map(Buffer::hold));
     if let Collective::Scatter | Collective::Scatterv | Collective::Allgatherv | Collective::Alltoallv = call.collective
