@@ -150,6 +150,12 @@ impl<'a> Call<'a> {
         self.send = Blocks::Absent;
     }
 
+    /// Drops it field by field, which leaves nothing to do where the compiler knows the fields.
+    #[inline(always)]
+    pub(super) fn discard(self) {
+        let Self { send: _send, receive: _receive, detail: _detail, .. } = self;
+    }
+
     pub fn with_neighbors(self, neighbors: Neighbors) -> Self {
         Self { detail: Detail::Neighbors(neighbors), ..self }
     }

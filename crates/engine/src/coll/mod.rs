@@ -90,7 +90,10 @@ pub fn run(team: &Arc<Team>, call: Call) -> Result {
     {
         return run_blocks(team, call);
     }
-    shm::run(team, &call).unwrap_or_else(|| run_otherwise(team, call))
+    // A closure would take a copy of the call even when it is not run.
+    let Some(outcome) = shm::run(team, &call) else { return run_otherwise(team, call) };
+    call.discard();
+    outcome
 }
 
 #[inline(never)]

@@ -49,7 +49,7 @@ pub use outsiders::release_outsiders;
 pub use protocol::check;
 pub use protocol::network::{attach_network, confirm_arrivals, part_network};
 pub use protocol::outgoing::{Mode, flush, send, send_and_abandon, send_and_wait, send_for, send_in};
-pub use protocol::precedence::{Glimpse, guarded_barrier};
+pub use protocol::precedence::{Glimpse, guarded_barrier, note_ended_barriers};
 pub use protocol::receive::{
     Probed, glance, glance_and_take, probe, receive, receive_and_wait, receive_in, receive_probed,
     receive_probed_at_once, take_probed, take_probed_at_hand,

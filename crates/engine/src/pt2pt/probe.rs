@@ -47,7 +47,10 @@ fn look<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Res
             Glimpse::Found(found) => return Ok(Some(found)),
             Glimpse::Nothing => true,
             // The program gets its turn to test the barrier.
-            Glimpse::Withheld => false,
+            Glimpse::Withheld => {
+                progress::note_ended_barriers(pattern.lane());
+                false
+            }
         };
         if std::mem::replace(&mut polled, true) || !progress::poll_once() || !may_come {
             return if deaths::is_troubled() { look_last(pattern, find) } else { Ok(None) };

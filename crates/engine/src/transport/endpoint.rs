@@ -374,7 +374,13 @@ impl Endpoint {
     pub fn spin_on(&self, queue: Queue, spins: u32) -> Option<Packet> {
         let Queue::Ring(index) = queue else { return None };
         let reader = &self.inbound[index].reader;
-        (0..spins).find_map(|_| reader.peek())
+        // `find_map` is not inlined, and the packet would go through memory.
+        for _ in 0..spins {
+            if let Some(packet) = reader.peek() {
+                return Some(packet);
+            }
+        }
+        None
     }
 
     #[inline(never)]

@@ -403,7 +403,8 @@ impl Turn<'_> {
     #[inline]
     pub fn await_lower(self, length: usize) -> Result {
         let mine = self.notice(length);
-        let odd = self.find_odd(0..self.board.rank, Self::await_leader, |_| mine)?;
+        let mut odd = None;
+        self.find_odd(0..self.board.rank, Self::await_leader, |_| mine, &mut odd)?;
         odd.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, mine)))
     }
 
@@ -420,27 +421,28 @@ impl Turn<'_> {
         wait: impl Fn(Self, usize) -> Result<Notice>,
         mut expected: impl FnMut(Notice) -> Notice,
     ) -> Result {
-        let odd = self.find_odd(self.board.others(), wait, &mut expected)?;
+        let mut odd = None;
+        self.find_odd(self.board.others(), wait, &mut expected, &mut odd)?;
         self.board.all_finished.store(self.number.saturating_sub(OPEN_TURNS), Relaxed);
         odd.map_or(Ok(()), |(theirs, rank)| Err(Notice(theirs).mismatch(rank, expected(Notice(theirs)))))
     }
 
-    /// Waits for the posts of `ranks`, and gives the greatest notice that is not as `expected`, with its rank.
+    /// Waits for the posts of `ranks`, and keeps in `odd` the greatest notice that is not as `expected`, with its rank.
     #[inline(always)]
     fn find_odd(
         self,
         ranks: impl Iterator<Item = usize>,
         wait: impl Fn(Self, usize) -> Result<Notice>,
         mut expected: impl FnMut(Notice) -> Notice,
-    ) -> Result<Option<(u64, usize)>> {
-        let mut odd = None;
+        odd: &mut Option<(u64, usize)>,
+    ) -> Result {
         for rank in ranks {
             let theirs = wait(self, rank)?;
             if theirs != expected(theirs) {
-                odd = odd.max(Some((theirs.0, rank)));
+                *odd = (*odd).max(Some((theirs.0, rank)));
             }
         }
-        Ok(odd)
+        Ok(())
     }
 
     /// Posts, and waits until all members have.

@@ -8,7 +8,10 @@
 //! - Until its own program has seen that end too, a receiver withholds what follows a notice from nonblocking probes.
 //!
 //! Earlier messages are never withheld, and nothing is withheld from a receive or a blocking probe. A program that
-//! probes without testing the barrier gets the message all the same: at the second look once the barrier has ended.
+//! probes without testing the barrier gets the message all the same: by the third look once the barrier has ended.
+//!
+//! The messages may be on another communicator than the barrier, and only those of one lane keep their order. So each
+//! lane has notices of its own, but for one that another thread is using.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -20,7 +23,7 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::object::{Comm, Route, Space, Team};
 use crate::progress::lane::Lane;
-use crate::progress::lanes::LaneId;
+use crate::progress::lanes::{LaneId, Lanes};
 use crate::progress::matching::Pattern;
 use crate::progress::request::Request;
 use crate::progress::request::entry::{Extension, Owner, Phase};
@@ -56,6 +59,8 @@ struct Entered {
     /// The barrier's number, and the tag of its notices.
     tag: i32,
     request: Request,
+    /// What [`note_ended_barriers`] has found.
+    has_ended: bool,
     /// By sender: how many messages had been filed when its notice came.
     notices: FxHashMap<Peer, u64>,
     withholding_since: Option<Instant>,
@@ -90,7 +95,7 @@ impl<T> Glimpse<T> {
 
 /// The extension of a barrier's request, and the service that hears its notices.
 struct Guard {
-    lane: LaneId,
+    lanes: Lanes,
     team: Weak<Team>,
     context: u32,
     tag: i32,
@@ -99,23 +104,39 @@ struct Guard {
 /// The active request for the nonblocking barrier with this `number`, unless the program has no use for the guard. It
 /// comes before the barrier is entered.
 pub fn guarded_barrier(comm: &Ref<Comm>, number: u64) -> Result<Option<Request>> {
-    comm.team.lane().with(|lane| {
-        if lane.precedence.unprobed == MOST_UNPROBED {
-            return Ok(None);
+    let (team, home) = (&comm.team, comm.team.lane());
+    let wants_guard =
+        |&lane: &LaneId| (lane == home || !lane.is_anothers()) && lane.with(|lane| lane.precedence.note_barrier());
+    let lanes = LaneId::all().filter(wants_guard).fold(Lanes::NONE, Lanes::with);
+    if lanes == Lanes::NONE {
+        return Ok(None);
+    }
+    let (context, tag) = (team.context(Space::Service), number as i32 & i32::MAX);
+    let guard = Arc::new(Guard { lanes, team: Arc::downgrade(team), context, tag });
+    let request = home.with(|lane| lane.create_request(Owner::Comm(comm.clone()), Some(guard.clone())))?;
+    for lane in lanes.iter() {
+        lane.with(|lane| {
+            let (entered, notices) = (&mut lane.precedence.entered, FxHashMap::default());
+            entered.retain(|earlier| earlier.context != context);
+            entered.push_back(Entered { context, tag, request, has_ended: false, notices, withholding_since: None });
+            if entered.len() > MOST_TEAMS {
+                lane.services.remove(&entered.pop_front().expect("there are many").context);
+            }
+            lane.listen(team, guard.clone());
+        });
+    }
+    Ok(Some(request))
+}
+
+/// Tells a lane that has withheld a message which of the other lanes' barriers have ended.
+#[cold]
+pub fn note_ended_barriers(lane: LaneId) {
+    let requests: Vec<_> = lane.with(|lane| lane.precedence.entered.iter().map(|entered| entered.request).collect());
+    for request in requests {
+        if request.lane() != lane && request.lane().with(|home| home.has_barrier_ended(request)) {
+            lane.with(|lane| lane.precedence.entered.iter_mut().for_each(|it| it.has_ended |= it.request == request));
         }
-        lane.precedence.unprobed += 1;
-        let (context, tag) = (comm.team.context(Space::Service), number as i32 & i32::MAX);
-        let guard = Arc::new(Guard { lane: lane.id, team: Arc::downgrade(&comm.team), context, tag });
-        let request = lane.create_request(Owner::Comm(comm.clone()), Some(guard.clone()))?;
-        let entered = &mut lane.precedence.entered;
-        entered.retain(|earlier| earlier.context != context);
-        entered.push_back(Entered { context, tag, request, notices: FxHashMap::default(), withholding_since: None });
-        if entered.len() > MOST_TEAMS {
-            lane.services.remove(&entered.pop_front().expect("there are many").context);
-        }
-        lane.listen(&comm.team, guard);
-        Ok(Some(request))
-    })
+    }
 }
 
 impl Service for Guard {
@@ -129,12 +150,11 @@ impl Service for Guard {
 
 impl Extension for Guard {
     fn query(&self, _: &mut Status) -> Result {
-        self.lane.with(|lane| lane.leave_barrier(self));
-        Ok(())
+        self.free()
     }
 
     fn free(&self) -> Result {
-        self.lane.with(|lane| lane.leave_barrier(self));
+        self.lanes.iter().for_each(|lane| lane.with(|lane| lane.leave_barrier(self)));
         Ok(())
     }
 }
@@ -146,6 +166,13 @@ impl Entered {
 }
 
 impl Precedence {
+    /// Notes a barrier, and says whether it is to be guarded here.
+    fn note_barrier(&mut self) -> bool {
+        let is_guarded = self.unprobed < MOST_UNPROBED;
+        self.unprobed += u32::from(is_guarded);
+        is_guarded
+    }
+
     /// Notes a nonblocking probe, and says whether a barrier may withhold messages from it.
     #[inline(always)]
     pub fn note_probe(&mut self) -> bool {
@@ -160,6 +187,10 @@ impl Precedence {
 }
 
 impl Lane {
+    fn has_barrier_ended(&mut self, request: Request) -> bool {
+        self.entries.find(request).is_none_or(|entry| entry.phase != Phase::Active)
+    }
+
     fn leave_barrier(&mut self, guard: &Guard) {
         let Precedence { entered, left, .. } = &mut self.precedence;
         let Some(place) = entered.iter().position(|it| (it.context, it.tag) == (guard.context, guard.tag)) else {
@@ -216,12 +247,16 @@ impl Lane {
             return Glimpse::Found(key);
         }
         let (sender, order) = origin(oldest);
-        for entered in self.precedence.entered.iter_mut().filter(|entered| entered.withholds(sender, order)) {
-            let has_ended = self.entries.find(entered.request).is_none_or(|entry| entry.phase != Phase::Active);
-            if has_ended || entered.withholding_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        let mut barriers = std::mem::take(&mut self.precedence.entered);
+        for entered in barriers.iter_mut().filter(|entered| entered.withholds(sender, order)) {
+            if entered.has_ended
+                || entered.request.lane() == self.id && self.has_barrier_ended(entered.request)
+                || entered.withholding_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            {
                 entered.notices.remove(&sender);
             }
         }
+        self.precedence.entered = barriers;
         Glimpse::Withheld
     }
 }
