@@ -1,6 +1,7 @@
 /* A failure of the driver is an error of the call or request that met it, and the library goes on. Two ranks. */
 #include "../rma/windows.h"
 #include "driver.h"
+#include <mpi-ext.h>
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
@@ -85,6 +86,25 @@ static void other_calls(void)
     DRIVER_FAILS("cuPointerGetAttributes", 0, 0);
 }
 
+/* A send that is revoked after it has been matched is no failure of the driver. */
+static void revoke_matched_send(void)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    int class;
+    MPI_Comm_dup(WORLD, &comm);
+    if (rank == 1)
+        MPI_Irecv(host, LONG, MPI_BYTE, 0, 0, comm, &request);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        MPI_Isend(gpu.start, LONG, MPI_BYTE, 1, 0, comm, &request);
+        MPIX_Comm_revoke(comm);
+    }
+    MPI_Error_class(MPI_Wait(&request, IGNORE), &class);
+    CHECK(class == MPI_SUCCESS || class == MPIX_ERR_REVOKED);
+    MPI_Comm_free(&comm);
+}
+
 int main(void)
 {
     begin();
@@ -94,6 +114,7 @@ int main(void)
     gpu = get_block(IN_DEVICE, LONG), pool = get_block(IN_POOL, LONG);
     rank ? receive() : send();
     other_calls();
+    revoke_matched_send();
     CHECK_CLASS(iallreduce(gpu.start, pool.start), MPI_SUCCESS);
     return MPI_Finalize();
 }

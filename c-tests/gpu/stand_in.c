@@ -4,6 +4,7 @@
  * - A copy reads and writes only once its stream is waited for, or has been polled several times. Memory that is freed,
  *   closed or unregistered under a copy aborts the process.
  * - Contexts are per thread, a stream works only in its own, and a context that is left pushed aborts the exit.
+ * - A graph is always being captured: only a thread in the relaxed mode may use a stream in a pushed context.
  * - Addresses are reused at once, and are the same in all processes.
  * - Only cuMemAlloc's memory has IPC. A mapping outlives its owner's cuMemFree, and blocks new ones of those addresses.
  * - A two-dimensional copy is refused if its pitch is large, or if it spans the chunks of a reserved range.
@@ -23,7 +24,7 @@
 
 enum { INVALID_VALUE = 1, NOT_INITIALIZED = 3, DEINITIALIZED = 4, INVALID_DEVICE = 101, INVALID_CONTEXT = 201 };
 enum { ALREADY_MAPPED = 208, INVALID_HANDLE = 400, NOT_READY = 600, ALREADY_REGISTERED = 712, NOT_REGISTERED = 713 };
-enum { NOT_SUPPORTED = 801, UNKNOWN = 999 };
+enum { NOT_SUPPORTED = 801, UNKNOWN = 999, RELAXED = 2 };
 enum { DEVICES = 2, POLLS = 3, DEEPEST = 8, GRANULE = 2 << 20, MOST_PITCH = 1 << 21, MOST_FUNCTIONS = 64 };
 
 #define SPACE ((uintptr_t)0x6000 << 32)
@@ -79,7 +80,7 @@ static struct context contexts[DEVICES];
 static struct range *ranges;
 static struct stream *streams;
 static __thread struct context *stack[DEEPEST];
-static __thread int depth;
+static __thread int depth, capture_mode;
 
 static struct function {
     const char *name;
@@ -435,6 +436,8 @@ static int check_stream(struct stream *s)
 {
     if (s && s->context_id != s->context->id)
         breach("a stream was used after its context had been reset");
+    if (depth && capture_mode != RELAXED)
+        breach("a stream was used in a mode that spoils the capture of a graph");
     return !s ? NOT_SUPPORTED : s->context == stack[depth] ? 0 : INVALID_HANDLE;
 }
 
@@ -631,10 +634,18 @@ int cuCtxPushCurrent_v2(struct context *context)
     return context ? (stack[++depth] = context, pushed++, 0) : INVALID_CONTEXT;
 }
 
+int cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    int wanted = *mode;
+    return *mode = capture_mode, capture_mode = wanted, 0;
+}
+
 int cuCtxPopCurrent_v2(struct context **context)
 {
     BEGIN(1);
     if (!depth)
         breach("the program's own context was popped");
+    if (depth == 1 && capture_mode)
+        breach("the thread's capture mode was not put back");
     return *context = stack[depth--], pushed--, 0;
 }

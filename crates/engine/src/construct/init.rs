@@ -189,10 +189,12 @@ pub fn finalize_with(last: impl FnOnce(&Ref<Comm>)) -> Result {
 
 /// Waits until no member of the team needs another any more, for transfers whose requests were freed either.
 pub fn quiesce(team: &Arc<Team>) -> Result {
-    // A barrier follows each step of a rendezvous: the offers, the answers, and the data.
-    for _ in 0..3 {
-        progress::poll();
-        progress::flush(|peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some())?;
+    let is_member = |peer| team.remote_group().rank_of(peer).or(team.group().rank_of(peer)).is_some();
+    // After one barrier all have opened the lanes that they ever will. Another follows each step of a rendezvous: the
+    // offers, the answers, and the data.
+    for _ in 0..4 {
+        progress::drain();
+        progress::flush(|peer, lane| is_member(peer) && lane.is_open_at(peer))?;
         recovery::part(team)?;
     }
     progress::confirm_arrivals();

@@ -31,7 +31,7 @@ pub fn finish_sends(counts: impl Fn(Peer) -> bool) -> Result {
         || Awaited::Something,
         || !LaneId::all().any(|lane| lane.with(|lane| lane.has_abandoned_sends(is_awaited))),
     )?;
-    progress::flush(is_awaited)
+    progress::flush(|peer, _| is_awaited(peer))
 }
 
 fn has_ended(peer: Peer) -> bool {

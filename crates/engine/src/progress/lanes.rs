@@ -19,9 +19,9 @@ use crate::sys::biased_lock::{BiasedLock, Guard};
 use crate::sys::cpu::{self, Padded};
 use crate::sys::futex;
 use crate::sys::timer::{self, nanoseconds};
-use crate::transport::fabric;
 use crate::transport::shm::control::{self, MOST_LANES};
 use crate::transport::shm::presence::Workload;
+use crate::transport::{Peer, fabric};
 
 /// A thread thinks of the other lanes once in so many polls.
 const POLLS_PER_SWEEP: u32 = 16;
@@ -153,6 +153,11 @@ impl LaneId {
         control::own().presence.note_lane(id.number());
         CENSUS.open.fetch_or(1 << number, Release);
         Ok(id)
+    }
+
+    /// Whether a peer that this lane has sent to reads it. One that failed to make the lane's communicator does not.
+    pub fn is_open_at(self, peer: Peer) -> bool {
+        self == Self::FIRST || peer.neighbor().is_ok_and(|it| Lanes(it.control().presence.lanes()).has(self))
     }
 
     #[inline(always)]

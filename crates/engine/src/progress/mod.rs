@@ -62,4 +62,4 @@ pub use request::escort::Escort;
 pub use request::status::{Source, Status};
 pub use service::Service;
 pub use task::{Blockers, ForProgram, Task, TaskState, spawn, spawn_calling, spawn_in};
-pub use wait::{Awaited, poll, poll_once, wait_for, wait_out, wake_threads};
+pub use wait::{Awaited, drain, poll, poll_once, wait_for, wait_out, wake_threads};

@@ -100,6 +100,11 @@ pub fn poll() -> bool {
     LaneId::all().fold(false, |moved, lane| poll_lane(lane, Lane::take_ready_tasks) | moved)
 }
 
+/// Takes in all that has arrived. One poll may not, since it gives way to other threads.
+pub fn drain() {
+    (0..control::MOST_SLOTS).take_while(|_| poll()).for_each(drop);
+}
+
 #[inline(always)]
 fn is_surely_idle() -> bool {
     !lanes::has_several_lanes()
@@ -231,6 +236,11 @@ fn lap() -> Duration {
     TURN * runtime::ranks_per_cpu()
 }
 
+/// Sleeping costs each rank on a CPU a wake-up, so the more there are, the sooner yielding is tried again.
+fn crowded_waits_without_yield() -> u32 {
+    MOST_WAITS_WITHOUT_YIELD / runtime::ranks_per_cpu().div_ceil(4).max(1)
+}
+
 #[derive(Clone, Copy)]
 enum Idle {
     Spinning(u32),
@@ -332,7 +342,7 @@ impl Idle {
         let last = Instant::now();
         let skip = NEXT_SKIP.load(Relaxed);
         if last - before > LONG_YIELD.max(lap()) {
-            let skip = if runtime::is_crowded() { MOST_WAITS_WITHOUT_YIELD } else { skip };
+            let skip = if runtime::is_crowded() { crowded_waits_without_yield() } else { skip };
             SKIP_YIELDS.store(skip, Relaxed);
             NEXT_SKIP.store(MOST_WAITS_WITHOUT_YIELD.min(4 * skip + 4), Relaxed);
         } else if last - before < EMPTY_YIELD && !runtime::is_crowded() && !has_company() {

@@ -226,6 +226,7 @@ impl Lane {
     #[cold]
     pub(super) fn fail(&mut self, index: u32, error: Error) {
         SETBACKS.fetch_add(1, Relaxed);
+        self.finish_inflow(index);
         self.entries[index].error = Some(error);
         self.entries.complete_with(index, Status::EMPTY);
     }

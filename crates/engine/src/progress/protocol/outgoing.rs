@@ -97,10 +97,13 @@ pub fn send_and_abandon(request: Request, route: Route, tag: i32, buffer: Buffer
     request.free().map(|()| deputy::leave_running())
 }
 
-/// Waits until all that was sent to the peers that are `parting` has left, and has been read out of the pool.
-pub fn flush(parting: impl Fn(Peer) -> bool + Copy) -> Result {
-    let has_left =
-        |lane: &mut Lane| !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting);
+/// Waits until all that was sent to the peers that are `parting` from a lane has left, and has been read out of the pool.
+pub fn flush(parting: impl Fn(Peer, LaneId) -> bool) -> Result {
+    let has_left = |lane: &mut Lane| {
+        let (id, parting) = (lane.id, &parting);
+        let parting = move |peer| parting(peer, id);
+        !lane.backlogged.iter().copied().any(parting) && lane.endpoint.vacate_pool(parting)
+    };
     wait_for(|| Awaited::Something, || LaneId::all().all(|lane| lane.with(has_left)))
 }
 

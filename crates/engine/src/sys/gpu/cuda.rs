@@ -30,6 +30,16 @@ pub struct RawContext(usize);
 #[repr(transparent)]
 pub struct RawStream(usize);
 
+/// What a thread may call while a graph is being captured: `CUstreamCaptureMode`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct CaptureMode(c_uint);
+
+impl CaptureMode {
+    /// Anything that does not touch the captured stream.
+    pub const RELAXED: Self = Self(2);
+}
+
 /// What another process of the node opens an allocation by: `CUipcMemHandle`.
 #[derive(Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -169,6 +179,7 @@ functions! {
     cuCtxGetId(RawContext, *mut u64);
     cuCtxPushCurrent_v2(RawContext);
     cuCtxPopCurrent_v2(*mut RawContext);
+    cuThreadExchangeStreamCaptureMode(*mut CaptureMode);
     cuStreamCreate(*mut RawStream, c_uint);
     cuStreamSynchronize(RawStream);
     cuStreamQuery(RawStream);
@@ -289,6 +300,12 @@ impl Driver {
     pub fn pop(&self) -> Result {
         // SAFETY: it writes one value.
         unsafe { call!(self.cuCtxPopCurrent_v2(&mut RawContext(0))) }
+    }
+
+    /// Sets the calling thread's mode, and gives the one that it had. Drivers before CUDA 10.1 have none.
+    pub fn exchange_capture_mode(&self, mut mode: CaptureMode) -> Option<CaptureMode> {
+        // SAFETY: it reads and writes one value.
+        unsafe { call!(self.cuThreadExchangeStreamCaptureMode(&mut mode)) }.ok().and(Some(mode))
     }
 
     /// A stream that waits for no other.

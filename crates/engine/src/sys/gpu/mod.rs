@@ -89,7 +89,8 @@ pub struct Queue {
     _current: Current,
 }
 
-struct Current(&'static Driver, std::marker::PhantomData<*const ()>);
+/// Gives the thread its context and its capture mode back.
+struct Current(&'static Driver, Option<cuda::CaptureMode>, std::marker::PhantomData<*const ()>);
 
 /// False only if the process has no memory on a GPU. It takes three instructions.
 #[inline(always)]
@@ -263,7 +264,9 @@ impl Context {
     }
 
     fn enter(&self) -> Result<Current> {
-        driver().push(self.raw).map(|()| Current(driver(), std::marker::PhantomData))
+        driver().push(self.raw)?;
+        // In the usual mode, waiting for our own stream would spoil a graph that any thread is capturing.
+        Ok(Current(driver(), driver().exchange_capture_mode(cuda::CaptureMode::RELAXED), std::marker::PhantomData))
     }
 
     /// Whether what it once mapped or registered at `address` has gone with it. The program may have destroyed it unseen,
@@ -282,7 +285,7 @@ impl Context {
 impl Drop for Current {
     fn drop(&mut self) {
         // It fails only if the driver has ended, and then no context matters.
-        _ = self.0.pop();
+        _ = (self.1.and_then(|mode| self.0.exchange_capture_mode(mode)), self.0.pop());
     }
 }
 

@@ -147,7 +147,8 @@ impl Lane {
     #[cold]
     pub(super) fn push_device_stream(&mut self, index: u32, stream: &mut Stream) -> bool {
         let mut envelope = Envelope { context: 0, source: stream.receive, tag: 0 };
-        while stream.from < stream.len && self.entries[index].error.is_none() {
+        // A send that a fault has aborted goes on to its end.
+        while stream.from < stream.len && self.entries[index].error.as_ref().is_none_or(Error::is_fault) {
             let data = match self.outflow_at(index, stream) {
                 Ok(data) => data,
                 Err(error) => {
@@ -216,7 +217,7 @@ impl Lane {
     }
 
     #[cold]
-    pub(super) fn finish_inflow(&mut self, index: u32) {
+    pub(in crate::progress) fn finish_inflow(&mut self, index: u32) {
         let entry = &mut self.entries[index];
         if let Some((_, inflow)) = self.devices.inflows.remove(&index).filter(|(id, _)| *id == entry.id) {
             // SAFETY: it is the receive's buffer.

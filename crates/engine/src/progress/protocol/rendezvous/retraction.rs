@@ -59,7 +59,6 @@ impl Lane {
         };
         claim.into_iter().for_each(|claim| self.claims.give_back(claim, self.entries[index].buffer().bytes()));
         self.conceal(index);
-        self.finish_inflow(index);
         self.stalled.receives.remove(&index);
         self.fail(index, error);
     }
