@@ -68,7 +68,10 @@ pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -
         |lane| lane.receive_directly(&pattern, buffer),
     ) {
         Some(status) => (status, Ok(())),
-        None => slowly(pattern.rebuilt(), buffer.rebuilt(), owner),
+        None => {
+            let (status, outcome) = slowly(pattern.rebuilt(), buffer.rebuilt(), owner);
+            (status.rebuilt(), outcome)
+        }
     }
 }
 
@@ -155,7 +158,7 @@ impl Lane {
             return None;
         }
         if packet.kind != Kind::Small || packet.len > room {
-            return self.receive_chunk_directly(queue, buffer.rebuilt());
+            return self.receive_chunk_directly(queue, buffer.rebuilt()).map(Status::rebuilt);
         }
         // SAFETY: the buffer has room for the packet's data.
         unsafe { copy::small(packet.data, into, packet.len) };

@@ -30,6 +30,17 @@ impl Status {
 
     pub const CANCELLED: Self = Self { cancelled: true, ..Self::EMPTY };
 
+    /// A copy made field by field, which lets one from another branch stay in registers.
+    #[inline(always)]
+    pub(in crate::progress) fn rebuilt(self) -> Self {
+        let source = match self.source {
+            Source::Rank(rank) => Source::Rank(rank),
+            Source::Any => Source::Any,
+            Source::Null => Source::Null,
+        };
+        Self { source, tag: self.tag, bytes: self.bytes, cancelled: self.cancelled }
+    }
+
     /// That of a file access.
     pub fn of_bytes(bytes: usize) -> Self {
         Self { bytes, ..Self::EMPTY }
