@@ -45,7 +45,7 @@ impl<C: Int> Packed<C> {
         Ok(self.start.wrapping_add(position))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn next(self, len: usize) -> Result<Buffer<'static>> {
         // SAFETY: the user promises the array, and `take` keeps within it.
         unsafe { Footprint::bytes_at(self.take(len)?.expose_provenance(), len).in_any_memory(|| None) }

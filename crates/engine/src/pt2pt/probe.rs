@@ -93,7 +93,12 @@ fn of_nobody<T>(comm: &Comm, found: T) -> Result<T> {
 #[inline(always)]
 pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Option<Status>> {
     let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Some(Status::FROM_NULL)) };
-    look(pattern, progress::glance)
+    #[expect(clippy::redundant_closure, reason = "the function's own shim is not inlined")]
+    look(
+        pattern,
+        #[inline(always)]
+        |pattern| progress::glance(pattern),
+    )
 }
 
 /// `MPI_Probe`

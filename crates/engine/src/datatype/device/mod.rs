@@ -166,7 +166,7 @@ impl Buffer<'_> {
     ///
     /// # Safety
     /// As for that.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn try_copy_from(self, source: Buffer) -> Result {
         // SAFETY: the caller's promise.
         unsafe {

@@ -53,12 +53,14 @@ pub fn receive_in(request: Request, pattern: Pattern, buffer: Buffer) {
 pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
     #[inline(never)]
     fn slowly(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -> Owner) -> (Status, Result) {
+        /// It may spin in the lane, which no other thread should want meanwhile.
+        #[inline(never)]
+        fn directly(id: LaneId, pattern: &Pattern, buffer: Buffer) -> Option<Status> {
+            (!id.is_shared()).then(|| id.with(|lane| lane.receive_directly(pattern, buffer)))?
+        }
         let id = pattern.lane();
-        // It may spin in the lane, which no other thread should want meanwhile.
-        let try_directly = |lane: &mut Lane| {
-            (id != LaneId::FIRST && !id.is_shared()).then(|| lane.receive_directly(&pattern, buffer))?
-        };
-        if let Some(status) = id.with(|lane| lane.receive_unexpected(&pattern, buffer).or_else(|| try_directly(lane))) {
+        let unexpected = id.with(|lane| lane.receive_unexpected(&pattern, buffer));
+        if let Some(status) = unexpected.or_else(|| (id != LaneId::FIRST).then(|| directly(id, &pattern, buffer))?) {
             return (status, Ok(()));
         }
         receive(pattern, buffer, owner).map_or_else(|error| (Status::EMPTY, Err(error)), Request::wait)
