@@ -33,6 +33,7 @@ impl Status {
     /// A copy made field by field, which lets one from another branch stay in registers.
     #[inline(always)]
     pub(in crate::progress) fn rebuilt(self) -> Self {
+        #[expect(clippy::needless_match, reason = "a plain copy goes through memory")]
         let source = match self.source {
             Source::Rank(rank) => Source::Rank(rank),
             Source::Any => Source::Any,
