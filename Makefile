@@ -127,7 +127,7 @@ provided-test: stage
 
 provided-test-full: stage
 	$(CARGO) test --workspace --features skein-models/enabled
-	$(CARGO) test --workspace --features skein-models/enabled --lib simulation::rules -- --ignored
+	$(CARGO) test --workspace --features skein-models/enabled -- --ignored
 	rm -f build/results.jsonl
 	c-tests/run --record "Our C and Fortran tests" --slow
 	c-tests/run --record "Some of them under valgrind" --valgrind $(VALGRIND_SLICE)

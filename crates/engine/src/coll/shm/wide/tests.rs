@@ -27,6 +27,7 @@ use crate::op::{Builtin, Op};
 use crate::progress::Awaited;
 use crate::runtime::Locality;
 use crate::sys::copy::LINE;
+use crate::sys::membarrier;
 use crate::transport::Doorbell;
 
 thread_local! {
@@ -48,7 +49,8 @@ pub fn wait_for(_: impl Fn() -> Awaited, mut done: impl FnMut() -> bool) -> Resu
     let doorbell = DOORBELL.get().unwrap();
     loop {
         let armed = doorbell.arm();
-        thread::yield_now();
+        // A ring has no fence, for which the library makes up with timeouts. They would hide a missing one.
+        membarrier::fence_all_threads();
         if done() {
             return Ok(());
         }
