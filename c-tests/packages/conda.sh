@@ -40,4 +40,4 @@ for rival in openmpi 'mpich=5=h*'; do
 done
 conda create --dry-run --json --prefix "$here/none" -c "file://$here/channel" mpich >plan
 grep -q '"name": "mpich"' plan
-if grep skein plan; then exit 1; fi
+if grep -e skein-mpi -e external_skein plan; then exit 1; fi

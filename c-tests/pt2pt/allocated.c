@@ -1,9 +1,9 @@
 /* A receiver copies a long message straight from a buffer of MPI_Alloc_mem, with no CMA: in an exchange if that is
- * quicker, and always if the sender is away. It reads variables of Skein's own. */
-// run: 2
-// run: 2 SKEIN_CMA=off SKEIN_CROWDED=on
-// run: 2 SKEIN_RENDEZVOUS=cma SKEIN_MEMORY_BY_SOCKET=on
-// run: 2 SKEIN_RENDEZVOUS=pipeline never
+ * quicker, and always if the sender is away and has no progress thread. It reads variables of Skein's own. */
+// run: 2 SKEIN_BACKGROUND_PROGRESS=off
+// run: 2 SKEIN_BACKGROUND_PROGRESS=off SKEIN_CMA=off SKEIN_CROWDED=on
+// run: 2 SKEIN_BACKGROUND_PROGRESS=off SKEIN_RENDEZVOUS=cma SKEIN_MEMORY_BY_SOCKET=on
+// run: 2 SKEIN_BACKGROUND_PROGRESS=off SKEIN_RENDEZVOUS=pipeline never
 #include "check.h"
 
 #include "away.h"
