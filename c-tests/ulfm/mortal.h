@@ -3,7 +3,9 @@
 #define MORTAL_H
 
 #include "check.h"
+#if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
+#endif
 #include <signal.h>
 #include <unistd.h>
 
