@@ -179,12 +179,13 @@ impl Connection {
     /// The peer is out of reach and is not needed, so nothing more is to be said.
     pub fn give_up(&mut self) {
         (self.said_last_word, self.heard_last_word, self.waiting) = (true, true, VecDeque::new());
+        self.unconfirmed = None;
     }
 
     /// The peer is dead, so nothing more is heard either. Gives the counts of packets.
     pub fn bury(&mut self) -> [u64; 2] {
         self.give_up();
-        (self.is_buried, self.unconfirmed, self.early) = (true, None, FxHashMap::default());
+        (self.is_buried, self.early) = (true, FxHashMap::default());
         std::mem::take(&mut self.packets)
     }
 

@@ -288,11 +288,13 @@ impl Connections {
     }
 
     pub fn send_close(&mut self) {
+        self.forget_the_exited();
         self.signal_all(Subject::Close, Connection::owes_last_word);
     }
 
     /// Tells the processes of other jobs that their packets have arrived. Says whether the provider has taken that.
     pub fn confirm_arrivals(&mut self) -> bool {
+        self.forget_the_exited();
         let job_size = self.job_size;
         let is_outside = |connection: &Connection| connection.known.is_some_and(|(peer, _)| peer.index() >= job_size);
         self.signal_all(Subject::Notice, |connection| connection.owes_confirmation() && is_outside(connection));

@@ -17,7 +17,7 @@ use super::library::describe;
 use super::transfers::Purpose;
 use crate::base::error::Error;
 use crate::error;
-use crate::runtime;
+use crate::runtime::{self, deaths};
 use crate::sys::maps;
 use crate::sys::threads;
 use crate::transport::peer::Peer;
@@ -94,6 +94,19 @@ impl Connections {
         }
     }
 
+    /// Stops waiting for the processes that the launcher has seen finalise and exit. A revocation or an agreement may have
+    /// been sent to one before that was known.
+    pub(super) fn forget_the_exited(&mut self) {
+        let news @ 1.. = deaths::news() else { return };
+        for index in 0..self.table.len() {
+            let has_exited = |(peer, _): (Peer, _)| deaths::has_exited(peer.global_name(), news);
+            if self.is_needed(index) && self.table[index].known.is_some_and(has_exited) {
+                self.device.write_off(index);
+                self.table[index].give_up();
+            }
+        }
+    }
+
     /// If it is time for that, pings the peers that are silent, and reports whatever has reached the limit.
     pub fn tick(&mut self) {
         let passed = self.faults.last_tick.elapsed().div_duration_f64(tick_length()) as u32;
@@ -101,6 +114,7 @@ impl Connections {
             return;
         }
         (self.faults.last_tick, self.faults.is_quiet) = (Instant::now(), true);
+        self.forget_the_exited();
         let (limit, most) = (self.faults.limit, self.faults.most_ticks());
         if let Some(most) = most {
             (0..self.table.len()).for_each(|index| self.count_silence(index, passed, most));
