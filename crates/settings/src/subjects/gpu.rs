@@ -16,7 +16,7 @@ settings! {
         gpu_ipc: bool = "on";
         /// The shortest such message. It waits for its receive even below the eager limit.
         gpu_ipc_least: Bytes<128> = "64 KiB";
-        /// How much of other ranks' GPU memory a rank keeps mapped for further messages, besides the last allocation of each that is larger than this. A mapping holds its memory even after the owner has freed that. With 0 each is closed before its send completes.
+        /// How much of other ranks' GPU memory each lane of a rank keeps mapped for further messages, besides the last allocation of each that is larger than this. A mapping holds its memory even after the owner has freed that. With 0 each is closed before its send completes.
         gpu_ipc_cache: Bytes = "2 GiB";
         /// Whether the NIC reads and writes a GPU's memory for long messages between nodes, where the provider has `FI_HMEM`.
         gpu_rdma: bool = "on";

@@ -34,7 +34,7 @@ settings! {
     Transport {
         /// The longest message that is sent without waiting for its receive.
         eager_limit: Bytes<128> = "64 KiB";
-        /// How much unexpected data a rank buffers before its senders have to wait for their receives.
+        /// How much unexpected data each lane of a rank buffers before its senders have to wait for their receives.
         unexpected_limit: Bytes = "64 MiB";
         /// How longer messages travel: `pipeline` copies through shared memory, `cma` reads the sender's memory, by a plain copy if that came from `MPI_Alloc_mem`, and `auto` uses the pipeline but reads by itself while the sender computes, or where no core is to spare and that has proved quicker.
         rendezvous: Rendezvous = "auto";
@@ -42,7 +42,7 @@ settings! {
         cma: bool = "on";
         /// Whether to get other ranks' shared memory through a socket even where `/proc` would give it.
         memory_by_socket: bool = "off";
-        /// The shared memory through which a rank sends all data that does not fit in a packet.
+        /// The shared memory through which a rank sends all data that does not fit in a packet. Each further lane has half as much.
         pool_size: Bytes<0, { 4 << 20 }> = "4 MiB";
         /// How data is written into shared memory. `auto` times the other ways while the job runs, and takes the quickest for each receiver.
         copying: Copying = "auto";
@@ -52,7 +52,7 @@ settings! {
         rings: Integer<0, 32> = "32";
         /// Whether a waiting rank gives up its CPU at once. Unless set, it does when ranks outnumber CPUs.
         crowded: Optional<bool> = "";
-        /// How many lanes a process under `MPI_THREAD_MULTIPLE` deals its communicators to. Threads in different lanes share no lock.
+        /// How many lanes a process under `MPI_THREAD_MULTIPLE` deals its communicators to. Threads in different lanes share no lock. With fault tolerance there is one.
         lanes: Integer<1, 16> = "16", shared;
         /// Whether threads of the library's carry on nonblocking operations and file accesses while the program computes. Off: they advance only inside MPI calls.
         background_progress: bool = "on";
