@@ -199,7 +199,8 @@ impl Lane {
         }
         // SAFETY: the buffer has room for the data.
         unsafe { buffer.unpack(0, data.as_ptr(), len) };
-        self.remove_message(key);
+        // An eager origin owns nothing, and forgetting it saves moving the message out to drop it.
+        mem::forget(self.remove_message(key).origin);
         Some(Status::of(envelope, len))
     }
 
