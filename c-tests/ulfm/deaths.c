@@ -84,11 +84,17 @@ static int cancel(void *request, int is_complete)
 }
 
 /* A request that is polled keeps the library busy, which must not hide the death. */
-static void probe_while_busy(void)
+static void look_while_busy(MPI_Request interrupted)
 {
     static MPI_Request request;
+    int flag, index;
     MPIX_Grequest_start(query, release, cancel, poll_until_told, NULL, &request, &request);
     CHECK_CLASS(MPI_Probe(victim, 0, comm, MPI_STATUS_IGNORE), FAILED);
+    CHECK_CLASS(MPI_Iprobe(victim, 0, comm, &flag, MPI_STATUS_IGNORE), FAILED);
+    CHECK_CLASS(MPI_Test(&interrupted, &flag, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
+    CHECK_CLASS(MPI_Request_get_status(interrupted, &flag, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
+    CHECK_CLASS(MPI_Testany(1, &interrupted, &index, &flag, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
+    CHECK_CLASS(MPI_Testall(1, &interrupted, &flag, MPI_STATUSES_IGNORE), MPI_ERR_IN_STATUS);
     may_finish = 1;
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
@@ -107,7 +113,7 @@ static void wildcards(void)
     CHECK_CLASS(MPI_Recv(&flag, 1, MPI_INT, MPI_ANY_SOURCE, 1, comm, MPI_STATUS_IGNORE), FAILED);
     CHECK_CLASS(MPI_Probe(MPI_ANY_SOURCE, 1, comm, MPI_STATUS_IGNORE), FAILED);
 #ifdef MPICH
-    probe_while_busy();
+    look_while_busy(request);
 #endif
 
     /* One rank that has not acknowledged makes the agreement fail at all. */

@@ -19,10 +19,11 @@ pub fn is_revoked(comm: &Comm) -> bool {
     comm.team.is_revoked()
 }
 
-/// `MPIX_Comm_get_failed`, for the first `most`.
+/// `MPIX_Comm_get_failed`, for the first `most`. Every later call knows of those deaths.
 pub fn failed(comm: &Comm, most: usize) -> Ref<Group> {
+    let failed = comm.team.failed();
     progress::release_the_dead();
-    comm.team.group().derive(comm.team.failed().into_iter().take(most))
+    comm.team.group().derive(failed.into_iter().take(most))
 }
 
 fn ballot(flag: i32) -> Ballot {

@@ -45,13 +45,12 @@ pub fn wait(request: Request) -> Result<Outcome> {
 
 /// `MPI_Test`
 pub fn test(request: Request, finish: bool) -> Result<Option<Outcome>> {
-    if !request.is_complete() && !progress::poll_once() && !request.is_complete() {
-        if deaths::is_troubled() {
-            request.check_uninterrupted().map_err(|error| error.on(request.owner()))?;
-        }
-        return Ok(None);
+    let may_be_complete = request.is_complete() || progress::poll_once() || request.is_complete();
+    let outcome = if may_be_complete { request.outcome(finish) } else { Ok(None) };
+    if deaths::is_troubled() && matches!(outcome, Ok(None)) {
+        request.check_uninterrupted().map_err(|error| error.on(request.owner()))?;
     }
-    request.outcome(finish)
+    outcome
 }
 
 /// A short cut: true only if [`test`](fn@test) would do nothing, and find nothing.

@@ -84,7 +84,7 @@ pub fn note_trouble() {
 /// Grows whenever a process has ended, or a failure has become [overdue].
 #[inline(always)]
 pub fn news() -> u64 {
-    // Acquire: pairs with the addition in `attend`, as do the next two.
+    // Acquire: pairs with the writes in `attend` and `record`, as do the next two.
     NEWS.load(Acquire)
 }
 
@@ -215,12 +215,11 @@ fn attend(mut watch: Watch, rouse: fn() -> bool) {
             record((job, rank), is_failure);
         }
         let is_overdue = recent.pop_front_if(|heard| heard.elapsed() >= grace).is_some();
-        OVERDUE.fetch_add(is_overdue.into(), Release);
-        if end.is_some() || is_overdue {
+        if is_overdue {
+            OVERDUE.fetch_add(1, Release);
             NEWS.fetch_add(1, SeqCst);
-            is_unnoticed = true;
         }
-        is_unnoticed = is_unnoticed && !rouse();
+        is_unnoticed = (is_unnoticed || end.is_some() || is_overdue) && !rouse();
     }
 }
 
@@ -238,4 +237,6 @@ fn record(name: Name, is_failure: bool) {
         FAILURES.store(register.failures.len(), Release);
         note_trouble();
     }
+    // Under the lock, so that whoever has read the name finds the news too.
+    NEWS.fetch_add(1, SeqCst);
 }

@@ -66,10 +66,11 @@ pub(super) fn stirs() -> u64 {
     STIRS.load(Acquire)
 }
 
-/// Gives back the memory of the dead, as far as nothing can read it. The calling thread is in no collective.
+/// Buries all the dead that the caller knows of, and gives back their memory as far as nothing can read it. The calling
+/// thread is in no collective.
 pub fn release_the_dead() {
     if deaths::failures() > 0 {
-        LaneId::all().for_each(|lane| _ = lane.with(Lane::poll));
+        LaneId::all().for_each(|lane| _ = lane.with(Lane::work));
         let readers = [Reader::Window, Reader::Board];
         remains::release(if deadlock::may_be_in_two_calls() { &readers } else { &readers[..1] });
     }
