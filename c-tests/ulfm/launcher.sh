@@ -28,6 +28,7 @@ gives 0 -n 3 ./endings crash finalize
 says 'killed by SIGSEGV'
 gives 0 -n 2 ./endings kill spawn
 gives 3 -n 3 ./endings exit kill
+gives 3 -n 1 sh -c './endings exit kill || { sleep 0.3 && exit 3; }' : -n 2 ./endings exit kill
 gives 4 -n 3 ./endings kill fail_late
 gives 5 -n 3 ./endings abort finalize
 gives 5 -n 3 ./endings kill abort

@@ -14,6 +14,8 @@ use crate::server::Stage;
 pub struct Survival {
     /// That of the first death. It counts only if nobody gets to the end.
     status: Option<u8>,
+    /// The process that vanished before any status came. Its own may come after those of later deaths.
+    first: Option<usize>,
     /// The hosts that have gone, or have been told to.
     gone: BTreeSet<usize>,
     /// The processes of lost hosts, each with the time at which it is surely dead.
@@ -39,7 +41,9 @@ impl Supervisor {
             self.send_replies();
         }
         self.report(process, &format!("{what}; the job goes on without it"));
-        self.survival.status.get_or_insert(status);
+        if self.survival.status.is_none() || self.survival.first == Some(process) {
+            self.survival.status = Some(status);
+        }
         true
     }
 
@@ -48,6 +52,9 @@ impl Supervisor {
         let is_failure = self.server.stage(process) == Stage::Initialised && !self.end.has_begun();
         let is_at_work = !self.is_doomed(process) && !self.is_being_spawned(self.server.place(process).0);
         if is_failure && is_at_work && self.server.is_dispensable(process) {
+            if self.survival.status.is_none() {
+                self.survival.first.get_or_insert(process);
+            }
             self.server.announce_end(process, true);
             self.send_replies();
         }
