@@ -14,6 +14,12 @@ use crate::rma::messages::channel::Depth;
 use crate::rma::window::{Target, Window};
 use crate::rma::wire::batch::Command;
 
+/// Whether a fault may have left an operation half done. Its lock then stays taken, so that a rank which has not heard
+/// of the fault yet waits until it has, and does not read the pieces.
+fn is_cut_short(completed: &Result) -> bool {
+    completed.as_ref().is_err_and(|error| error.is_fault())
+}
+
 impl Window {
     /// Takes the lock of an on-node target, which any member may hold. A failure leaves the ticket in the queue,
     /// where those behind it fail in turn.
@@ -101,7 +107,7 @@ impl Window {
         }
         let completed = self.complete_on(rank, Depth::Target);
         target.access.store(Access::None as u8, SeqCst);
-        if let (Some(lock_type), Some(_)) = (held, target.neighbor) {
+        if let (Some(lock_type), Some(_), false) = (held, target.neighbor, is_cut_short(&completed)) {
             self.release(target, lock_type);
         }
         self.epochs.locked_targets.fetch_sub(1, Relaxed);
@@ -138,7 +144,7 @@ impl Window {
             self.off_node().origin.unlock_late();
         }
         let completed = self.complete_all(Depth::Target);
-        if self.epochs.get() == Epoch::AllLocked {
+        if self.epochs.get() == Epoch::AllLocked && !is_cut_short(&completed) {
             self.on_node_targets().for_each(|target| self.release(target, LockType::Shared));
         }
         self.epochs.set(Epoch::None);
