@@ -28,6 +28,10 @@ ends 11 "$MPIEXEC" -n 1 ./failing handled
 ends 139 env SKEIN_CRASH_HANDLER=off "$MPIEXEC" -n 1 ./failing null
 if grep failing.c out; then exit 1; fi
 
+# To the kernel, the program is then valgrind's tool.
+ends 3 "$MPIEXEC" -n 1 valgrind -q --tool=none ./failing mpi_abort
+says "called MPI_Abort at $(at mpi_abort) (fail)"
+
 ends 1 "$MPIEXEC" --check -n 2 ./failing roots
 says "failed at $(at roots) (fail)"
 

@@ -75,13 +75,15 @@ fn object_of(address: usize) -> Option<(&'static LinkMap, *const c_char)> {
 }
 
 fn absolute<'a>(name: &'a [u8], room: &'a mut [u8]) -> Option<&'a [u8]> {
-    let link = match name {
+    let links: &[&CStr] = match name {
         [b'/', ..] => return Some(name),
-        [] => c"/proc/thread-self/exe",
-        _ => c"/proc/thread-self/cwd",
+        // Under valgrind only the first is the program. Once the main thread has ended only the second exists.
+        [] => &[c"/proc/self/exe", c"/proc/thread-self/exe"],
+        _ => &[c"/proc/thread-self/cwd"],
     };
     // SAFETY: the length is the slice's.
-    let start = usize::try_from(unsafe { libc::readlink(link.as_ptr(), room.as_mut_ptr().cast(), room.len()) }).ok()?;
+    let mut read = |link: &CStr| unsafe { libc::readlink(link.as_ptr(), room.as_mut_ptr().cast(), room.len()) };
+    let start = links.iter().find_map(|link| usize::try_from(read(link)).ok())?;
     if name.is_empty() {
         return Some(&room[..start]);
     }
