@@ -8,6 +8,7 @@ mod mappings;
 mod stage;
 
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -90,7 +91,11 @@ pub struct Queue {
 }
 
 /// Gives the thread its context and its capture mode back.
-struct Current(&'static Driver, Option<cuda::CaptureMode>, std::marker::PhantomData<*const ()>);
+struct Current {
+    driver: &'static Driver,
+    earlier_mode: Option<cuda::CaptureMode>,
+    _stays_on_its_thread: PhantomData<*const ()>,
+}
 
 /// False only if the process has no memory on a GPU. It takes three instructions.
 #[inline(always)]
@@ -102,7 +107,9 @@ pub fn may_be_in_use() -> bool {
 pub fn watch_after<R>(start: impl FnOnce() -> R) -> R {
     let earlier = loader::List::now();
     let result = start();
-    look(Some(&earlier));
+    if may_be_in_use() {
+        look(Some(&earlier));
+    }
     result
 }
 
@@ -266,7 +273,8 @@ impl Context {
     fn enter(&self) -> Result<Current> {
         driver().push(self.raw)?;
         // In the usual mode, waiting for our own stream would spoil a graph that any thread is capturing.
-        Ok(Current(driver(), driver().exchange_capture_mode(cuda::CaptureMode::RELAXED), std::marker::PhantomData))
+        let earlier_mode = driver().exchange_capture_mode(cuda::CaptureMode::RELAXED);
+        Ok(Current { driver: driver(), earlier_mode, _stays_on_its_thread: PhantomData })
     }
 
     /// Whether what it once mapped or registered at `address` has gone with it. The program may have destroyed it unseen,
@@ -285,7 +293,7 @@ impl Context {
 impl Drop for Current {
     fn drop(&mut self) {
         // It fails only if the driver has ended, and then no context matters.
-        _ = (self.1.and_then(|mode| self.0.exchange_capture_mode(mode)), self.0.pop());
+        _ = (self.earlier_mode.and_then(|mode| self.driver.exchange_capture_mode(mode)), self.driver.pop());
     }
 }
 
