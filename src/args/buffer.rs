@@ -53,11 +53,17 @@ pub unsafe fn buffer<'call>(
     // SAFETY: the caller's promise.
     unsafe {
         let buffer = Buffer::new(address, count, datatype);
-        if is_marker(address.addr()) || gpu::may_be_in_use() {
+        if !is_plain(address) {
             return Ok(buffer.in_kind(examine(name, address.addr(), count, datatype)?));
         }
         Ok(buffer)
     }
+}
+
+/// Whether an address is sure to be real memory of the host's.
+#[inline(always)]
+pub fn is_plain(address: impl Pointer) -> bool {
+    !is_marker(address.constant().addr()) && !gpu::may_be_in_use()
 }
 
 /// One comparison catches null and every ABI's markers, which lie next to it.

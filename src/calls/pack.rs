@@ -30,16 +30,14 @@ impl<C: Int> Packed<C> {
     }
 
     /// Moves the position past the next `len` bytes, and tells where they are.
+    #[inline(always)]
     fn take(&self, len: usize) -> Result<*mut u8> {
-        let Self { prefix, size, .. } = *self;
         let position = scalar::natural("position", self.position.get())?;
-        if position + len > size {
-            let message =
-                format_args!("{prefix}size is {size}, but {len} bytes are needed from position {position} on");
-            return Err(Error::new(self.overrun, message));
+        if position + len > self.size {
+            return Err(too_short(self.prefix, self.overrun, self.size, position, len));
         }
         if self.start.is_null() && len > 0 {
-            return Err(error!(Arg, "{prefix}buf is a null pointer"));
+            return Err(missing(self.prefix));
         }
         self.position.put(position + len)?;
         Ok(self.start.wrapping_add(position))
@@ -57,11 +55,13 @@ impl<C: Int> Packed<C> {
         unsafe { self.next(len)?.on_host(changes, |bytes| work(bytes.host_bytes().expect("it is in host memory"))) }
     }
 
+    #[inline(always)]
     pub unsafe fn pack(self, data: Buffer) -> Result {
         // SAFETY: the user promises both.
         unsafe { self.next(data.bytes())?.try_copy_from(data) }
     }
 
+    #[inline(always)]
     pub unsafe fn unpack(self, data: Buffer) -> Result {
         // SAFETY: as in `pack`.
         unsafe { data.try_copy_from(self.next(data.bytes())?) }
@@ -77,6 +77,18 @@ impl<C: Int> Packed<C> {
         // SAFETY: as in `pack`.
         unsafe { self.with_next(len, false, |place| data.unpack_external(place, len).map(drop)) }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn too_short(prefix: &str, class: Class, size: usize, position: usize, len: usize) -> Error {
+    Error::new(class, format_args!("{prefix}size is {size}, but {len} bytes are needed from position {position} on"))
+}
+
+#[cold]
+#[inline(never)]
+fn missing(prefix: &str) -> Error {
+    error!(Arg, "{prefix}buf is a null pointer")
 }
 
 pub fn external_size(count: usize, datatype: &Datatype) -> Result<usize> {

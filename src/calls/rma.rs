@@ -8,7 +8,7 @@ use skein_engine::base::handle::Ref;
 use skein_engine::datatype::{Buffer, Datatype};
 use skein_engine::error;
 use skein_engine::op::{Builtin, Op};
-use skein_engine::rma::{Flavor, Place, Window};
+use skein_engine::rma::{Flavor, Pending, Place, Window};
 
 use super::attr::Attributed;
 use crate::args::scalar::{self, Int};
@@ -99,16 +99,34 @@ pub unsafe fn fetch_and_op(
     if place.datatype.is_derived() {
         return Err(derived(place.datatype));
     }
+    let Place { rank, displacement, datatype, .. } = place;
     // SAFETY: the caller's promise.
     unsafe {
-        let result = Some(buffer::buffer("result_addr", result, 1, place.datatype)?);
-        if has_operand(op) {
-            window
-                .accumulate(Some(buffer::buffer("origin_addr", origin, 1, place.datatype)?), result, place, op)
-                .map(drop)
-        } else {
-            window.accumulate(None, result, place, op).map(drop)
+        let one = |address: *const c_void| Some(Buffer::new(address.cast_mut().cast(), 1, datatype));
+        match (buffer::is_plain(result), has_operand(op)) {
+            (true, true) if buffer::is_plain(origin) => window.accumulate(one(origin), one(result), place, op),
+            (true, false) => window.accumulate(None, one(result), place, op),
+            _ => fetch_and_op_anywhere(window, origin, result, Place::new(rank, displacement, 1, datatype), op),
         }
+        .map(drop)
+    }
+}
+
+/// It is apart so that the usual way knows what its buffers are.
+#[cold]
+#[inline(never)]
+unsafe fn fetch_and_op_anywhere(
+    window: &Window,
+    origin: *const c_void,
+    result: *mut c_void,
+    place: Place,
+    op: &Op,
+) -> Result<Pending> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let result = buffer::buffer("result_addr", result, 1, place.datatype)?;
+        let origin = has_operand(op).then(|| buffer::buffer("origin_addr", origin, 1, place.datatype)).transpose()?;
+        window.accumulate(origin, Some(result), place, op)
     }
 }
 

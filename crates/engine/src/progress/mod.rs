@@ -51,7 +51,7 @@ pub use protocol::network::{attach_network, confirm_arrivals, part_network};
 pub use protocol::outgoing::{Mode, flush, send, send_and_abandon, send_and_wait, send_for, send_in};
 pub use protocol::precedence::{Glimpse, guarded_barrier, note_ended_barriers};
 pub use protocol::receive::{
-    Probed, glance, glance_and_take, probe, receive, receive_and_wait, receive_in, receive_probed,
+    Probed, glance, glance_and_take, glance_at_rest, probe, receive, receive_and_wait, receive_in, receive_probed,
     receive_probed_at_once, take_probed, take_probed_at_hand,
 };
 pub use protocol::rendezvous::{close_gpu_mappings, release_freed_gpu_memory};

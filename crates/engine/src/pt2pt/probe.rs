@@ -7,7 +7,7 @@ use crate::datatype::Buffer;
 use crate::error;
 use crate::object::Comm;
 use crate::progress::{self, Awaited, Glimpse, Owner, Pattern, Probed, Request, Source, Status};
-use crate::runtime::deaths;
+use crate::runtime::{self, deaths};
 
 /// What an `MPI_Message` names.
 pub struct Message {
@@ -39,8 +39,8 @@ impl Matched {
 }
 
 /// Looks, and if that finds nothing, makes progress and looks again. So a first call finds what was sent long ago.
-#[inline(always)]
-fn look<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Result<Option<T>> {
+#[inline(never)]
+fn look<T>(pattern: &Pattern, find: impl Fn(&Pattern) -> Glimpse<T>) -> Result<Option<T>> {
     let mut polled = false;
     loop {
         let may_come = match find(pattern) {
@@ -61,7 +61,7 @@ fn look<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Res
 /// Fails if a fault keeps a message from coming, unless one came just before it.
 #[cold]
 #[inline(never)]
-fn look_last<T>(pattern: Pattern, mut find: impl FnMut(Pattern) -> Glimpse<T>) -> Result<Option<T>> {
+fn look_last<T>(pattern: &Pattern, find: impl Fn(&Pattern) -> Glimpse<T>) -> Result<Option<T>> {
     let Err(error) = pattern.check() else { return Ok(None) };
     match find(pattern) {
         Glimpse::Found(found) => Ok(Some(found)),
@@ -93,12 +93,13 @@ fn of_nobody<T>(comm: &Comm, found: T) -> Result<T> {
 #[inline(always)]
 pub fn iprobe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Option<Status>> {
     let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Some(Status::FROM_NULL)) };
-    #[expect(clippy::redundant_closure, reason = "the function's own shim is not inlined")]
-    look(
-        pattern,
-        #[inline(always)]
-        |pattern| progress::glance(pattern),
-    )
+    if !runtime::is_crowded()
+        && !deaths::is_troubled()
+        && let Some(found) = progress::glance_at_rest(pattern)
+    {
+        return Ok(found);
+    }
+    look(&pattern.rebuilt(), progress::glance)
 }
 
 /// `MPI_Probe`
@@ -112,7 +113,7 @@ pub fn probe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Statu
 /// `MPI_Improbe`
 pub fn improbe(source: Source, tag: Option<i32>, comm: &Ref<Comm>) -> Result<Option<Matched>> {
     let Some(pattern) = pattern(source, tag, comm) else { return of_nobody(comm, Some(Matched::FROM_NULL)) };
-    Ok(look(pattern, progress::glance_and_take)?.map(|taken| Matched::new(taken, comm)))
+    Ok(look(&pattern, progress::glance_and_take)?.map(|taken| Matched::new(taken, comm)))
 }
 
 /// `MPI_Mprobe`

@@ -37,7 +37,7 @@ impl Pattern {
 
     /// A copy made field by field, which lets the original stay in registers.
     #[inline(always)]
-    pub(super) fn rebuilt(self) -> Self {
+    pub fn rebuilt(self) -> Self {
         Self { context: self.context, source: self.source, tag: self.tag, lane: self.lane }
     }
 

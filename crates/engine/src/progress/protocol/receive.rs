@@ -59,8 +59,12 @@ pub fn receive_and_wait(pattern: Pattern, buffer: Buffer, owner: impl FnOnce() -
             (!id.is_shared()).then(|| id.with(|lane| lane.receive_directly(pattern, buffer)))?
         }
         let id = pattern.lane();
-        let unexpected = id.with(|lane| lane.receive_unexpected(&pattern, buffer));
-        if let Some(status) = unexpected.or_else(|| (id != LaneId::FIRST).then(|| directly(id, &pattern, buffer))?) {
+        if let Some(status) = id.with(|lane| lane.receive_unexpected(&pattern, buffer)) {
+            return (status.rebuilt(), Ok(()));
+        }
+        if id != LaneId::FIRST
+            && let Some(status) = directly(id, &pattern, buffer)
+        {
             return (status, Ok(()));
         }
         receive(pattern, buffer, owner).map_or_else(|error| (Status::EMPTY, Err(error)), Request::wait)
@@ -103,18 +107,28 @@ pub fn take_probed_at_hand(pattern: Pattern) -> Option<(Probed, Status)> {
 }
 
 /// [`probe`] for a caller that does not wait, and so may be between two tests of a barrier.
+pub fn glance(pattern: &Pattern) -> Glimpse<Status> {
+    pattern.lane().with(|lane| lane.glance(pattern, false).map(|key| lane.status_of(key)))
+}
+
+/// A short cut: what [`glance`] finds, if a poll would change nothing and no barrier withholds anything.
 #[inline(always)]
-pub fn glance(pattern: Pattern) -> Glimpse<Status> {
-    pattern.lane().with(
+pub fn glance_at_rest(pattern: Pattern) -> Option<Option<Status>> {
+    pattern.lane().with_bias(
         #[inline(always)]
-        |lane| lane.glance(&pattern, false).map(|key| lane.status_of(key)),
+        |lane| {
+            if !lane.is_at_rest() || lane.precedence.note_probe() {
+                return None;
+            }
+            Some(lane.find_message(&pattern, false).map(|key| lane.status_of(key)))
+        },
     )
 }
 
-/// The same for [`take_probed`].
-pub fn glance_and_take(pattern: Pattern) -> Glimpse<(Probed, Status)> {
+/// [`glance`] for [`take_probed`].
+pub fn glance_and_take(pattern: &Pattern) -> Glimpse<(Probed, Status)> {
     pattern.lane().with(|lane| {
-        lane.glance(&pattern, true).map(|key| {
+        lane.glance(pattern, true).map(|key| {
             lane.unfile_message(key);
             (Probed(lane.id, key), lane.status_of(key))
         })
