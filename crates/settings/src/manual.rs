@@ -11,7 +11,7 @@ Settings are environment variables. `skein info` prints the values in force.
 
     SKEIN_GRACE=30s mpiexec -n 4 ./solver
 
-- Letter case and surrounding spaces do not matter, and an empty value means the default.
+- Surrounding spaces do not matter, nor does letter case outside paths and commands. An empty value means the default.
 - A switch takes `on`, `yes`, `true` or `1`, and `off`, `no`, `false` or `0`.
 - Sizes count in powers of 1024: `8192`, `8k`, `8 KB` and `8 KiB` are equal. A time without a unit is in seconds.
 - A bad value stops the job. An unknown `SKEIN_*` name gets a warning that suggests the nearest setting.
